@@ -1,0 +1,3 @@
+from tokmill.commands.cli import main
+
+main()

@@ -1,0 +1,48 @@
+"""`parquet`: `input_ids` and `seq_lengths`, and where they apply `labels` and `word_ids`.
+
+TRL builds positions from `seq_lengths`, so they add up to the row: padding is a last entry.
+"""
+
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from tokmill.chunks.rows import IGNORE, Rows
+from tokmill.core.arrays import Array, batches, numbers, offsets_of
+
+GROUP_TOKENS = 250_000  # small enough to read one row at random
+
+
+def _lists(values: Array, offsets: Array) -> pa.Array:
+    inner = numbers(values.astype(np.int32, copy=False))
+    return pa.ListArray.from_arrays(numbers((offsets - offsets[0]).astype(np.int32)), inner)
+
+
+def _sequence_lengths(rows: Rows) -> tuple[Array, Array]:
+    """The lengths of all rows' sequences, and where each row's start."""
+    per_row = np.bincount(rows.segments["row"])
+    lengths = rows.segments["length"].astype(np.int64)
+    lengths[offsets_of(per_row)[:-1][per_row == 1]] = rows.filled[per_row == 1]  # with a template
+    padding = np.diff(rows.offsets) - rows.filled
+    lengths = np.insert(lengths, np.cumsum(per_row)[padding > 0], padding[padding > 0])
+    return lengths, offsets_of(per_row + (padding > 0))
+
+
+def write(stem: Path, rows: Rows) -> None:
+    lengths, places = _sequence_lengths(rows)
+    extra = {"mask": "labels", "word_ids": "word_ids"}
+    names = ["input_ids", "seq_lengths", *(extra[name] for name in extra if name in rows.values)]
+    schema = pa.schema([(name, pa.list_(pa.int32())) for name in names])
+    options = {"compression": "zstd", "compression_level": 1, "use_dictionary": False, "write_statistics": False}
+    with pq.ParquetWriter(str(stem.with_suffix(".parquet")), schema, **options) as writer:
+        for start, stop in batches(rows.offsets, GROUP_TOKENS):
+            edges, inner = rows.offsets[start : stop + 1], places[start : stop + 1]
+            values = {name: each[edges[0] : edges[-1]] for name, each in rows.values.items()}
+            columns = [_lists(values["ids"], edges), _lists(lengths[inner[0] : inner[-1]], inner)]
+            if "mask" in values:
+                columns.append(_lists(np.where(values["mask"], values["ids"], IGNORE), edges))
+            if "word_ids" in values:
+                columns.append(_lists(values["word_ids"], edges))
+            writer.write_table(pa.Table.from_arrays(columns, schema=schema))

@@ -1,0 +1,133 @@
+"""`tokmill.open_chunks`: the rows of a chunks folder, by index."""
+
+import operator
+import os
+from bisect import bisect_right
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import accumulate
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import pyarrow.parquet as pq
+
+from tokmill.chunks.formats import FORMATS
+from tokmill.chunks.rows import IGNORE, SIDE_FOLDERS, filled_lengths
+from tokmill.core.arrays import Array, offsets_of, view_numbers
+from tokmill.core.errors import TokmillError
+from tokmill.core.manifest import Json, damaged, open_artifact
+
+OPEN_SHARDS = 64  # each holds a few file descriptors
+
+
+class Row(NamedTuple):
+    """A row as it is stored."""
+
+    ids: Array
+    filled: int  # its length without padding
+    segments: Array  # with the fields row, column, length, start and document
+    mask: Array | None
+    word_ids: Array | None
+
+
+class _Shard:
+    def __init__(self, folder: Path, name: str, manifest: Json) -> None:
+        settings, stem = manifest["settings"], Path(name).stem
+        if not (folder / name).is_file() or (folder / name).stat().st_size != manifest["files"][name]["size"]:
+            raise damaged(folder / name)
+        self.segments = np.load(folder / "segments" / f"{stem}.npy")
+        self.first_segments = offsets_of(np.bincount(self.segments["row"]))
+        self.filled = filled_lengths(self.segments, len(manifest["template"][1]))
+        padded = settings["tail"] == "pad"
+        self.offsets = offsets_of(np.full_like(self.filled, settings["length"]) if padded else self.filled)
+        self.values: dict[str, Array] = {}
+        self.start = 0  # of `values`, which for Parquet is one row group
+        if memory_map := FORMATS[settings["format"]].memory_map:
+            self.parquet = None
+            self.values["ids"] = memory_map(folder / name, manifest["dtype"])
+            for channel, side in SIDE_FOLDERS.items():
+                if f"{side}/{stem}.npy" in manifest["files"]:
+                    self.values[channel] = np.load(folder / side / f"{stem}.npy", mmap_mode="r").reshape(-1)
+        else:
+            self.parquet = pq.ParquetFile(str(folder / name), memory_map=True)
+            groups = map(self.parquet.metadata.row_group, range(self.parquet.num_row_groups))
+            self.group_rows = list(accumulate((group.num_rows for group in groups), initial=0))
+
+    def row(self, index: int) -> Row:
+        begin, end = self.offsets[index : index + 2]
+        if self.parquet and not self.start <= begin < self.start + len(self.values.get("ids", ())):
+            group = bisect_right(self.group_rows, index) - 1
+            table = self.parquet.read_row_group(group, use_threads=False)
+            flat = {name: view_numbers(table[name].chunk(0).values, np.int32) for name in table.column_names}
+            self.values = {"ids": flat["input_ids"]} | {k: flat[k] for k in flat.keys() & {"word_ids"}}
+            self.values |= {"mask": flat["labels"] != IGNORE} if "labels" in flat else {}
+            self.start = self.offsets[self.group_rows[group]]
+        values = {name: each[begin - self.start : end - self.start] for name, each in self.values.items()}
+        segments = self.segments[self.first_segments[index] : self.first_segments[index + 1]]
+        return Row(values["ids"], int(self.filled[index]), segments, values.get("mask"), values.get("word_ids"))
+
+
+class ChunkRows:
+    """A map-style dataset. Rows are int64 and all `length` long, but for `packing: none`."""
+
+    def __init__(self, folder: Path, split: str, labels: bool) -> None:
+        self.folder, self.split, self.labels = folder.absolute(), split, labels
+        self.manifest = open_artifact(folder).manifest
+        if not self.manifest["artifact"].startswith("chunks/") or not self.manifest["dtype"]:
+            raise TokmillError(f"{folder}: holds no ids; give a chunks folder whose format is not text")
+        if split not in ("train", "heldout"):
+            raise ValueError(f"split must be 'train' or 'heldout', not {split!r}")
+        self._shards = self.manifest[split]["shards"]
+        self._first_rows = list(accumulate((each["rows"] for each in self._shards), initial=0))
+        self._open = lru_cache(OPEN_SHARDS)(lambda name: _Shard(self.folder, name, self.manifest))
+        ids, settings = self.manifest["token_ids"], self.manifest["settings"]
+        self.pad_token_id: int = ids.get("pad_token", ids.get("eos_token", 0))
+        self._length = 0 if settings["packing"] == "none" else settings["length"]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A DataLoader's workers map the files for themselves."""
+        return ChunkRows, (self.folder, self.split, self.labels)
+
+    def __len__(self) -> int:
+        return int(self._first_rows[-1])
+
+    def row(self, index: int) -> Row:
+        """A row with its document boundaries, mask and word ids."""
+        index = range(len(self))[operator.index(index)]
+        shard = bisect_right(self._first_rows, index) - 1
+        return self._open(self._shards[shard]["file"]).row(index - self._first_rows[shard])
+
+    def __getitem__(self, index: int) -> Any:
+        row = self.row(index)
+        ids = np.full(max(self._length, len(row.ids)), self.pad_token_id, np.int64)
+        ids[: len(row.ids)] = row.ids
+        if not self.labels:
+            return ids
+        attended = np.arange(len(ids)) < row.filled
+        learned = attended if row.mask is None else np.pad(row.mask, (0, len(ids) - len(row.mask)))
+        return {"input_ids": ids, "attention_mask": attended.astype(np.int64), "labels": np.where(learned, ids, IGNORE)}
+
+    def collate(self, items: Sequence[Any]) -> Any:
+        """A `collate_fn` that pads to the longest row, for `packing: none`."""
+        import torch
+
+        def stack(rows: Sequence[Array], blank: int) -> Any:
+            tensors = [torch.from_numpy(row) for row in rows]
+            return torch.nn.utils.rnn.pad_sequence(tensors, batch_first=True, padding_value=blank)
+
+        if not self.labels:
+            return stack(items, self.pad_token_id)
+        blanks = {"input_ids": self.pad_token_id, "attention_mask": 0, "labels": IGNORE}
+        return {key: stack([item[key] for item in items], blank) for key, blank in blanks.items()}
+
+
+def open_chunks(
+    folder: str | os.PathLike[str], split: Literal["train", "heldout"] = "train", *, labels: bool = False
+) -> ChunkRows:
+    """Open a folder such as `data/chunks/NAME`. Item `i` is row `i`, as an array of ids.
+
+    With `labels=True` it is `{input_ids, attention_mask, labels}`, as a transformers model takes
+    it; labels are -100 over padding, and in a conversation over all but the assistant's text.
+    """
+    return ChunkRows(Path(folder), split, labels)

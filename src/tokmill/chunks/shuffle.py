@@ -1,0 +1,67 @@
+"""Shuffle documents over a whole corpus, in bounded memory.
+
+Each document gets a key from the seed and its number, and the result is all documents in order
+of key. One task sorts each block by key; another collects a range of keys from every block.
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from tokmill.chunks.blocks import Block, Channels, Documents, Part, load, read_spans
+from tokmill.core.arrays import Array, offsets_of, read_range, write_array
+from tokmill.core.files import digest
+from tokmill.core.manifest import Json
+from tokmill.core.work import Job, Work
+
+RANGE_BYTES = 64_000_000
+
+
+def _scramble(values: Array) -> Array:
+    """SplitMix64's finaliser. It is one-to-one, so no two documents tie."""
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
+        values = (values ^ values >> np.uint64(shift)) * np.uint64(factor)
+    return values
+
+
+def _keys(numbers: Array, seed: int) -> Array:
+    start = _scramble(np.array([seed + 1], np.uint64))
+    return _scramble(numbers.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) + start)
+
+
+def _write_sorted(folder: Path, documents: Documents, seed: int) -> Json:
+    documents = documents.reordered(np.argsort(_keys(documents.numbers, seed)))
+    documents.write(folder)
+    write_array(folder / "keys.bin", _keys(documents.numbers, seed))
+    return {"units": int(documents.offsets[-1])}
+
+
+def sort_block(folder: Path, block: Block, channels: Channels, seed: int) -> Json:
+    return _write_sorted(folder, load([Part(block, 0, block.tokens)], channels, whole=True), seed)
+
+
+def collect_keys(
+    folder: Path, blocks: Sequence[Block], channels: Channels, seed: int, part: int, parts: int
+) -> Json:
+    low, high = (np.uint64((index << 64) // parts - (index > part)) for index in (part, part + 1))
+    spans, lengths, numbers = [], [], []
+    for block in blocks:
+        keys = np.memmap(block.folder / "keys.bin", np.uint64, "r")
+        first, last = int(keys.searchsorted(low)), int(keys.searchsorted(high, "right"))
+        offsets = read_range(block.folder / "offsets.bin", np.int64, first, last + 1)
+        spans.append((block.folder, offsets[0], offsets[-1]))
+        lengths.append(np.diff(offsets))
+        numbers.append(block.numbers(first, last))
+    offsets = offsets_of(np.concatenate(lengths))
+    return _write_sorted(folder, Documents(read_spans(spans, channels), offsets, np.concatenate(numbers)), seed)
+
+
+def shuffled(blocks: Sequence[Block], channels: Channels, seed: int, work: Work) -> list[Block]:
+    jobs = [Job((each.hash, each.first_number, channels, seed), (each, channels, seed)) for each in blocks if each.tokens]
+    ordered = [Block.of(saved) for saved in work.run(sort_block, jobs)]
+    width = sum(np.dtype(dtype).itemsize for dtype in channels.values())
+    parts = 1 + sum(each.tokens for each in ordered) * width // RANGE_BYTES
+    content = digest([each.hash for each in ordered], channels, seed)
+    jobs = [Job((content, part, parts), (ordered, channels, seed, part, parts)) for part in range(parts)]
+    return [Block.of(saved) for saved in work.run(collect_keys, jobs if ordered else [])]

@@ -1,0 +1,1 @@
+"""What sees the whole project: validation, pins, init, check, prune and show."""

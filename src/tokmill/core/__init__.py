@@ -1,0 +1,1 @@
+"""What every stage stands on: params, manifests, saved work, tasks and errors."""

@@ -1,0 +1,66 @@
+"""The base of every settings class, and the kinds of value that several of them share."""
+
+import re
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
+
+NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]*")  # DVC skips or rejects other names
+
+
+class Settings(BaseModel):
+    """Part of params.yaml. The string under each field goes into the JSON Schema."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", strict=True, defer_build=True)
+
+    def plain(self, *without: str) -> dict[str, Any]:
+        """The settings as JSON data, for manifests and keys."""
+        return self.model_dump(mode="json", exclude=set(without), exclude_none=True)
+
+
+def parse_size(value: object) -> int:
+    """
+    >>> parse_size("1.5 GB"), parse_size("2KiB"), parse_size(100)
+    (1500000000, 2048, 100)
+    """
+    found = re.fullmatch(r"(\d+(?:\.\d+)?) ?(?:([KMGT])(I)?)?B?", str(value).strip().upper())
+    if found:
+        power = " KMGT".index(found[2] or " ")
+        if count := round(float(found[1]) * (1024 if found[3] else 1000) ** power):
+            return int(count)
+    raise ValueError(f"expected a size such as 64MB or 5GB, not {value!r}")
+
+
+def parse_share(value: object) -> float:
+    """
+    >>> parse_share("2.5%"), parse_share(0.25), parse_share(0)
+    (0.025, 0.25, 0.0)
+    """
+    if isinstance(value, str) and re.fullmatch(r"\d*\.?\d+ ?%", value):
+        if (share := float(value[:-1]) / 100) <= 1:
+            return share
+    elif isinstance(value, float) and 0 <= value <= 1:
+        return value
+    elif value == 0 and value is not False:
+        return 0.0
+    raise ValueError(f"expected a share from 0% to 100%, not {value!r}")
+
+
+def _listed(value: object) -> object:
+    return value if isinstance(value, list) else [value]
+
+
+def one_or_many(item: Any) -> BeforeValidator:
+    """Lets a list with one item be written as that item."""
+    return BeforeValidator(_listed, json_schema_input_type=item | list[item])
+
+
+def _repo(value: str) -> str:
+    if not re.fullmatch(r"(\w[\w.-]*/)?\w[\w.-]*", value, re.ASCII):
+        raise ValueError(f"expected a Hub repo such as org/name, not {value!r}")
+    return value
+
+
+Size = Annotated[int, BeforeValidator(parse_size, json_schema_input_type=str | int)]
+Share = Annotated[float, BeforeValidator(parse_share, json_schema_input_type=str | float)]
+Repo = Annotated[str, AfterValidator(_repo)]

@@ -1,0 +1,127 @@
+"""Cut a source's files into pieces of work, so that adding one file disturbs few of them.
+
+A large JSONL file is cut by bytes and a large Parquet file by row groups. Small files are
+grouped; a group ends after a file whose name draws a low number, so the groups after an added
+file stay as they were.
+"""
+
+from collections.abc import Iterator
+from typing import IO, NamedTuple
+
+import pyarrow.parquet as pq
+import xxhash
+
+from tokmill.corpus.inputs import InputFile
+from tokmill.corpus.readers import streams
+from tokmill.corpus.readers.columnar import decoding, read_parquet
+from tokmill.corpus.readers.detect import format_of, has_lone_returns, read_file
+from tokmill.corpus.readers.json_lines import read_lines
+from tokmill.corpus.readers.json_values import is_json_lines
+from tokmill.corpus.readers.records import Records, UnreadableError
+from tokmill.corpus.sources import Reading
+
+FILE_COST = 1000  # opening a file takes about as long as reading this many bytes
+
+
+class Piece(NamedTuple):
+    files: tuple[InputFile, ...]
+    span: range | None = None  # of one file: its bytes (JSONL) or its row groups (Parquet)
+
+    def key(self) -> object:
+        span = None if self.span is None else (self.span.start, self.span.stop)
+        return [(file.name, file.hash) for file in self.files], span
+
+
+def plan(files: list[InputFile], reading: Reading) -> list[Piece]:
+    pieces: list[Piece] = []
+    group: list[InputFile] = []
+    size = 0
+    for file in files:
+        alone = file.size > reading.shard_size / 4 or file.kind == "hub"
+        if not alone:
+            group.append(file)
+            size += file.size + FILE_COST
+        draw = xxhash.xxh3_64_intdigest(file.name.encode(errors="replace")) / 2**64
+        lucky = draw < (file.size + FILE_COST) / reading.shard_size
+        if group and (alone or lucky or size > 3 * reading.shard_size):
+            pieces.append(Piece(tuple(group)))
+            group, size = [], 0
+        if alone:
+            pieces += [Piece((file,), span) for span in _spans(file, reading)]
+    return [*pieces, Piece(tuple(group))] if group else pieces
+
+
+def _spans(file: InputFile, reading: Reading) -> list[range] | list[None]:
+    if file.kind != "local" or file.size <= reading.shard_size:
+        return [None]
+    kind = format_of(file.name, reading)
+    with file.open() as stream:
+        head = stream.read(streams.HEAD)
+        if streams.compression(head):
+            return [None]
+        if kind == "parquet":
+            return _row_groups(stream, reading.shard_size) or [None]
+    plain = streams.encoding_of(head, reading.encoding) == "utf-8" and not has_lone_returns(head)
+    start = head.removeprefix(b"\xef\xbb\xbf").lstrip()
+    if kind in ("jsonl", "json") and plain and start.startswith(b"{") and is_json_lines(start):
+        count = -(-file.size // reading.shard_size)
+        return [range(file.size * n // count, file.size * (n + 1) // count) for n in range(count)]
+    return [None]
+
+
+def _row_groups(stream: IO[bytes], size: int) -> list[range]:
+    try:
+        with decoding("Parquet"):
+            metadata = pq.read_metadata(stream)
+    except UnreadableError:
+        return []  # reading the file will say so
+    spans, start, held = [], 0, 0
+    for index in range(metadata.num_row_groups):
+        held += metadata.row_group(index).total_byte_size
+        if held >= size or index == metadata.num_row_groups - 1:
+            spans.append(range(start, index + 1))
+            start, held = index + 1, 0
+    return spans
+
+
+class PieceReader:
+    """Reads one file of a piece. In a span of JSONL, line numbers start at 1."""
+
+    def __init__(self, file: InputFile, span: range | None, reading: Reading) -> None:
+        self.file, self.span, self.reading = file, span, reading
+        self.by_bytes = span is not None and format_of(file.name, reading) != "parquet"
+        self.lines = 0  # read so far, in a span of JSONL
+
+    def __iter__(self) -> Records:
+        with self.file.open() as stream:
+            if self.span is None:
+                yield from read_file(stream, self.file.name, self.reading)
+            elif self.by_bytes:
+                yield from read_lines(self._lines(self.span), self.reading)
+            else:
+                yield from read_parquet(stream, self.reading, self.span)
+
+    def _lines(self, span: range) -> Iterator[bytes]:
+        """The lines that start within the span; of one that is too long, only the start."""
+        with open(self.file.home, "rb", buffering=streams.BLOCK) as stream:  # noqa: PTH123
+            at = stream.seek(max(0, span.start - 1))
+            within_line = span.start > 0
+            while at < span.stop:
+                limit = streams.BLOCK if within_line else self.reading.max_document_size + 2
+                if not (line := stream.readline(limit)):
+                    return
+                if not within_line:
+                    self.lines += 1
+                    yield line
+                at += len(line)
+                within_line = not line.endswith(b"\n")
+
+    def lines_before(self) -> int:
+        """Slow, so only for an error message."""
+        if not (self.by_bytes and self.span and self.span.start):
+            return 0
+        count, left = 1, self.span.start - 1
+        with self.file.open() as stream:
+            while left and (block := stream.read(min(left, streams.BLOCK))):
+                count, left = count + block.count(b"\n"), left - len(block)
+        return count

@@ -1,0 +1,167 @@
+"""From a file's bytes to UTF-8 lines, whatever it was compressed and encoded with."""
+
+import codecs
+import io
+import re
+from collections.abc import Callable, Iterator
+from typing import IO, Any, cast
+
+from tokmill.corpus.readers.records import UnreadableError
+
+BLOCK = 1 << 20
+HEAD = 1 << 16  # how much of a file tells what it is
+COMPRESSIONS = {
+    "gzip": rb"\x1f\x8b",
+    "zstd": rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",
+    "bz2": rb"BZh[1-9](1AY&SY|\x17rE8P)",
+    "xz": rb"\xfd7zXZ\x00",
+}
+SUFFIXES = {".gz": "gzip", ".zst": "zstd", ".zstd": "zstd", ".bz2": "bz2", ".xz": "xz"}
+_MARKS = [  # UTF-32's start like UTF-16's, so they come first
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+    (codecs.BOM_UTF8, "utf-8"),
+]
+
+
+class _Blocks(io.RawIOBase):
+    """A file made of what a function returns, until that is empty."""
+
+    def __init__(self, next_block: Callable[[], bytes], first: bytes) -> None:
+        self.next_block, self.rest = next_block, memoryview(first)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        if not self.rest:
+            self.rest = memoryview(self.next_block())
+        count = min(len(buffer), len(self.rest))
+        buffer[:count], self.rest = self.rest[:count], self.rest[count:]
+        return count
+
+
+def _stream(next_block: Callable[[], bytes], first: bytes = b"") -> IO[bytes]:
+    return io.BufferedReader(_Blocks(next_block, first), HEAD)
+
+
+def peek(stream: IO[bytes]) -> tuple[bytes, IO[bytes]]:
+    """A stream's first bytes, and a stream that still has them."""
+    head = stream.read(HEAD)
+    if len(head) < HEAD:
+        return head, io.BytesIO(head)
+    return head, _stream(lambda: stream.read(BLOCK), head)
+
+
+def compression(head: bytes) -> str | None:
+    return next((name for name, magic in COMPRESSIONS.items() if re.match(magic, head)), None)
+
+
+def decompressed(raw: IO[bytes], name: str) -> IO[bytes]:
+    """The content of an archive, with all its frames; or the file, if it is none."""
+    head = raw.read(16)
+    raw.seek(0)
+    kind = compression(head)
+    if kind is None:
+        if len(head) < 10 and name.lower().endswith(tuple(SUFFIXES)):
+            raise UnreadableError("this archive is cut off; fetch it again")
+        return raw
+    import gzip
+    import lzma
+    import zlib
+
+    import pyarrow as pa
+
+    archive: Any
+    if kind == "gzip":
+        archive = gzip.GzipFile(fileobj=raw)
+    elif kind == "xz":
+        archive = lzma.LZMAFile(raw)  # noqa: SIM115 (closing `raw` is enough)
+    else:  # unlike zstandard's reader, Arrow's notices a missing end
+        archive = pa.CompressedInputStream(pa.PythonFile(raw, mode="r"), kind)
+
+    def next_block() -> bytes:
+        try:
+            return cast(bytes, archive.read(BLOCK))
+        except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+            message = f"this {kind} archive is cut off or damaged ({error}); fetch it again"
+            raise UnreadableError(message) from None
+
+    return _stream(next_block)
+
+
+def encoding_of(head: bytes, stated: str) -> str:
+    """A byte order mark decides; so do the zeros of UTF-16 that has none."""
+    for mark, name in _MARKS:
+        if head.startswith(mark):
+            return name
+    if stated == "utf-8" and len(head) >= 4 and len(head) % 2 == 0 and b"\0" in head:
+        for name, high, low in (("utf-16-le", 1, 0), ("utf-16-be", 0, 1)):
+            zeros = head[high::2].count(0)
+            if zeros > len(head) / 4 and head[low::2].count(0) < zeros / 50:
+                text = head.decode(name, errors="ignore")
+                if not re.search("[\x00-\x08\x0e-\x1a]", text):
+                    return name
+    return stated
+
+
+def as_utf8(stream: IO[bytes], stated: str) -> tuple[bytes, IO[bytes]]:
+    """The start and the whole of a stream, as UTF-8 with no byte order mark."""
+    head, stream = peek(stream)
+    encoding = encoding_of(head, stated)
+    if encoding in ("utf-8", "utf-8-sig"):
+        if not head.startswith(codecs.BOM_UTF8):
+            return head, stream
+        stream.read(len(codecs.BOM_UTF8))
+        return peek(stream)
+    decoder = codecs.getincrementaldecoder(encoding)()
+
+    def next_block() -> bytes:
+        try:
+            while block := stream.read(BLOCK):
+                if text := decoder.decode(block):
+                    return text.encode()
+            return decoder.decode(b"", final=True).encode()
+        except UnicodeError as error:
+            message = f"not valid {encoding} ({error}); set encoding to the right one"
+            raise UnreadableError(message) from None
+
+    return peek(_stream(next_block))
+
+
+def with_newlines(stream: IO[bytes]) -> IO[bytes]:
+    """Reads CRLF and a lone CR as LF."""
+    after_return = False
+
+    def next_block() -> bytes:
+        nonlocal after_return
+        while block := stream.read(BLOCK):
+            if after_return:
+                block = block.removeprefix(b"\n")
+            after_return = block.endswith(b"\r")
+            if block:
+                return block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        return b""
+
+    return _stream(next_block)
+
+
+def lines(stream: IO[bytes], limit: int) -> Iterator[bytes]:
+    """Lines with their ends. Of one longer than `limit`, only a little more than that."""
+    while line := stream.readline(limit + 2):
+        yield line
+        while line and not line.endswith(b"\n"):
+            line = stream.readline(BLOCK)
+
+
+def is_binary(head: bytes) -> bool:
+    """Whether the start of a file, after decoding, is not text."""
+    if head.startswith((b"%PDF-", b"PK\x03\x04", b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"\x7fELF")):
+        return True
+    return b"\0" in head
+
+
+NOT_UTF8 = "not valid UTF-8; set encoding (cp1252 is usual for Windows files)"
+BINARY = "a binary file, not text; list it under exclude, or narrow the path"

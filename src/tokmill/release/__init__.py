@@ -1,0 +1,1 @@
+"""Release folders, their cards and their upload."""

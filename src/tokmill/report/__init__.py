@@ -1,0 +1,1 @@
+"""Figures, gates and the page that compares tokenizers."""

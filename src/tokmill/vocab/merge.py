@@ -1,0 +1,178 @@
+"""The merge loop that BPE, WordPiece and extension share.
+
+They differ only in the starting symbols and in which pairs may merge. The rules are those of the
+library's trainer: the highest count wins; ties go to the smallest (left id, right id);
+overlapping pairs count; and a merge whose text already has an id reuses it.
+
+    "aaab" x 2  ->  (a, a) 4 times  ->  "aa" "a" "b"  ->  (a, b) beats (aa, a) on ids  -> ...
+"""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from tokmill.core import machine
+from tokmill.core.arrays import Array
+from tokmill.core.console import progress, size
+from tokmill.core.errors import TokmillError
+from tokmill.core.manifest import Artifact
+from tokmill.vocab import merge_kernels as kernels
+from tokmill.vocab.merge_kernels import EXHAUSTED, FLOOR, FULL, SYMBOL, TOP, WALL
+
+BYTES_PER_CELL = 18  # a cell, 1.5 places, and the notes of a frequent pair
+BYTES_PER_TOKEN = 3000  # the pair table, the heap, and the vocabulary as Python and JSON text
+MAX_CELLS = 2**31 - 16
+# Measured on web text and code: the last merge's count is about symbols / (25 * vocab_size).
+FLOOR_DIVISOR = 100
+
+
+class Symbols(NamedTuple):
+    """Words as token ids: word `i` is `ids[offsets[i]:offsets[i + 1]]`."""
+
+    ids: Array
+    offsets: Array
+    counts: Array
+
+
+class Learned(NamedTuple):
+    tokens: list[str]
+    merges: list[tuple[str, str]]
+    stopped: str  # why there are fewer tokens than were asked for; or empty
+
+
+def check_memory(counts: Artifact, vocab_size: int, bytes_per_symbol: float = 1) -> int:
+    """The most cells that the words can need. Stops, naming a remedy, if they will not fit."""
+    budget = machine.memory()
+
+    def cells(row: dict[str, int]) -> int:
+        return int(row["bytes"] / bytes_per_symbol) + row["distinct"]
+
+    def need(cell_count: int) -> int:
+        return cell_count * BYTES_PER_CELL + min(vocab_size, cell_count) * BYTES_PER_TOKEN
+
+    def fits(cell_count: int) -> bool:
+        return need(cell_count) <= budget and cell_count <= MAX_CELLS
+
+    everything, *fewer = counts.manifest["by_min_count"]
+    if fits(cells(everything)):
+        return int(everything["bytes"] + everything["distinct"])
+    share = 1.0
+    while share > 1e-9 and not fits(int(cells(everything) * share)):
+        share *= 0.9
+    # Distinct words grow more slowly than text does, but no more slowly than its square root.
+    advice = f"words.sample: {size(max(1, counts.manifest['bytes'] * share**2)).replace(' ', '')}"
+    if row := next((row for row in fewer if row["distinct"] and fits(cells(row))), None):
+        advice = f"words.min_count: {row['min_count']} (about {size(need(cells(row)))}), or {advice}"
+    limit = f"{size(budget)} is allowed (TOKMILL_MEMORY)"
+    if cells(everything) > MAX_CELLS:
+        limit = f"the merge loop holds at most {MAX_CELLS:,} symbols"
+    raise TokmillError(
+        f"{counts.label}: training needs about {size(need(cells(everything)))} of memory, "
+        f"and {limit}; set {advice}"
+    )
+
+
+class _Corpus:
+    """The arrays of merge_kernels, and when to count the pairs afresh."""
+
+    def __init__(self, words: Iterable[Symbols], room: int, tokens: int, vocab_size: int) -> None:
+        cells = np.empty((min(room, MAX_CELLS) + 2, 2), np.int32)  # untouched pages cost nothing
+        cells[0, SYMBOL], used, total = WALL, 1, 0.0
+        weights = [np.empty(0, np.int64)]
+        for ids, offsets, counts in words:
+            if used + len(ids) + len(counts) >= len(cells):
+                raise MemoryError
+            distinct = np.sort(counts)
+            distinct = distinct[np.diff(distinct, prepend=0) > 0]
+            ranks = np.searchsorted(distinct, counts) + sum(map(len, weights))
+            used = kernels.lay_out(ids.astype(np.int32, copy=False), offsets, ranks, cells, used)
+            weights.append(distinct)
+            total += float((np.diff(offsets) * counts.astype(float)).sum())
+        self.cells, self.weights = cells[:used], np.concatenate(weights)
+        self.tokens = min(vocab_size, tokens + used)  # each merge uses up a cell
+        self.floor = int(total / (FLOOR_DIVISOR * vocab_size))
+        self.slots = 1 << (8 * min(self.tokens, used) + 1024).bit_length()
+        self.arrays: tuple[Array, ...] = ()
+
+    def count_pairs(self) -> None:
+        """Forget all pairs, and enter those that now reach the floor."""
+        self.arrays = ()
+        sizes = np.zeros(self.tokens, np.int64)
+        kernels.group_by_left(self.cells, sizes, np.empty(0, np.int32))
+        places = np.empty(int(sizes.sum() * 1.5) + 1024, np.int32)
+        notes = np.empty((sizes.max() + 1, 4), np.int32)
+        while True:
+            ends = np.cumsum(sizes) - sizes
+            kernels.group_by_left(self.cells, ends, places)
+            self.state = np.zeros(TOP + 1, np.int64)
+            self.state[FLOOR] = self.floor
+            arrays = (
+                self.cells,
+                self.weights,
+                places,
+                np.zeros((self.slots, 4), np.int64),  # pairs
+                np.empty((self.slots * 5 // 8, 2), np.int64),  # heap
+                self.state,
+                np.zeros((2 * self.tokens, 4), np.int64),  # sides
+                np.empty(2 * self.tokens + 1, np.int64),  # touched
+                notes,
+            )
+            if kernels.enter_pairs(*arrays, ends):  # type: ignore[call-arg]
+                self.arrays = arrays
+                return
+            self.slots *= 2
+
+
+def learn(
+    words: Iterable[Symbols],
+    room: int,
+    tokens: list[str],
+    join: Callable[[str, str], str | None],
+    *,
+    vocab_size: int,
+    min_frequency: int,
+    label: str,
+) -> Learned:
+    """Go on from `tokens`. `join` gives a pair's text, or None if the pair may not merge.
+
+    `room` is at least the number of symbols plus the number of words.
+    """
+    least = max(1, min_frequency)
+    corpus = _Corpus(words, room, len(tokens), vocab_size)
+    corpus.floor = max(least, corpus.floor)
+    tokens, merges = list(tokens), []
+    ids = {text: index for index, text in enumerate(tokens)}
+    step, token, pair = kernels.merge_and_find_next, -1, FULL
+    refused = False
+    with progress(f"{label}: merge", vocab_size - len(tokens)) as advance:
+        while len(tokens) < vocab_size:
+            if pair == EXHAUSTED:
+                if corpus.floor == least:
+                    break
+                corpus.floor = max(least, corpus.floor // 16)
+            if pair < 0:
+                corpus.count_pairs()
+                pair = step(*corpus.arrays, -1)  # type: ignore[call-arg]
+                continue
+            left, right = tokens[pair >> 32], tokens[pair & 0xFFFFFFFF]
+            token, reused = -1, False
+            if (text := join(left, right)) is None:
+                refused = True
+            else:
+                merges.append((left, right))
+                token = ids.setdefault(text, len(tokens))
+                if not (reused := token < len(tokens)):
+                    tokens.append(text)
+                    advance(1)
+            pair = step(*corpus.arrays, token)  # type: ignore[call-arg]
+            if reused:  # its pairs may exist already, and the kernel takes them all for new
+                pair = FULL
+    return Learned(tokens, merges, "" if len(tokens) >= vocab_size else _why(least, refused))
+
+
+def _why(least: int, refused: bool) -> str:
+    allowed = " within the limits on a token" if refused else ""
+    if least > 1:
+        return f"no more pairs{allowed} occur {least} times (min_frequency); lower that, or add text"
+    return f"the corpus has no more pairs to merge{allowed}; add text, or lower vocab_size"

@@ -1,0 +1,147 @@
+"""Cut documents into words: with our scanner where it is exact, else with the library."""
+
+import json
+import os
+from collections.abc import Callable
+from functools import cache, partial
+
+import numpy as np
+
+from tokmill.core.arrays import offsets_of
+from tokmill.core.errors import TokmillError
+from tokmill.core.manifest import Json
+from tokmill.core.unicode import contains, pre_tokenizer_edges
+from tokmill.words.dfa import compile_dfa
+from tokmill.words.normalize import Normalizer
+from tokmill.words.pattern import Char, Choice, Node, Repeat, UnsupportedError, literal, parse
+from tokmill.words.pipeline import Pipeline, unspell
+from tokmill.words.presets import DIGITS, GPT2, GROUP_DIGITS
+from tokmill.words.scan import add_prefix_space, group_digits, scan
+from tokmill.words.spans import Cut, Spans
+
+Step = Callable[[Spans], Cut]
+Splitter = Callable[[Spans], Cut]  # from documents to words; not to be shared between threads
+
+SAMPLE_DOCUMENTS = 3  # of a shard are also run through the library,
+SAMPLE_BYTES = 6000  # each up to this length
+
+
+def library_splitter(pipeline: Pipeline) -> Splitter:
+    tokenizer = pipeline.library()
+    normalizer, pre_tokenizer = tokenizer.normalizer, tokenizer.pre_tokenizer
+    to_bytes = unspell if pipeline.is_byte_level else str.encode
+
+    def words_of(text: str) -> list[bytes]:
+        text = normalizer.normalize_str(text) if normalizer else text
+        pieces = pre_tokenizer.pre_tokenize_str(text) if pre_tokenizer and text else [(text, 0)]
+        return [to_bytes(piece) for piece, _ in pieces if piece]
+
+    def split(documents: Spans) -> Cut:
+        words = [words_of(text) for text in documents.to_text()]
+        flat = Spans.from_bytes([word for document in words for word in document])
+        return Cut(flat, offsets_of([*map(len, words)]))
+
+    return split
+
+
+def fast_splitter(pipeline: Pipeline) -> Splitter:
+    """Raises UnsupportedError for a pipeline that it cannot run exactly."""
+    if os.environ.get("TOKMILL_ENGINE") == "library":
+        raise UnsupportedError("TOKMILL_ENGINE=library")
+    if any(step["type"] == "ByteLevel" for step in pipeline.splits[:-1]):
+        raise UnsupportedError("a split after ByteLevel")
+    steps = [each for step in pipeline.splits for each in _steps(json.dumps(step))]
+    normalize = Normalizer(pipeline) if pipeline.normalizers else None
+
+    def split(documents: Spans) -> Cut:
+        spans = normalize(documents) if normalize else documents
+        filled = spans.ends > spans.starts
+        spans, first = spans.select(filled), offsets_of(filled)
+        for step in steps:
+            spans, inner = step(spans)
+            first = inner[first]
+        return Cut(spans, first)
+
+    return split
+
+
+def why_slow(pipeline: Pipeline) -> str:
+    """What keeps a pipeline from the fast path; empty if nothing does."""
+    try:
+        fast_splitter(pipeline)
+    except UnsupportedError as error:
+        return str(error)
+    return ""
+
+
+def slow_notice(label: str, reason: str) -> str:
+    return f"{label}: running through the tokenizers library (exact, but slower) because of {reason}"
+
+
+def _scanner(node: Node, *, keep_matches: bool = True, keep_gaps: bool = True) -> Step:
+    return partial(scan, compile_dfa(node, keep_matches=keep_matches, keep_gaps=keep_gaps))
+
+
+def _library_class(name: str, *effects: str, negated: bool = False) -> Char:
+    """The characters on which a pre-tokenizer of the library has any of the effects."""
+    every = [pre_tokenizer_edges(name, effect) for effect in effects]
+    points = np.array(sorted({0, *np.concatenate(every).tolist()}))
+    inside = np.any([contains(edges, points) for edges in every], axis=0) != negated
+    return Char(tuple(points[np.diff(inside, prepend=False)].tolist()))
+
+
+@cache
+def _steps(described: str) -> list[Step]:
+    """Our steps for one pre-tokenizer of tokenizer.json."""
+    step: Json = json.loads(described)
+    match step:
+        case {"type": "ByteLevel"}:
+            prefix: list[Step] = [add_prefix_space] if step["add_prefix_space"] else []
+            return prefix + ([_scanner(parse(GPT2))] if step.get("use_regex", True) else [])
+        case {"type": "Split", "behavior": "Isolated", "pattern": {"Regex": regex}} if regex in (
+            GROUP_DIGITS,
+            DIGITS,
+        ):
+            # The other branches of DIGITS take no digits, so they can go first, on their own.
+            rest = regex.removeprefix(GROUP_DIGITS).removeprefix("|")
+            return [_scanner(parse(rest)), group_digits] if rest else [group_digits]
+        case {"type": "Split", "behavior": "Isolated" | "Removed", "pattern": pattern}:
+            node = parse(pattern["Regex"]) if "Regex" in pattern else literal(pattern["String"])
+            if step["behavior"] == "Isolated":
+                return [_scanner(node)]
+            return [_scanner(node, keep_matches=step["invert"], keep_gaps=not step["invert"])]
+        case {"type": "Digits"}:
+            digit = _library_class("Digits", "isolates")
+            return [_scanner(digit if step["individual_digits"] else Repeat(digit, 1, None))]
+        case {"type": "WhitespaceSplit"}:
+            visible = _library_class("WhitespaceSplit", "drops", negated=True)
+            return [_scanner(Repeat(visible, 1, None), keep_gaps=False)]
+        case {"type": "BertPreTokenizer"}:
+            mark = _library_class("BertPreTokenizer", "isolates")
+            letter = _library_class("BertPreTokenizer", "isolates", "drops", negated=True)
+            return [_scanner(Choice((mark, Repeat(letter, 1, None))), keep_gaps=False)]
+    raise UnsupportedError(f"the pre-tokenizer {step['type']} {step.get('behavior', '')}".strip())
+
+
+def sample_of(documents: Spans) -> Spans:
+    """What the safety net checks of a batch: a few documents, evenly spread, cut short."""
+    chosen = np.linspace(0, documents.size - 1, min(SAMPLE_DOCUMENTS, documents.size)).astype(int)
+    some = documents.select(chosen)
+    short = Spans(some.data, some.starts, np.minimum(some.ends, some.starts + np.int64(SAMPLE_BYTES)))
+    return Spans.from_bytes([each.decode(errors="ignore").encode() for each in short.to_bytes()])
+
+
+def disagreement(where: object, what: str, text: str) -> TokmillError:
+    return TokmillError(
+        f"{where}: tokmill and the tokenizers library give different {what} for the document "
+        f"that starts {text[:40]!r}\n  this is a bug in tokmill: please report it, and until "
+        "then set TOKMILL_ENGINE=library"
+    )
+
+
+def check_words(fast: Splitter, library: Splitter, documents: Spans, where: object) -> None:
+    sample = sample_of(documents)
+    for index, text in enumerate(sample.to_text()):
+        one = sample.select(slice(index, index + 1))
+        if fast(one).spans.to_bytes() != library(one).spans.to_bytes():
+            raise disagreement(where, "words", text)
