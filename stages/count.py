@@ -19,7 +19,9 @@ def main(params: Params, name: str) -> str:
     else:
         default = DEFAULTS[section]
     with output(Path("data/counts", name)) as out:
-        return count(open_artifact(Path("data/clean", entry.words.corpus)), entry.words, default, out)
+        return count(
+            open_artifact(Path("data/clean", entry.words.corpus)), entry.words, default, out
+        )
 
 
 if __name__ == "__main__":

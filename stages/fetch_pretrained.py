@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from tokmill.core.manifest import open_artifact
 from tokmill.core.params import Params
 from tokmill.core.stage import output, run_stage
 from tokmill.core.hub import pinned_commits

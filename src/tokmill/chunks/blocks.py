@@ -42,7 +42,11 @@ class Documents(NamedTuple):
         return Documents(values, offsets, self.numbers[order])
 
     def write(self, folder: Path) -> None:
-        for name, array in {**self.values, "offsets": self.offsets, "numbers": self.numbers}.items():
+        for name, array in {
+            **self.values,
+            "offsets": self.offsets,
+            "numbers": self.numbers,
+        }.items():
             write_array(folder / f"{name}.bin", array)
 
 
@@ -110,7 +114,12 @@ def load(parts: Sequence[Part], channels: Channels, *, whole: bool) -> Documents
         spans.append((block.folder, start, stop))
         lengths.append(np.diff(offsets[first : last + 1].clip(start, stop)))
         numbers.append(block.numbers(first, last))
-    return Documents(read_spans(spans, channels), offsets_of(np.concatenate(lengths)), np.concatenate(numbers), skipped)
+    return Documents(
+        read_spans(spans, channels),
+        offsets_of(np.concatenate(lengths)),
+        np.concatenate(numbers),
+        skipped,
+    )
 
 
 def read_spans(spans: Sequence[tuple[Path, int, int]], channels: Channels) -> dict[str, Array]:
@@ -126,7 +135,9 @@ def read_spans(spans: Sequence[tuple[Path, int, int]], channels: Channels) -> di
 
 
 @kernel
-def _copy_runs(source: Array, starts: Array, target: Array, places: Array, lengths: Array, width: int) -> None:
+def _copy_runs(
+    source: Array, starts: Array, target: Array, places: Array, lengths: Array, width: int
+) -> None:
     for run in range(len(lengths)):
         start, place = at(starts, run) * width, at(places, run) * width
         for index in range(at(lengths, run) * width):
@@ -135,5 +146,9 @@ def _copy_runs(source: Array, starts: Array, target: Array, places: Array, lengt
 
 def copy_runs(source: Array, starts: Array, target: Array, places: Array, lengths: Array) -> None:
     """`target[place:place + length] = source[start:start + length]` for each run."""
-    starts, places, lengths = (np.ascontiguousarray(each, np.int64) for each in (starts, places, lengths))
-    _copy_runs(source.view(np.uint8), starts, target.view(np.uint8), places, lengths, source.itemsize)
+    starts, places, lengths = (
+        np.ascontiguousarray(each, np.int64) for each in (starts, places, lengths)
+    )
+    _copy_runs(
+        source.view(np.uint8), starts, target.view(np.uint8), places, lengths, source.itemsize
+    )

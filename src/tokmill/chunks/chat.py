@@ -33,7 +33,9 @@ class ChatEncoder:
         self.has_marks = bool(re.search(r"\{%[-+]?\s*generation\s*[-+]?%\}", source))
         self.roles = config.roles
         self.library = library(encoder.plain_spec)
-        self.ids = {each["content"]: each["id"] for each in encoder.spec["added_tokens"] if each["special"]}
+        self.ids = {
+            each["content"]: each["id"] for each in encoder.spec["added_tokens"] if each["special"]
+        }
         self.texts = {index: text for text, index in self.ids.items()}
         longest_first = sorted(self.ids, key=len, reverse=True)
         self.special = re.compile("|".join(map(re.escape, longest_first)) or "(?!)")
@@ -61,13 +63,18 @@ class ChatEncoder:
 
     def _rearm(self, text: str) -> str:
         pieces = re.split(rf"_{SECRET}_(\d+)_", text)
-        pieces[::2] = [self.special.sub(lambda found: hidden_name(self.ids[found[0]]), each) for each in pieces[::2]]
+        pieces[::2] = [
+            self.special.sub(lambda found: hidden_name(self.ids[found[0]]), each)
+            for each in pieces[::2]
+        ]
         pieces[1::2] = [self.texts[int(each)] for each in pieces[1::2]]
         return "".join(pieces)
 
     def _render(self, turns: list[Any], tools: Any, prompt: bool = False) -> str:
         try:
-            return self.template.render(messages=turns, tools=tools, add_generation_prompt=prompt, **self.roles)
+            return self.template.render(
+                messages=turns, tools=tools, add_generation_prompt=prompt, **self.roles
+            )
         except Exception as error:  # a template can raise anything
             raise ConversationError(f"the chat template failed ({first_line(error)})") from None
 
@@ -88,5 +95,8 @@ class ChatEncoder:
                         "be found; mark it with {% generation %} in a copy of the template"
                     )
                 ends = [found.end() for found in self.special.finditer(through, len(prompt))]
-                cuts += [len(prompt), ends[-1] if ends and not through[ends[-1] :].strip() else len(through)]
+                cuts += [
+                    len(prompt),
+                    ends[-1] if ends and not through[ends[-1] :].strip() else len(through),
+                ]
         return [whole[start:end] for start, end in zip(cuts, [*cuts[1:], None], strict=True)]

@@ -17,6 +17,7 @@ from tokmill.chunks.settings import Chunks
 from tokmill.chunks.shuffle import shuffled
 from tokmill.core.console import plural, say, warn
 from tokmill.core.errors import TokmillError
+from tokmill.core.files import link
 from tokmill.core.manifest import Artifact, Json, verify, write_manifest
 from tokmill.core.params import mistake
 from tokmill.core.stage import Output
@@ -28,7 +29,9 @@ from tokmill.vocab.spec import FILE
 from tokmill.words.splitter import slow_notice
 
 
-def _prepare(corpus: Artifact, tokenizer: Artifact, settings: Chunks, name: str) -> tuple[Encoding, Layout]:
+def _prepare(
+    corpus: Artifact, tokenizer: Artifact, settings: Chunks, name: str
+) -> tuple[Encoding, Layout]:
     """Settle what depends on the tokenizer, and refuse what cannot work with it."""
     where, ids = f"chunks.{name}", tokenizer.manifest["token_ids"]
     prefix, suffix = tokenizer.manifest["template"]
@@ -43,8 +46,13 @@ def _prepare(corpus: Artifact, tokenizer: Artifact, settings: Chunks, name: str)
     elif windows:
         channels["word_ids"] = "int32"
         if (settings.stride or 0) + len(prefix) + len(suffix) >= settings.length:
-            raise mistake(where, "stride and the template's tokens fill the row; raise length, or lower stride")
-    elif settings.conversations == "template" and any(each["conversations"] for each in corpus.manifest["shards"]):
+            raise mistake(
+                where,
+                "stride and the template's tokens fill the row; raise length, or lower stride",
+            )
+    elif settings.conversations == "template" and any(
+        each["conversations"] for each in corpus.manifest["shards"]
+    ):
         channels["mask"] = "uint8"
         if not Config.read(tokenizer.folder).chat_template:
             raise mistake(
@@ -75,7 +83,12 @@ def _prepare(corpus: Artifact, tokenizer: Artifact, settings: Chunks, name: str)
 
 
 def _write(
-    blocks: Sequence[Block], settings: Chunks, layout: Layout, tokenizer: Artifact, encoding: Encoding, work: Work
+    blocks: Sequence[Block],
+    settings: Chunks,
+    layout: Layout,
+    tokenizer: Artifact,
+    encoding: Encoding,
+    work: Work,
 ) -> list[Saved]:
     if settings.shuffle is not None:
         blocks = shuffled(blocks, layout.channels, settings.shuffle, work)
@@ -84,17 +97,22 @@ def _write(
         size = max(1, size // settings.length) * settings.length
     stretches = list(cut_stream(blocks, size))
     if settings.format != "text":
-        jobs = [Job(([part.key() for part in parts], layout), (parts, layout)) for parts in stretches]
+        jobs = [
+            Job(([part.key() for part in parts], layout), (parts, layout)) for parts in stretches
+        ]
         return work.run(pack_shard, jobs, holds_gil=settings.packing == "windows")
     jobs = []
     for parts in stretches:
         last = stretches[-1][-1]
         # The last document may start in an earlier stretch than the last.
         drop = settings.tail == "drop" and any(
-            part.block == last.block and part.start <= last.block.last_start() < part.stop for part in parts
+            part.block == last.block and part.start <= last.block.last_start() < part.stop
+            for part in parts
         )
         rest = encoding.tokenizer, settings.length, drop
-        jobs.append(Job(([part.key() for part in parts], rest), (parts, tokenizer.folder.absolute(), *rest)))
+        jobs.append(
+            Job(([part.key() for part in parts], rest), (parts, tokenizer.folder.absolute(), *rest))
+        )
     return work.run(text.cut_text, jobs, holds_gil=True)
 
 
@@ -108,7 +126,9 @@ def chunk(corpus: Artifact, tokenizer: Artifact, settings: Chunks, out: Output) 
     chat = (config.chat_template, config.roles) if "mask" in encoding.channels else None
     shards = [(split, shard) for split in SPLITS for shard in shards_of(corpus, split)]
     jobs = [
-        Job((shard.hash, encoding, chat if shard.conversations else None), (shard, folder, encoding))
+        Job(
+            (shard.hash, encoding, chat if shard.conversations else None), (shard, folder, encoding)
+        )
         for _, shard in shards
     ]
     encoded = out.work.run(encode_shard, jobs, holds_gil=bool(reason or chat))
@@ -117,7 +137,11 @@ def chunk(corpus: Artifact, tokenizer: Artifact, settings: Chunks, out: Output) 
     known: dict[str, Json] = {}
     suffix = ".jsonl" if settings.format == "text" else FORMATS[settings.format].suffix
     for split in SPLITS:
-        ours = [(shard, saved) for (side, shard), saved in zip(shards, encoded, strict=True) if side == split]
+        ours = [
+            (shard, saved)
+            for (side, shard), saved in zip(shards, encoded, strict=True)
+            if side == split
+        ]
         firsts = list(accumulate((shard.documents for shard, _ in ours), initial=0))
         blocks = [Block.of(saved, first) for (_, saved), first in zip(ours, firsts, strict=False)]
         counts = Counter(documents=firsts[-1], tokens=0, padding=0, dropped=0, rows=0)
@@ -130,17 +154,22 @@ def chunk(corpus: Artifact, tokenizer: Artifact, settings: Chunks, out: Output) 
                 stem = f"{split}-{len(listed):05d}"
                 listed.append({"file": stem + suffix, "rows": saved.result["rows"]})
                 for name in saved.files:
-                    known[name.replace(STEM, stem)] = saved.place(name, out.folder / name.replace(STEM, stem))
+                    known[name.replace(STEM, stem)] = saved.place(
+                        name, out.folder / name.replace(STEM, stem)
+                    )
         counts["tokens"] += counts["overlap"] + counts["template"]
         figures[split] = {**counts, "shards": listed}
     _check_losses(figures, settings, out.label)
+    link(folder / FILE, out.folder / "tokenizer" / FILE)  # so the ids never lose their meaning
     figures |= {
         "dtype": None if settings.format == "text" else layout.channels["ids"],
         "vocab_size": tokenizer.manifest["vocab_size"],
         "token_ids": tokenizer.manifest["token_ids"],
         "template": [layout.prefix, layout.suffix],
     }
-    write_manifest(out.folder, out.label, settings.plain(), figures, inputs=[corpus, tokenizer], known=known)
+    write_manifest(
+        out.folder, out.label, settings.plain(), figures, inputs=[corpus, tokenizer], known=known
+    )
     return f"{out.label}: {_summary(figures, settings)}{out.work.reuse(encode_shard)}"
 
 
@@ -150,7 +179,9 @@ def _check_losses(figures: Json, settings: Chunks, label: str) -> None:
         cause = "check the tokenizer's split"
         if train["tokens"]:
             cause = f"that is less than one row of {settings.length:,}, so use tail: pad or a shorter length"
-        raise TokmillError(f"{label}: there are no rows: the corpus gives {plural(train['tokens'], 'token')}; {cause}")
+        raise TokmillError(
+            f"{label}: there are no rows: the corpus gives {plural(train['tokens'], 'token')}; {cause}"
+        )
     for key, message in (
         ("lost_bytes", "{:,} bytes are lost, since the tokenizer's alphabet lacks them"),
         ("unknown", "{:,} words or characters became the unknown token"),

@@ -17,7 +17,7 @@ from tokmill.core.manifest import Json
 from tokmill.corpus.shards import Shard
 from tokmill.vocab.config import Config
 from tokmill.vocab.encoder import Encoded, Encoder, load_encoder
-from tokmill.vocab.spec import id_count, is_byte_level_bpe, token_ids
+from tokmill.vocab.spec import id_count, is_byte_level_bpe, token_ids, unknown_id
 from tokmill.vocab.word_models import missing_bytes
 from tokmill.words.pipeline import unspell
 from tokmill.words.spans import Spans, column_batches
@@ -40,13 +40,14 @@ class Batch(NamedTuple):
 
 def encode_shard(folder: Path, shard: Shard, tokenizer: Path, encoding: Encoding) -> Json:
     encoder = load_encoder(tokenizer, encoding.tokenizer)
-    model = encoder.spec["model"]
-    unknown = model["vocab"].get(model["unk_token"]) if model.get("unk_token") else model.get("unk_id")
-    lacking = missing_bytes(encoder.spec)
+    unknown, lacking = unknown_id(encoder.spec), missing_bytes(encoder.spec)
     counts = Counter(tokens=0, unknown=0, lost_bytes=0, empty_documents=0)
     lengths = []
     with ExitStack() as stack:
-        files = {name: stack.enter_context((folder / f"{name}.bin").open("wb")) for name in encoding.channels}
+        files = {
+            name: stack.enter_context((folder / f"{name}.bin").open("wb"))
+            for name in encoding.channels
+        }
         for texts, (values, sizes) in _batches(shard, encoder, tokenizer, encoding):
             for name, dtype in encoding.channels.items():
                 files[name].write(values[name].astype(dtype, copy=False).data)
@@ -62,7 +63,9 @@ def encode_shard(folder: Path, shard: Shard, tokenizer: Path, encoding: Encoding
     return {"units": int(offsets[-1]), "counts": dict(counts)}
 
 
-def _batches(shard: Shard, encoder: Encoder, tokenizer: Path, encoding: Encoding) -> Iterator[tuple[Spans, Batch]]:
+def _batches(
+    shard: Shard, encoder: Encoder, tokenizer: Path, encoding: Encoding
+) -> Iterator[tuple[Spans, Batch]]:
     chat = None
     if shard.conversations and "mask" in encoding.channels:
         chat = ChatEncoder(encoder, Config.read(tokenizer))
@@ -80,14 +83,18 @@ def _batches(shard: Shard, encoder: Encoder, tokenizer: Path, encoding: Encoding
             elif chat:
                 rows = table.slice(row, texts.size)
                 talks = zip(rows["messages"].to_pylist(), rows["tools"].to_pylist(), strict=True)
-                batch = _with_conversations(texts, list(talks), encoder, chat, encoding, (shard, done))
+                batch = _with_conversations(
+                    texts, list(talks), encoder, chat, encoding, (shard, done)
+                )
             else:
                 batch = _plain(encoder.encode(texts), encoding)
             yield texts, batch
             row, done = row + texts.size, done + texts.size
 
 
-def _framed(values: Array, offsets: Array, before: int | None, after: int | None, dtype: str) -> Array:
+def _framed(
+    values: Array, offsets: Array, before: int | None, after: int | None, dtype: str
+) -> Array:
     """Each item with a value before it and one after it, where they are given."""
     values, extra = values.astype(dtype), (before is not None) + (after is not None)
     if not extra:
@@ -131,7 +138,9 @@ def _with_conversations(
     encoding: Encoding,
     place: tuple[Shard, int],
 ) -> Batch:
-    plain = _plain(encoder.encode(texts.select(np.array([not each for each, _ in talks]))), encoding)
+    plain = _plain(
+        encoder.encode(texts.select(np.array([not each for each, _ in talks]))), encoding
+    )
     others = iter(np.split(plain.values["ids"], np.cumsum(plain.lengths)))
     ids, masks = [], []
     for row, (messages, tools) in enumerate(talks):
@@ -146,17 +155,25 @@ def _with_conversations(
             raise TokmillError(f"{where}: {error}; mend the template or the conversation") from None
         before = [encoding.bos] if encoding.bos is not None and tokens[:1] != [encoding.bos] else []
         # Many templates end with EOS, or with EOS and a line end.
-        after = [encoding.eos] if encoding.eos is not None and encoding.eos not in tokens[-2:] else []
+        after = (
+            [encoding.eos] if encoding.eos is not None and encoding.eos not in tokens[-2:] else []
+        )
         if encoding.newline:
             after = encoder.encode_texts(["\n"])[0]
         ids.append(np.array(before + tokens + after, np.int64))
         masks.append(np.pad(mask, (len(before), len(after))))
-    return Batch({"ids": np.concatenate(ids), "mask": np.concatenate(masks)}, np.array([*map(len, ids)]))
+    return Batch(
+        {"ids": np.concatenate(ids), "mask": np.concatenate(masks)}, np.array([*map(len, ids)])
+    )
 
 
 def _token_widths(spec: Json) -> Array:
     """The bytes of each token; none if tokens are not simply slices of the text."""
-    if not is_byte_level_bpe(spec) or spec["normalizer"] or '"add_prefix_space": true' in json.dumps(spec["pre_tokenizer"]):
+    if (
+        not is_byte_level_bpe(spec)
+        or spec["normalizer"]
+        or '"add_prefix_space": true' in json.dumps(spec["pre_tokenizer"])
+    ):
         return np.empty(0, np.int64)
     widths = np.zeros(id_count(spec), np.int64)
     for text, index in token_ids(spec).items():

@@ -36,7 +36,9 @@ def _plan(documents: Documents, layout: Layout) -> packing.Plan:
         return packing.one_each(documents.lengths)
     if layout.packing == "windows":
         width = layout.length - len(layout.prefix) - len(layout.suffix)
-        return packing.windows(documents.offsets, documents.values["word_ids"], width, layout.stride)
+        return packing.windows(
+            documents.offsets, documents.values["word_ids"], width, layout.stride
+        )
     pack = packing.concat if layout.packing == "concat" else packing.best_fit
     plan = pack(documents.lengths, layout.length)
     if layout.tail == "drop":
@@ -55,8 +57,13 @@ def _fill(documents: Documents, plan: packing.Plan, layout: Layout) -> Rows:
     filled = filled_lengths(segments, len(layout.suffix))
     offsets = offsets_of(np.full_like(filled, layout.length) if layout.tail == "pad" else filled)
     blanks = {"ids": layout.pad, "mask": 0, "word_ids": -1}
-    values = {name: np.full(offsets[-1], blanks[name], dtype) for name, dtype in layout.channels.items()}
-    starts, places = documents.offsets[plan.documents] + plan.starts, offsets[plan.rows] + segments["column"]
+    values = {
+        name: np.full(offsets[-1], blanks[name], dtype) for name, dtype in layout.channels.items()
+    }
+    starts, places = (
+        documents.offsets[plan.documents] + plan.starts,
+        offsets[plan.rows] + segments["column"],
+    )
     for name, target in values.items():
         copy_runs(documents.values[name], starts, target, places, plan.lengths)
     for index, token in enumerate(layout.prefix):

@@ -1,9 +1,9 @@
 """How documents become rows. A packing only plans: it says which stretch goes where.
 
-    concat     |aaaaabbb|bbccc...|    every row full, documents cut anywhere
-    best_fit   |aaaaaccc|bbbbb...|    only documents longer than a row are cut
-    windows    |<aaaa>..|<aaa>...|    one document a row, overlapping, cut between words
-    none       |aaaaa|bbbbb|ccc|
+concat     |aaaaabbb|bbccc...|    every row full, documents cut anywhere
+best_fit   |aaaaaccc|bbbbb...|    only documents longer than a row are cut
+windows    |<aaaa>..|<aaa>...|    one document a row, overlapping, cut between words
+none       |aaaaa|bbbbb|ccc|
 """
 
 from bisect import bisect_left, bisect_right, insort

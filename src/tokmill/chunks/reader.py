@@ -34,13 +34,18 @@ class Row(NamedTuple):
 class _Shard:
     def __init__(self, folder: Path, name: str, manifest: Json) -> None:
         settings, stem = manifest["settings"], Path(name).stem
-        if not (folder / name).is_file() or (folder / name).stat().st_size != manifest["files"][name]["size"]:
+        if (
+            not (folder / name).is_file()
+            or (folder / name).stat().st_size != manifest["files"][name]["size"]
+        ):
             raise damaged(folder / name)
         self.segments = np.load(folder / "segments" / f"{stem}.npy")
         self.first_segments = offsets_of(np.bincount(self.segments["row"]))
         self.filled = filled_lengths(self.segments, len(manifest["template"][1]))
         padded = settings["tail"] == "pad"
-        self.offsets = offsets_of(np.full_like(self.filled, settings["length"]) if padded else self.filled)
+        self.offsets = offsets_of(
+            np.full_like(self.filled, settings["length"]) if padded else self.filled
+        )
         self.values: dict[str, Array] = {}
         self.start = 0  # of `values`, which for Parquet is one row group
         if memory_map := FORMATS[settings["format"]].memory_map:
@@ -48,7 +53,9 @@ class _Shard:
             self.values["ids"] = memory_map(folder / name, manifest["dtype"])
             for channel, side in SIDE_FOLDERS.items():
                 if f"{side}/{stem}.npy" in manifest["files"]:
-                    self.values[channel] = np.load(folder / side / f"{stem}.npy", mmap_mode="r").reshape(-1)
+                    self.values[channel] = np.load(
+                        folder / side / f"{stem}.npy", mmap_mode="r"
+                    ).reshape(-1)
         else:
             self.parquet = pq.ParquetFile(str(folder / name), memory_map=True)
             groups = map(self.parquet.metadata.row_group, range(self.parquet.num_row_groups))
@@ -59,13 +66,26 @@ class _Shard:
         if self.parquet and not self.start <= begin < self.start + len(self.values.get("ids", ())):
             group = bisect_right(self.group_rows, index) - 1
             table = self.parquet.read_row_group(group, use_threads=False)
-            flat = {name: view_numbers(table[name].chunk(0).values, np.int32) for name in table.column_names}
-            self.values = {"ids": flat["input_ids"]} | {k: flat[k] for k in flat.keys() & {"word_ids"}}
+            flat = {
+                name: view_numbers(table[name].chunk(0).values, np.int32)
+                for name in table.column_names
+            }
+            self.values = {"ids": flat["input_ids"]} | {
+                k: flat[k] for k in flat.keys() & {"word_ids"}
+            }
             self.values |= {"mask": flat["labels"] != IGNORE} if "labels" in flat else {}
             self.start = self.offsets[self.group_rows[group]]
-        values = {name: each[begin - self.start : end - self.start] for name, each in self.values.items()}
+        values = {
+            name: each[begin - self.start : end - self.start] for name, each in self.values.items()
+        }
         segments = self.segments[self.first_segments[index] : self.first_segments[index + 1]]
-        return Row(values["ids"], int(self.filled[index]), segments, values.get("mask"), values.get("word_ids"))
+        return Row(
+            values["ids"],
+            int(self.filled[index]),
+            segments,
+            values.get("mask"),
+            values.get("word_ids"),
+        )
 
 
 class ChunkRows:
@@ -75,7 +95,9 @@ class ChunkRows:
         self.folder, self.split, self.labels = folder.absolute(), split, labels
         self.manifest = open_artifact(folder).manifest
         if not self.manifest["artifact"].startswith("chunks/") or not self.manifest["dtype"]:
-            raise TokmillError(f"{folder}: holds no ids; give a chunks folder whose format is not text")
+            raise TokmillError(
+                f"{folder}: holds no ids; give a chunks folder whose format is not text"
+            )
         if split not in ("train", "heldout"):
             raise ValueError(f"split must be 'train' or 'heldout', not {split!r}")
         self._shards = self.manifest[split]["shards"]
@@ -106,7 +128,11 @@ class ChunkRows:
             return ids
         attended = np.arange(len(ids)) < row.filled
         learned = attended if row.mask is None else np.pad(row.mask, (0, len(ids) - len(row.mask)))
-        return {"input_ids": ids, "attention_mask": attended.astype(np.int64), "labels": np.where(learned, ids, IGNORE)}
+        return {
+            "input_ids": ids,
+            "attention_mask": attended.astype(np.int64),
+            "labels": np.where(learned, ids, IGNORE),
+        }
 
     def collate(self, items: Sequence[Any]) -> Any:
         """A `collate_fn` that pads to the longest row, for `packing: none`."""
@@ -123,7 +149,10 @@ class ChunkRows:
 
 
 def open_chunks(
-    folder: str | os.PathLike[str], split: Literal["train", "heldout"] = "train", *, labels: bool = False
+    folder: str | os.PathLike[str],
+    split: Literal["train", "heldout"] = "train",
+    *,
+    labels: bool = False,
 ) -> ChunkRows:
     """Open a folder such as `data/chunks/NAME`. Item `i` is row `i`, as an array of ids.
 

@@ -8,7 +8,9 @@ from tokmill.core.arrays import Array
 
 # One stretch of one document in one row. `document` is its number in its split of the clean
 # corpus, and `start` is where in the document's ids the stretch begins.
-SEGMENT = np.dtype([("row", "<i4"), ("column", "<i4"), ("length", "<i4"), ("start", "<i4"), ("document", "<i8")])
+SEGMENT = np.dtype(
+    [("row", "<i4"), ("column", "<i4"), ("length", "<i4"), ("start", "<i4"), ("document", "<i8")]
+)
 IGNORE = -100  # the label that PyTorch's loss leaves out
 SIDE_FOLDERS = {"mask": "masks", "word_ids": "word_ids"}  # for formats with no columns
 

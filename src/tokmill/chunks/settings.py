@@ -52,17 +52,40 @@ class Chunks(Settings):
     @model_validator(mode="after")
     def _make_sense(self) -> Self:
         as_text, windows = self.format == "text", self.packing == "windows"
-        needs_full_rows = self.format == "npy" or (self.format in ("bin", "llmc") and self.packing in ("best_fit", "windows"))
+        needs_full_rows = self.format == "npy" or (
+            self.format in ("bin", "llmc") and self.packing in ("best_fit", "windows")
+        )
         for wrong, message in (
-            (self.stride is not None and not windows, "stride belongs to packing: windows; remove it"),
+            (
+                self.stride is not None and not windows,
+                "stride belongs to packing: windows; remove it",
+            ),
             ((self.stride or 0) >= self.length, "stride must be below length; lower it"),
             (as_text and self.packing != "concat", "format: text needs packing: concat"),
-            (as_text and self.separator == "eos", "format: text holds no control tokens; use separator: newline or none"),
-            ((as_text or windows) and self.conversations == "template", "a chat template does not go with format: text or packing: windows; use conversations: text"),
-            (self.format == "npy" and self.packing == "none", "npy rows are equally long, so they cannot hold packing: none; use format: parquet, megatron or bin"),
-            (self.tail == "keep" and needs_full_rows, f"{self.format} cannot mark where a short row ends; use tail: pad, or format: parquet"),
-            (self.tail == "drop" and self.packing != "concat", "tail: drop belongs to packing: concat; remove it"),
-            (self.dtype not in ("auto", *DTYPES[self.format]), f"{self.format} cannot hold {self.dtype}; use dtype: {' or '.join(('auto', *DTYPES[self.format]))}"),
+            (
+                as_text and self.separator == "eos",
+                "format: text holds no control tokens; use separator: newline or none",
+            ),
+            (
+                (as_text or windows) and self.conversations == "template",
+                "a chat template does not go with format: text or packing: windows; use conversations: text",
+            ),
+            (
+                self.format == "npy" and self.packing == "none",
+                "npy rows are equally long, so they cannot hold packing: none; use format: parquet, megatron or bin",
+            ),
+            (
+                self.tail == "keep" and needs_full_rows,
+                f"{self.format} cannot mark where a short row ends; use tail: pad, or format: parquet",
+            ),
+            (
+                self.tail == "drop" and self.packing != "concat",
+                "tail: drop belongs to packing: concat; remove it",
+            ),
+            (
+                self.dtype not in ("auto", *DTYPES[self.format]),
+                f"{self.format} cannot hold {self.dtype}; use dtype: {' or '.join(('auto', *DTYPES[self.format]))}",
+            ),
         ):
             if wrong:
                 raise ValueError(message)
@@ -75,10 +98,12 @@ class Chunks(Settings):
         tail = self.tail or ("keep" if whole else "pad")
         return self.model_copy(
             update={
-                "separator": self.separator or ("newline" if as_text else "none" if windows else "eos"),
+                "separator": self.separator
+                or ("newline" if as_text else "none" if windows else "eos"),
                 "tail": "keep" if tail == "pad" and (as_text or self.packing == "none") else tail,
                 "stride": self.length // 4 if windows and self.stride is None else self.stride,
-                "conversations": self.conversations or ("text" if as_text or windows else "template"),
+                "conversations": self.conversations
+                or ("text" if as_text or windows else "template"),
             }
         )
 
@@ -94,6 +119,10 @@ class Chunks(Settings):
         """Raises ValueError if the tokenizer lacks a token that these settings need."""
         settled, where = self.settled(), f"tokenizers.{self.tokenizer}"
         if settled.separator == "eos" and "eos_token" not in roles:
-            raise ValueError(f"{where} has no eos_token; set one there, or separator: newline or none here")
+            raise ValueError(
+                f"{where} has no eos_token; set one there, or separator: newline or none here"
+            )
         if settled.tail == "pad" and not {"pad_token", "eos_token"} & set(roles):
-            raise ValueError(f"{where} has no pad_token or eos_token to pad with; set one there, or tail here")
+            raise ValueError(
+                f"{where} has no pad_token or eos_token to pad with; set one there, or tail here"
+            )

@@ -54,14 +54,22 @@ def collect_keys(
         lengths.append(np.diff(offsets))
         numbers.append(block.numbers(first, last))
     offsets = offsets_of(np.concatenate(lengths))
-    return _write_sorted(folder, Documents(read_spans(spans, channels), offsets, np.concatenate(numbers)), seed)
+    return _write_sorted(
+        folder, Documents(read_spans(spans, channels), offsets, np.concatenate(numbers)), seed
+    )
 
 
 def shuffled(blocks: Sequence[Block], channels: Channels, seed: int, work: Work) -> list[Block]:
-    jobs = [Job((each.hash, each.first_number, channels, seed), (each, channels, seed)) for each in blocks if each.tokens]
+    jobs = [
+        Job((each.hash, each.first_number, channels, seed), (each, channels, seed))
+        for each in blocks
+        if each.tokens
+    ]
     ordered = [Block.of(saved) for saved in work.run(sort_block, jobs)]
     width = sum(np.dtype(dtype).itemsize for dtype in channels.values())
     parts = 1 + sum(each.tokens for each in ordered) * width // RANGE_BYTES
     content = digest([each.hash for each in ordered], channels, seed)
-    jobs = [Job((content, part, parts), (ordered, channels, seed, part, parts)) for part in range(parts)]
+    jobs = [
+        Job((content, part, parts), (ordered, channels, seed, part, parts)) for part in range(parts)
+    ]
     return [Block.of(saved) for saved in work.run(collect_keys, jobs if ordered else [])]

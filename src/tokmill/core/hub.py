@@ -36,7 +36,9 @@ class Revision(NamedTuple):
             return self.name
         from huggingface_hub import HfApi
 
-        info = ask(self.key, lambda: HfApi().repo_info(self.repo, revision=self.name, repo_type=self.kind))
+        info = ask(
+            self.key, lambda: HfApi().repo_info(self.repo, revision=self.name, repo_type=self.kind)
+        )
         return str(info.sha)
 
 

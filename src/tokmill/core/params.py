@@ -127,7 +127,7 @@ def validate(data: object, kind: type[S], where: str) -> S:
         case _:
             expected = problem["msg"].replace("Input should be", "expected").replace("valid ", "")
             what = f"{expected[0].lower()}{expected[1:]}, not {problem['input']!r}"
-    raise mistake(where, what)
+    raise mistake(where.removeprefix("."), what)
 
 
 def _fields(kind: type[Settings], place: Sequence[str | int]) -> list[str]:

@@ -67,7 +67,9 @@ def class_edges(pattern: str) -> Array:
     def ask(points: Array) -> Array:
         from tokenizers import Regex, normalizers
 
-        return ~_holds(normalizers.Replace(Regex(f"(?:{pattern})+"), "").normalize_str(_text(points)))
+        return ~_holds(
+            normalizers.Replace(Regex(f"(?:{pattern})+"), "").normalize_str(_text(points))
+        )
 
     high = re.search(r"[\U00040000-\U0010ffff]|\\x\{0*([4-9a-fA-F]|10)[0-9a-fA-F]{4}\}", pattern)
     return _remembered(pattern, ask, everything=bool(high))
@@ -98,7 +100,9 @@ def contains(edges: Array, points: Array) -> Array:
 @cache
 def members(pattern: str) -> Array:
     """A table by code point."""
-    return spread(np.append(0, class_edges(pattern)), np.arange(len(class_edges(pattern)) + 1) % 2 == 1)
+    return spread(
+        np.append(0, class_edges(pattern)), np.arange(len(class_edges(pattern)) + 1) % 2 == 1
+    )
 
 
 def spread(starts: Array, values: Array) -> Array:

@@ -23,9 +23,8 @@ from tokmill.core.work import Job, Saved
 from tokmill.corpus import dedup
 from tokmill.corpus.judge import EXAMPLE_CHARS, EXAMPLES, HELD_OUT, REPAIRED, VERDICTS, judge_rows
 from tokmill.corpus.rules import REASONS, Clean, repairs
-from tokmill.corpus.shards import CONVERSATION, SPLITS, Shard, open_writer, shards_of
+from tokmill.corpus.shards import CONVERSATION, EXAMPLES_FILE, SPLITS, Shard, open_writer, shards_of
 
-EXAMPLES_FILE = "examples.jsonl"
 MANY_ROWS = 500_000  # Python takes longer over these than processes take to start
 
 
@@ -56,13 +55,24 @@ def clean(raw: Artifact, settings: Clean, out: Output) -> str:
             known[file] = saved.place(f"{split}.parquet", out.folder / file)
             listed.append(saved.result[split] | {"file": file, "source": shard.source})
     by_source = {
-        label: _figures([fetched], [row for row in zip(shards, judged, written, strict=True) if row[0].source == label])
+        label: _figures(
+            [fetched],
+            [row for row in zip(shards, judged, written, strict=True) if row[0].source == label],
+        )
         for label, fetched in raw.manifest["by_source"].items()
     }
-    total = _figures(list(raw.manifest["by_source"].values()), list(zip(shards, judged, written, strict=True)))
-    dropped = ", ".join(f"{count:,} {reason}" for reason, count in total["dropped"].items() if count)
+    total = _figures(
+        list(raw.manifest["by_source"].values()), list(zip(shards, judged, written, strict=True))
+    )
+    dropped = ", ".join(
+        f"{count:,} {reason}" for reason, count in total["dropped"].items() if count
+    )
     if not total["train"]["bytes"]:
-        cause = "holdout took all that is left" if total["heldout"]["bytes"] else f"dropped {dropped or 'none'}"
+        cause = (
+            "holdout took all that is left"
+            if total["heldout"]["bytes"]
+            else f"dropped {dropped or 'none'}"
+        )
         raise TokmillError(
             f"{out.label}: the corpus is empty: no text is left to train on ({cause}); "
             "check the sources, or loosen the clean settings"
@@ -107,7 +117,9 @@ def _write_examples(folder: Path, shards: list[Shard], *passes: list[Saved]) -> 
             for example in saved.result["examples"]:
                 seen[shard.source, example["reason"]] += 1
                 if seen[shard.source, example["reason"]] <= EXAMPLES:
-                    lines.append(json.dumps({"source": shard.source, **example}, ensure_ascii=False))
+                    lines.append(
+                        json.dumps({"source": shard.source, **example}, ensure_ascii=False)
+                    )
     write_text(folder / EXAMPLES_FILE, "".join(f"{line}\n" for line in lines))
 
 
@@ -150,9 +162,13 @@ def write_rows(
                     writers[split] = stack.enter_context(writer)
                     result[split] = Counter(documents=0, bytes=0, conversations=0)
                 writers[split].write_table(table.filter(flags(mask)))
-                result[split].update(documents=int(mask.sum()), bytes=int(_lengths(table, "text")[mask].sum()))
+                result[split].update(
+                    documents=int(mask.sum()), bytes=int(_lengths(table, "text")[mask].sum())
+                )
                 if conversations:
-                    result[split]["conversations"] += int(np.count_nonzero(_lengths(table, "messages")[mask]))
+                    result[split]["conversations"] += int(
+                        np.count_nonzero(_lengths(table, "messages")[mask])
+                    )
     return result
 
 

@@ -61,7 +61,10 @@ def fetch(sources: list[Source], out: Output, commit_of: Callable[[Revision], st
         out.label,
         {"sources": [source.plain("path") for source in sources]},
         _figures(total)
-        | {"by_source": {label: _figures(each) for label, each in by_source.items()}, "shards": shards},
+        | {
+            "by_source": {label: _figures(each) for label, each in by_source.items()},
+            "shards": shards,
+        },
         sources=[
             _provenance(source, len(files), pin)
             for source, (files, pin) in zip(sources, located, strict=True)
@@ -80,7 +83,9 @@ def fetch(sources: list[Source], out: Output, commit_of: Callable[[Revision], st
 
 def _figures(counts: Counter[str]) -> Json:
     dropped = {reason: counts[reason] for reason in ("rejected", "unsampled")}
-    return {key: counts[key] for key in ("read", "kept", "repaired", "bytes")} | {"dropped": dropped}
+    return {key: counts[key] for key in ("read", "kept", "repaired", "bytes")} | {
+        "dropped": dropped
+    }
 
 
 def _provenance(source: Source, files: int, pin: Json) -> Json:

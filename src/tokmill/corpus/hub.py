@@ -20,7 +20,9 @@ def list_files(source: Source, commit: str, where: str) -> list[InputFile]:
     tree = hub.ask(
         revision.key,
         lambda: list(
-            HfApi().list_repo_tree(revision.repo, recursive=True, revision=commit, repo_type="dataset")
+            HfApi().list_repo_tree(
+                revision.repo, recursive=True, revision=commit, repo_type="dataset"
+            )
         ),
     )
     files = {each.path: each for each in tree if isinstance(each, RepoFile)}

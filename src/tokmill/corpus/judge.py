@@ -22,7 +22,9 @@ EXAMPLE_CHARS = 300
 
 def judge_rows(folder: Path, shard: Shard, settings: Clean) -> Json:
     steps = repairs(settings)
-    needs_text = bool(steps or settings.max_chars or settings.drop_regex or settings.min_letter_ratio)
+    needs_text = bool(
+        steps or settings.max_chars or settings.drop_regex or settings.min_letter_ratio
+    )
     verdicts, digests = bytearray(), bytearray()
     repaired: Counter[str] = Counter()
     examples = []
@@ -64,6 +66,9 @@ def judge_rows(folder: Path, shard: Shard, settings: Clean) -> Json:
 
 def _repair_example(name: str, before: str, after: str) -> Json:
     """The text around the first change."""
-    same = next((at for at, pair in enumerate(zip(before, after, strict=False)) if len(set(pair)) > 1), len(after))
+    same = next(
+        (at for at, pair in enumerate(zip(before, after, strict=False)) if len(set(pair)) > 1),
+        len(after),
+    )
     window = slice(start := max(0, same - 60), start + EXAMPLE_CHARS)
     return {"reason": name, "text": before[window], "repaired": after[window]}

@@ -118,7 +118,9 @@ def _saved_dataset(folder: Path, source: Source) -> list[str]:
     if (folder / "dataset_dict.json").is_file():
         splits, split = read_json(folder / "dataset_dict.json")["splits"], source.split or "train"
         if split not in splits:
-            raise TokmillError(f"{folder}: has no split {split}; set split: {suggest(split, splits)}")
+            raise TokmillError(
+                f"{folder}: has no split {split}; set split: {suggest(split, splits)}"
+            )
         folder /= split
     if (folder / "state.json").is_file() and (folder / "dataset_info.json").is_file():
         state = read_json(folder / "state.json")

@@ -91,14 +91,19 @@ def read_piece(folder: Path, piece: Piece, reading: Reading, take: int | None) -
                     if counts["read"] == take:
                         break
             except UnreadableError as error:
-                raise TokmillError(f"{file}{f':{error.line}' if error.line else ''}: {error}") from None
+                raise TokmillError(
+                    f"{file}{f':{error.line}' if error.line else ''}: {error}"
+                ) from None
             lines = reader.lines
     writer.flush()
     return {"shards": writer.shards, "counts": dict(counts), "lines": lines}
 
 
 def _keep(
-    document: str | Conversation | Broken, reading: Reading, writer: _ShardWriter, counts: Counter[str]
+    document: str | Conversation | Broken,
+    reading: Reading,
+    writer: _ShardWriter,
+    counts: Counter[str],
 ) -> Broken | None:
     """Store a document, or count it as not sampled, or say why it is broken."""
     if isinstance(document, Broken):

@@ -19,6 +19,7 @@ from tokmill.core.manifest import Artifact, damaged
 SPLITS = ("train", "heldout")
 GROUP_BYTES = 4_000_000  # of text in a row group, which readers take one at a time
 CONVERSATION = ("messages", "tools")
+EXAMPLES_FILE = "examples.jsonl"  # beside clean shards: a few rows for each repair and reason
 
 
 class Shard(NamedTuple):

@@ -8,7 +8,9 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from tokmill.core.settings import Repo, Settings, Share, Size, one_or_many, parse_share
 
-Format = Literal["auto", "jsonl", "json", "txt", "csv", "tsv", "parquet", "arrow", "python-bytecode"]
+Format = Literal[
+    "auto", "jsonl", "json", "txt", "csv", "tsv", "parquet", "arrow", "python-bytecode"
+]
 MAX_SIZE = 1_000_000_000  # a shard plus one document must fit Arrow's 32-bit offsets
 
 
@@ -93,7 +95,9 @@ class Source(Reading):
     """`pypi` only: the wheel's hash."""
     files: str | None = None
     """`pypi` only: a glob of the files to read in the wheel."""
-    take: Annotated[int | float, BeforeValidator(_take, json_schema_input_type=int | str)] | None = None
+    take: (
+        Annotated[int | float, BeforeValidator(_take, json_schema_input_type=int | str)] | None
+    ) = None
     """Keep only the first rows: a count, or a share such as `10%`."""
 
     @model_validator(mode="after")

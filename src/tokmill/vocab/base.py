@@ -12,7 +12,9 @@ REASONS = {
 
 def cannot_extend(name: str, base: str, kind: str) -> Exception:
     reason = REASONS.get(kind, "which has no merges to go on from")
-    return mistake(f"extend.{name}.base", f"{base} is a {kind} model, {reason}; use a byte-level BPE")
+    return mistake(
+        f"extend.{name}.base", f"{base} is a {kind} model, {reason}; use a byte-level BPE"
+    )
 
 
 def check_sizes(name: str, vocab_size: int, keep: int | None, base_size: int) -> None:

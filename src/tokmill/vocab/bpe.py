@@ -30,7 +30,9 @@ class Bpe(Model):
             check_byte_level(each.token)
         least = len(self.added) + 256
         if self.alphabet == "bytes" and self.vocab_size < least:
-            raise ValueError(f"vocab_size must hold the special tokens and 256 bytes: {least} or more")
+            raise ValueError(
+                f"vocab_size must hold the special tokens and 256 bytes: {least} or more"
+            )
         return self
 
 
@@ -67,7 +69,9 @@ def train_bpe(counts: Artifact, settings: Bpe, out: Output) -> str:
     )
     model = {
         "type": "BPE",
-        **dict.fromkeys(("dropout", "unk_token", "continuing_subword_prefix", "end_of_word_suffix")),
+        **dict.fromkeys(
+            ("dropout", "unk_token", "continuing_subword_prefix", "end_of_word_suffix")
+        ),
         **dict.fromkeys(("fuse_unk", "byte_fallback", "ignore_merges"), False),
         "vocab": numbered(learned.tokens),
         "merges": learned.merges,

@@ -54,7 +54,14 @@ class Tokenizer(Settings):
 
 def template_file(settings: Tokenizer) -> Path | None:
     """The user's own template, if there is one."""
-    return None if settings.chat_template in (None, IM_SEP) else user_path(str(settings.chat_template))
+    return (
+        None if settings.chat_template in (None, IM_SEP) else user_path(str(settings.chat_template))
+    )
+
+
+def recorded(settings: Tokenizer) -> Json:
+    """The settings for a manifest, which holds no path."""
+    return settings.plain() | ({"chat_template": "file"} if template_file(settings) else {})
 
 
 def read_template(settings: Tokenizer, name: str) -> str | None:
@@ -69,7 +76,9 @@ def read_template(settings: Tokenizer, name: str) -> str | None:
         path = template_file(settings) or Path(__file__).with_suffix(f".{IM_SEP}.jinja")
         compile_template(source := path.read_text("utf-8-sig"))
     except (OSError, UnicodeError):
-        raise mistake(where, f"{settings.chat_template} is neither {IM_SEP} nor a UTF-8 file") from None
+        raise mistake(
+            where, f"{settings.chat_template} is neither {IM_SEP} nor a UTF-8 file"
+        ) from None
     except TemplateSyntaxError as error:
         raise mistake(where, f"{settings.chat_template}:{error.lineno}: {error.message}") from None
     return source
@@ -78,10 +87,16 @@ def read_template(settings: Tokenizer, name: str) -> str | None:
 def check_tokens(settings: Tokenizer, name: str, specials: Collection[str]) -> None:
     """transformers would silently grow the vocabulary by a token that the model lacks."""
     named = [(role, getattr(settings, role)) for role in ROLES]
-    named += [("chat_template", token) for token in IM_SEP_TOKENS if settings.chat_template == IM_SEP]
+    named += [
+        ("chat_template", token) for token in IM_SEP_TOKENS if settings.chat_template == IM_SEP
+    ]
     for setting, token in named:
         if token is not None and token not in specials:
-            hint = f", or {suggest(token, list(specials)[:30])}" if specials and setting in ROLES else ""
+            hint = (
+                f", or {suggest(token, list(specials)[:30])}"
+                if specials and setting in ROLES
+                else ""
+            )
             raise mistake(
                 f"tokenizers.{name}.{setting}",
                 f"{settings.model} has no special token {token}; add it to its special_tokens{hint}",
@@ -100,11 +115,15 @@ def _template(single: list[str], pair: list[tuple[str, int]], ids: dict[str, int
         "type": "TemplateProcessing",
         "single": [piece(text, 0) for text in single],
         "pair": [piece(*each) for each in pair],
-        "special_tokens": {text: {"id": text, "ids": [ids[text]], "tokens": [text]} for text in tokens},
+        "special_tokens": {
+            text: {"id": text, "ids": [ids[text]], "tokens": [text]} for text in tokens
+        },
     }
 
 
-def _post_processor(spec: Json, roles: dict[str, str], settings: Tokenizer, name: str) -> Json | None:
+def _post_processor(
+    spec: Json, roles: dict[str, str], settings: Tokenizer, name: str
+) -> Json | None:
     ids, steps = token_ids(spec), flatten(spec["post_processor"], "processors")
     if not steps and Pipeline.of(spec).is_byte_level:
         steps = [byte_level()]
@@ -113,7 +132,10 @@ def _post_processor(spec: Json, roles: dict[str, str], settings: Tokenizer, name
         if not (bos := roles.get("bos_token")):
             raise mistake(f"tokenizers.{name}.add_bos", "there is no bos_token to add; set one")
         if not _adds(steps, bos):
-            steps = [*offsets, _template([bos, "$A"], [(bos, 0), ("$A", 0), (bos, 1), ("$B", 1)], ids)]
+            steps = [
+                *offsets,
+                _template([bos, "$A"], [(bos, 0), ("$A", 0), (bos, 1), ("$B", 1)], ids),
+            ]
     elif settings.add_bos is False and _adds(steps, roles.get("bos_token")):
         steps = offsets
     elif spec["model"]["type"] == "WordPiece" and {"cls_token", "sep_token"} <= roles.keys():
@@ -126,19 +148,27 @@ def _post_processor(spec: Json, roles: dict[str, str], settings: Tokenizer, name
 
 def _adds(steps: list[Json], token: str | None) -> bool:
     """Whether a post-processor puts a token first."""
-    firsts = [step["single"][0].get("SpecialToken", {}).get("id") for step in steps if "single" in step]
-    return token is not None and token in [*firsts, *(step["cls"][0] for step in steps if "cls" in step)]
+    firsts = [
+        step["single"][0].get("SpecialToken", {}).get("id") for step in steps if "single" in step
+    ]
+    return token is not None and token in [
+        *firsts,
+        *(step["cls"][0] for step in steps if "cls" in step),
+    ]
 
 
 def _renumbered(step: Json, ids: dict[str, int]) -> Json:
     """An extension with `keep` may have moved the added tokens."""
     if "special_tokens" in step:
         tokens = {
-            name: each | {"ids": [ids.get(*pair) for pair in zip(each["tokens"], each["ids"], strict=True)]}
+            name: each
+            | {"ids": [ids.get(*pair) for pair in zip(each["tokens"], each["ids"], strict=True)]}
             for name, each in step["special_tokens"].items()
         }
         return step | {"special_tokens": tokens}
-    return step | {key: [step[key][0], ids.get(*step[key])] for key in ("cls", "sep") if key in step}
+    return step | {
+        key: [step[key][0], ids.get(*step[key])] for key in ("cls", "sep") if key in step
+    }
 
 
 def _around(spec: Json) -> list[list[int]]:
@@ -155,7 +185,9 @@ def _smaller(spec: Json, size: int, where: str) -> Json:
     if spec["model"]["type"] not in ("BPE", "WordPiece"):
         raise mistake(where, f"a {spec['model']['type']} model cannot be cut; remove this")
     if lost := [each for each in spec["added_tokens"] if each["id"] >= size]:
-        raise mistake(where, f"it would cut off {lost[0]['content']} (id {lost[0]['id']:,}); raise it")
+        raise mistake(
+            where, f"it would cut off {lost[0]['content']} (id {lost[0]['id']:,}); raise it"
+        )
     return cut(spec, size, where)
 
 
@@ -164,8 +196,14 @@ def _write_plain_files(out: Output, spec: Json) -> None:
     model, ids = spec["model"], token_ids(spec)
     if model["type"] == "BPE":
         lines = [f"{left} {right}" for left, right in model["merges"]]
-        if odd := [line for line in lines if line.startswith("#version") or len(line.split(" ")) != 2 or "\n" in line]:
-            warn(f"{out.label}: no merges.txt or vocab.json, whose readers would lose the merge {odd[0]!r}")
+        if odd := [
+            line
+            for line in lines
+            if line.startswith("#version") or len(line.split(" ")) != 2 or "\n" in line
+        ]:
+            warn(
+                f"{out.label}: no merges.txt or vocab.json, whose readers would lose the merge {odd[0]!r}"
+            )
         else:
             write_json(out.folder / "vocab.json", model["vocab"], sort=False)
             write_text(out.folder / "merges.txt", "\n".join(["#version: 0.2", *lines, ""]))
@@ -186,7 +224,9 @@ def post_configure(model: Artifact, settings: Tokenizer, out: Output) -> str:
     check_tokens(settings, out.name, specials)
     is_bert = spec["model"]["type"] == "WordPiece"
     usual = BERT_ROLES | {"unk_token": spec["model"]["unk_token"]} if is_bert else {}
-    stated = {key: value for key, value in settings.plain().items() if key in (*ROLES, "model_max_length")}
+    stated = {
+        key: value for key, value in settings.plain().items() if key in (*ROLES, "model_max_length")
+    }
     config = Config(
         {"model_input_names": ["input_ids", *["token_type_ids"] * is_bert, "attention_mask"]}
         | {role: token for role, token in usual.items() if token in specials}
@@ -212,8 +252,9 @@ def post_configure(model: Artifact, settings: Tokenizer, out: Output) -> str:
         "token_ids": {role: ids[token] for role, token in config.roles.items()},
         "template": _around(spec),
     }
-    told = settings.plain() | ({"chat_template": "file"} if template_file(settings) else {})
-    write_manifest(out.folder, out.label, told, figures, inputs=[model])
-    roles = "".join(f", {role.removesuffix('_token')} {token}" for role, token in config.roles.items())
+    write_manifest(out.folder, out.label, recorded(settings), figures, inputs=[model])
+    roles = "".join(
+        f", {role.removesuffix('_token')} {token}" for role, token in config.roles.items()
+    )
     chat = ", and a chat template" if config.chat_template else ""
     return f"{out.label}: {plural(size, 'token')}{roles}{chat}"

@@ -36,7 +36,9 @@ def hidden_name(token_id: int) -> str:
 
 def hide_specials(spec: Json) -> Json:
     """The same tokenizer, but that each special token goes by its `hidden_name`."""
-    names = {each["content"]: hidden_name(each["id"]) for each in spec["added_tokens"] if each["special"]}
+    names = {
+        each["content"]: hidden_name(each["id"]) for each in spec["added_tokens"] if each["special"]
+    }
     model = dict(spec["model"])
     if isinstance(model["vocab"], list):
         model["vocab"] = [[names.get(text, text), score] for text, score in model["vocab"]]
@@ -52,7 +54,10 @@ def hide_specials(spec: Json) -> Json:
             for pair in model["merges"]
             if not (pair[0] in names or pair[1] in names or pair[0] + pair[1][skip:] in names)
         ]
-    added = [each | {"content": names.get(each["content"], each["content"])} for each in spec["added_tokens"]]
+    added = [
+        each | {"content": names.get(each["content"], each["content"])}
+        for each in spec["added_tokens"]
+    ]
     return spec | {"model": model, "added_tokens": added, "post_processor": None}
 
 
@@ -115,7 +120,9 @@ class Encoder:
             return self._library
 
     def encode(self, documents: Spans) -> Encoded:
-        return self.encode_with_library(documents) if self.why_slow else self._encode_fast(documents)
+        return (
+            self.encode_with_library(documents) if self.why_slow else self._encode_fast(documents)
+        )
 
     def encode_texts(self, texts: list[str]) -> list[list[int]]:
         return self.encode(Spans.from_bytes([text.encode() for text in texts])).documents.to_lists()
@@ -132,7 +139,9 @@ class Encoder:
         """The safety net: stop unless the library gives the same ids for a sample."""
         if not self.why_slow:
             sample = sample_of(documents)
-            for text, ids in zip(sample.to_text(), self.encode(sample).documents.to_lists(), strict=True):
+            for text, ids in zip(
+                sample.to_text(), self.encode(sample).documents.to_lists(), strict=True
+            ):
                 if ids != self.library.encode(text, add_special_tokens=False).ids:
                     raise disagreement(where, "ids", text)
 

@@ -71,7 +71,9 @@ def _kept(base: Json, settings: Extend, out: Output) -> Json:
     late = base["added_tokens"][len(spec["added_tokens"]) :]
     moved = [each | {"id": id_count(spec) + index} for index, each in enumerate(late)]
     if moved:
-        warn(f"{out.label}: keep moves the added token {moved[0]['content']} and any after it to id {moved[0]['id']:,} on")
+        warn(
+            f"{out.label}: keep moves the added token {moved[0]['content']} and any after it to id {moved[0]['id']:,} on"
+        )
     spec = spec | {"added_tokens": spec["added_tokens"] + moved}
     return spec | {"model": spec["model"] | {"vocab": token_ids(spec)}}
 
@@ -101,7 +103,9 @@ def extend_bpe(base: Artifact, counts: Artifact, settings: Extend, out: Output) 
     try:
         encode = word_model(spec)
     except UnsupportedError as error:
-        raise mistake(f"extend.{out.name}.base", f"it has {error}; use one with all 256 bytes") from None
+        raise mistake(
+            f"extend.{out.name}.base", f"it has {error}; use one with all 256 bytes"
+        ) from None
     if missing_bytes(spec):
         warn(f"{out.label}: the base lacks some bytes, which vanish from the new text too")
     by_id = {index: text for text, index in old_ids.items()}
@@ -115,14 +119,19 @@ def extend_bpe(base: Artifact, counts: Artifact, settings: Extend, out: Output) 
         label=out.label,
     )
     new_ids = {text: index for index, text in enumerate(learned.tokens) if index >= old_size}
-    model = spec["model"] | {"vocab": old_ids | new_ids, "merges": spec["model"]["merges"] + learned.merges}
+    model = spec["model"] | {
+        "vocab": old_ids | new_ids,
+        "merges": spec["model"]["merges"] + learned.merges,
+    }
     write_text(out.folder / NEW_TOKENS, _new_tokens(learned.merges, old_ids, new_ids))
     Config.read(base.folder).write(out.folder)
     figures = {"kept": old_size, "merges": len(model["merges"])}
     spec = spec | pipeline_of(counts)._asdict() | {"model": model}
     line = save_model(out, spec, settings, learned, [base, counts], figures)
     across = sum(SPACE in text.strip(SPACE) for text in new_ids)
-    return f"{line}: {old_size:,} kept and {len(new_ids):,} new" + (f", {across:,} across spaces" if across else "")
+    return f"{line}: {old_size:,} kept and {len(new_ids):,} new" + (
+        f", {across:,} across spaces" if across else ""
+    )
 
 
 def _new_tokens(merges: list[tuple[str, str]], old: dict[str, int], new: dict[str, int]) -> str:
@@ -131,7 +140,12 @@ def _new_tokens(merges: list[tuple[str, str]], old: dict[str, int], new: dict[st
     for left, right in merges:
         pieces.setdefault(left + right, pieces[left] + pieces[right])
     rows = [
-        {"id": index, "token": text, "text": unspell(text).decode(errors="replace"), "pieces": pieces[text]}
+        {
+            "id": index,
+            "token": text,
+            "text": unspell(text).decode(errors="replace"),
+            "pieces": pieces[text],
+        }
         for text, index in new.items()
     ]
     return "[\n" + ",\n".join(json.dumps(row, ensure_ascii=False) for row in rows) + "\n]\n"

@@ -17,7 +17,9 @@ class LoadedTokenizer:
 
     def __init__(self, folder: Path) -> None:
         if not (folder / FILE).is_file():
-            raise FileNotFoundError(f"{folder} has no {FILE}; give a folder such as data/tokenizers/NAME")
+            raise FileNotFoundError(
+                f"{folder} has no {FILE}; give a folder such as data/tokenizers/NAME"
+            )
         self._tokenizer = library(read_spec(folder))
         self._lock = threading.Lock()  # truncation is a setting of the library's tokenizer
         config = Config.read(folder)
@@ -67,16 +69,25 @@ class LoadedTokenizer:
         width = max(map(len, rows), default=0)
         if ragged := any(len(row) < width for row in rows):
             if padding and self.pad_token_id is None:
-                raise ValueError("padding needs a pad_token or an eos_token; set one in params.yaml")
+                raise ValueError(
+                    "padding needs a pad_token or an eos_token; set one in params.yaml"
+                )
             if return_tensors and not padding:
                 raise ValueError("rows of different lengths make no tensor; use padding=True")
         gaps = [width - len(row) if padding and ragged else 0 for row in rows]
         batch: dict[str, Any] = {
-            "input_ids": [row + [self.pad_token_id] * gap for row, gap in zip(rows, gaps, strict=True)],
-            "attention_mask": [[1] * len(row) + [0] * gap for row, gap in zip(rows, gaps, strict=True)],
+            "input_ids": [
+                row + [self.pad_token_id] * gap for row, gap in zip(rows, gaps, strict=True)
+            ],
+            "attention_mask": [
+                [1] * len(row) + [0] * gap for row, gap in zip(rows, gaps, strict=True)
+            ],
         }
         if return_tensors:
-            batch = {key: np.array(value, np.int64).reshape(len(rows), width) for key, value in batch.items()}
+            batch = {
+                key: np.array(value, np.int64).reshape(len(rows), width)
+                for key, value in batch.items()
+            }
         if return_tensors == "pt":
             import torch
 

@@ -63,7 +63,9 @@ def check_memory(counts: Artifact, vocab_size: int, bytes_per_symbol: float = 1)
     # Distinct words grow more slowly than text does, but no more slowly than its square root.
     advice = f"words.sample: {size(max(1, counts.manifest['bytes'] * share**2)).replace(' ', '')}"
     if row := next((row for row in fewer if row["distinct"] and fits(cells(row))), None):
-        advice = f"words.min_count: {row['min_count']} (about {size(need(cells(row)))}), or {advice}"
+        advice = (
+            f"words.min_count: {row['min_count']} (about {size(need(cells(row)))}), or {advice}"
+        )
     limit = f"{size(budget)} is allowed (TOKMILL_MEMORY)"
     if cells(everything) > MAX_CELLS:
         limit = f"the merge loop holds at most {MAX_CELLS:,} symbols"
@@ -174,5 +176,7 @@ def learn(
 def _why(least: int, refused: bool) -> str:
     allowed = " within the limits on a token" if refused else ""
     if least > 1:
-        return f"no more pairs{allowed} occur {least} times (min_frequency); lower that, or add text"
+        return (
+            f"no more pairs{allowed} occur {least} times (min_frequency); lower that, or add text"
+        )
     return f"the corpus has no more pairs to merge{allowed}; add text, or lower vocab_size"

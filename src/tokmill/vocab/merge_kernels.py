@@ -84,7 +84,12 @@ def _sink(heap: Array, size: int, count: int, key: int) -> None:
 def _add_pair(pairs: Array, heap: Array, state: Array, key: int, count: int, size: int) -> int:
     """Enter a new pair, and return where its run of places starts."""
     slot, first = _slot(pairs, key), at(state, PLACES_USED)
-    pairs[slot, KEY], pairs[slot, COUNT], pairs[slot, FIRST], pairs[slot, SIZE] = key, count, first, size
+    pairs[slot, KEY], pairs[slot, COUNT], pairs[slot, FIRST], pairs[slot, SIZE] = (
+        key,
+        count,
+        first,
+        size,
+    )
     row = at(state, HEAP_USED)
     while row and _beats(count, key, heap, (row - 1) // 2):
         parent = (row - 1) // 2

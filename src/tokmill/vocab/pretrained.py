@@ -23,7 +23,13 @@ FILES = (FILE, CONFIG, "special_tokens_map.json", TEMPLATE)
 # Older repos leave these roles to the defaults of their class in transformers.
 USUAL_ROLES = (
     BERT_ROLES,
-    {"bos_token": "<s>", "eos_token": "</s>", "unk_token": "<unk>", "pad_token": "<pad>", "mask_token": "<mask>"},
+    {
+        "bos_token": "<s>",
+        "eos_token": "</s>",
+        "unk_token": "<unk>",
+        "pad_token": "<pad>",
+        "mask_token": "<mask>",
+    },
     dict.fromkeys(("bos_token", "eos_token", "unk_token"), "<|endoftext|>"),
 )
 
@@ -70,7 +76,9 @@ def lacks_tokenizer(settings: Pretrained, name: str) -> Exception:
     )
 
 
-def fetch_pretrained(settings: Pretrained, out: Output, commit_of: Callable[[hub.Revision], str]) -> str:
+def fetch_pretrained(
+    settings: Pretrained, out: Output, commit_of: Callable[[hub.Revision], str]
+) -> str:
     if settings.hub:
         from huggingface_hub import HfApi
 
@@ -85,7 +93,9 @@ def fetch_pretrained(settings: Pretrained, out: Output, commit_of: Callable[[hub
     if FILE not in files:
         raise lacks_tokenizer(settings, out.name)
     try:
-        spec, config = _understand({name: path.read_text("utf-8-sig") for name, path in files.items()})
+        spec, config = _understand(
+            {name: path.read_text("utf-8-sig") for name, path in files.items()}
+        )
     except Exception as error:  # the library raises nothing more exact
         raise mistake(
             f"pretrained.{out.name}",
@@ -110,9 +120,13 @@ def _understand(files: dict[str, str]) -> tuple[Json, Config]:
     tokenizer = Tokenizer.from_str(files[FILE])
     tokenizer.no_truncation()
     tokenizer.no_padding()
-    stated = json.loads(files.get("special_tokens_map.json", "{}")) | json.loads(files.get(CONFIG, "{}"))
+    stated = json.loads(files.get("special_tokens_map.json", "{}")) | json.loads(
+        files.get(CONFIG, "{}")
+    )
     added = tokenizer.get_added_tokens_decoder()
-    for index, token in sorted((int(k), v) for k, v in stated.get("added_tokens_decoder", {}).items()):
+    for index, token in sorted(
+        (int(k), v) for k, v in stated.get("added_tokens_decoder", {}).items()
+    ):
         if index not in added:
             tokenizer.add_tokens([AddedToken(**token)])
             if tokenizer.token_to_id(token["content"]) != index:
@@ -123,7 +137,9 @@ def _understand(files: dict[str, str]) -> tuple[Json, Config]:
         for usual in USUAL_ROLES:
             roles = {role: text for role, text in usual.items() if text in specials} | roles
     have = {each.content for each in tokenizer.get_added_tokens_decoder().values() if each.special}
-    tokenizer.add_special_tokens([text for text in dict.fromkeys(roles.values()) if text not in have])
+    tokenizer.add_special_tokens(
+        [text for text in dict.fromkeys(roles.values()) if text not in have]
+    )
     spec = json.loads(tokenizer.to_str())
     spec["added_tokens"].sort(key=lambda each: each["id"])
 

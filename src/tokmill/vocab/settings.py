@@ -1,11 +1,12 @@
 """The settings that BPE and WordPiece share."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from tokmill.core.settings import Settings
 from tokmill.words.pipeline import unspell
+from tokmill.words.settings import Words
 
 MAX_VOCAB = 2**24
 VocabSize = Annotated[int, Field(ge=1, le=MAX_VOCAB)]
@@ -22,11 +23,14 @@ def _added_token(value: object) -> object:
     return value if isinstance(value, dict) else {"token": value}
 
 
-AddedTokens = list[Annotated[AddedToken, BeforeValidator(_added_token, json_schema_input_type=str | AddedToken)]]
+AddedTokens = list[
+    Annotated[AddedToken, BeforeValidator(_added_token, json_schema_input_type=str | AddedToken)]
+]
 
 
 class Training(Settings):
-    words: Any
+    words: Words
+    """Which text to count, and how it is cut into words."""
     vocab_size: VocabSize
     """The number of tokens, special ones included."""
     min_frequency: Annotated[int, Field(ge=0)] = 0

@@ -33,7 +33,9 @@ def library(spec: Json) -> Any:
     return Tokenizer.from_str(json.dumps(spec))
 
 
-def new_spec(pipeline: Pipeline, added: Iterable[tuple[str, bool]], model: Json, decoder: Json) -> Json:
+def new_spec(
+    pipeline: Pipeline, added: Iterable[tuple[str, bool]], model: Json, decoder: Json
+) -> Json:
     """`added` has the text of the first ids, and whether each is special."""
     flags = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized"), False)
     return {
@@ -96,3 +98,11 @@ def cut(spec: Json, size: int, where: str) -> Json:
         )
     kept = [each for each in spec["added_tokens"] if each["id"] < size]
     return spec | {"model": smaller, "added_tokens": kept}
+
+
+def unknown_id(spec: Json) -> int | None:
+    model = spec["model"]
+    found = (
+        model["vocab"].get(model["unk_token"]) if model.get("unk_token") else model.get("unk_id")
+    )
+    return None if found is None else int(found)

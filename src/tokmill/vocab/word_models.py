@@ -40,7 +40,11 @@ def word_model(spec: Json) -> WordModel:
     if model["type"] == "WordPiece" and not Pipeline.of(spec).is_byte_level:
         return _wordpiece(model)
     if not is_byte_level_bpe(spec):
-        kind = "BPE model that is not byte-level" if model["type"] == "BPE" else f"{model['type']} model"
+        kind = (
+            "BPE model that is not byte-level"
+            if model["type"] == "BPE"
+            else f"{model['type']} model"
+        )
         raise UnsupportedError(f"a {kind}")
     if missing_bytes(spec) and (model.get("unk_token") or model.get("byte_fallback")):
         raise UnsupportedError("an alphabet with an unknown token")
@@ -113,7 +117,10 @@ def _wordpiece(model: Json) -> WordModel:
     ]
     texts, roots, token_ids = zip(*entries, strict=True)
     tokens = Spans.from_bytes([text.encode() for text in texts])
-    trie, node_ids = kernels.empty_map(len(tokens.data)), np.full(len(tokens.data) + 2, -1, np.int32)
+    trie, node_ids = (
+        kernels.empty_map(len(tokens.data)),
+        np.full(len(tokens.data) + 2, -1, np.int32),
+    )
     kernels.fill_trie(trie, *tokens, np.array(roots), np.array(token_ids), node_ids)
     unknown, max_chars = vocab[model["unk_token"]], min(model["max_input_chars_per_word"], 2**31)
 

@@ -30,7 +30,9 @@ BERT_TOKENS = ("[UNK]", "[PAD]", "[CLS]", "[SEP]", "[MASK]")
 class WordPiece(Model):
     """A WordPiece model, as for BERT."""
 
-    special_tokens: AddedTokens = Field(default_factory=lambda: [AddedToken(token=each) for each in BERT_TOKENS])
+    special_tokens: AddedTokens = Field(
+        default_factory=lambda: [AddedToken(token=each) for each in BERT_TOKENS]
+    )
     """The first ids, in order. By default `[UNK]`, `[PAD]`, `[CLS]`, `[SEP]`, `[MASK]`."""
     unk_token: str = "[UNK]"
     """The special token for a word that cannot be spelled."""
@@ -51,7 +53,9 @@ def _characters(counts: Artifact) -> Iterator[Symbols]:
     """The words as code points; all but a word's first have END added."""
     for words, times in read_counts(counts):
         points = np.frombuffer(words.data.tobytes().decode().encode("utf-32-le"), np.int32) + END
-        offsets = offsets_of(np.add.reduceat(words.data & 0xC0 != 0x80, words.starts, dtype=np.int32))
+        offsets = offsets_of(
+            np.add.reduceat(words.data & 0xC0 != 0x80, words.starts, dtype=np.int32)
+        )
         points[offsets[:-1]] -= END
         yield Symbols(points, offsets, times)
 
@@ -61,7 +65,11 @@ def _alphabet(seen: Array, pipeline: Pipeline) -> dict[int, str]:
     split = pipeline.library().pre_tokenizer.pre_tokenize_str
 
     def can_continue(character: str) -> bool:
-        pieces = (piece for before in ("a", "1", ".", " ", character) for piece, _ in split(before + character))
+        pieces = (
+            piece
+            for before in ("a", "1", ".", " ", character)
+            for piece, _ in split(before + character)
+        )
         return any(len(piece) > 1 for piece in pieces)
 
     points = np.flatnonzero(seen[:END] | seen[END:]).tolist()
@@ -112,6 +120,8 @@ def train_wordpiece(counts: Artifact, settings: WordPiece, out: Output) -> str:
         "max_input_chars_per_word": settings.max_word_chars,
         "vocab": numbered(learned.tokens),
     }
-    spec = new_spec(pipeline, added, model, {"type": "WordPiece", "prefix": PREFIX, "cleanup": False})
+    spec = new_spec(
+        pipeline, added, model, {"type": "WordPiece", "prefix": PREFIX, "cleanup": False}
+    )
     line = save_model(out, spec, settings, learned, [counts], {"words_too_long": too_long})
     return f"{line}, {len(alphabet):,} of them single characters"

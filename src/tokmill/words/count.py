@@ -64,7 +64,9 @@ def pipeline_for(words: Words, default: Pipeline) -> Pipeline:
 def _described(step: str | Regex | Separator) -> list[Json]:
     if isinstance(step, str):
         return presets.PRESETS[step]
-    return [presets.isolate(step.regex) if isinstance(step, Regex) else presets.remove(step.separator)]
+    return [
+        presets.isolate(step.regex) if isinstance(step, Regex) else presets.remove(step.separator)
+    ]
 
 
 def count(corpus: Artifact, words: Words, default: Pipeline, out: Output) -> str:
@@ -78,7 +80,10 @@ def count(corpus: Artifact, words: Words, default: Pipeline, out: Output) -> str
     share = min(share or 1.0, 1.0)
     if reason := why_slow(pipeline):
         say(slow_notice(out.label, reason))
-    jobs = [Job((shard.hash, pipeline, share), (shard, pipeline, share, bool(reason))) for shard in shards]
+    jobs = [
+        Job((shard.hash, pipeline, share), (shard, pipeline, share, bool(reason)))
+        for shard in shards
+    ]
     counted = out.work.run(count_shard, jobs, holds_gil=bool(reason))
 
     weights = [words.weights.get(shard.source, 1) for shard in shards]
@@ -101,8 +106,12 @@ def count(corpus: Artifact, words: Words, default: Pipeline, out: Output) -> str
         total.update(saved.result["total"])
         left += saved.result["left"]
     if not total["distinct"]:
-        causes = [name for name in ("sample", "weights", "min_count") if name in words.model_fields_set]
-        raise TokmillError(f"{out.label}: no words are left to count; check {' and '.join(causes) or 'split'}")
+        causes = [
+            name for name in ("sample", "weights", "min_count") if name in words.model_fields_set
+        ]
+        raise TokmillError(
+            f"{out.label}: no words are left to count; check {' and '.join(causes) or 'split'}"
+        )
     figures = {
         **pipeline._asdict(),
         **total,

@@ -173,7 +173,9 @@ def compile_dfa(node: Node, *, keep_matches: bool = True, keep_gaps: bool = True
     )
 
 
-def _quick_tables(moves: Array, accepts: Array, keep_matches: bool, keep_gaps: bool) -> tuple[Array, Array]:
+def _quick_tables(
+    moves: Array, accepts: Array, keep_matches: bool, keep_gaps: bool
+) -> tuple[Array, Array]:
     """Where a match ends right before the character that kills it, start the next in one step."""
     begins = moves[START] != DEAD
     enter = np.where(begins, moves[START], GAP)

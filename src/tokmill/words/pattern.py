@@ -133,7 +133,11 @@ class _Parser:
             elif found := self.take(r"\{([0-9]+)\}"):  # a ? or + after it is a repeat of its own
                 least, most, mode = int(found[1]), int(found[1]), ""
             elif found := self.take(r"\{(?!,\})([0-9]*),([0-9]*)\}(\??)"):
-                least, most, mode = int(found[1] or 0), int(found[2]) if found[2] else None, found[3]
+                least, most, mode = (
+                    int(found[1] or 0),
+                    int(found[2]) if found[2] else None,
+                    found[3],
+                )
             else:
                 return node
             node = _repeat(node, least, most, mode)

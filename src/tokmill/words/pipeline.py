@@ -29,7 +29,12 @@ def unspell(token: str) -> bytes:
 
 def byte_level(*, use_regex: bool = False) -> Json:
     # With trim_offsets, the masks of chat templates would miss tokens that start with a space.
-    return {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False, "use_regex": use_regex}
+    return {
+        "type": "ByteLevel",
+        "add_prefix_space": False,
+        "trim_offsets": False,
+        "use_regex": use_regex,
+    }
 
 
 def flatten(part: Json | None, key: str) -> list[Json]:

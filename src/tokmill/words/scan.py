@@ -96,7 +96,9 @@ def _scan(
             if state != GAP * width:
                 index = start
             while True:
-                match_end, reached = _search(data, index, end, classes, width, moves, accepts, trail, reached)
+                match_end, reached = _search(
+                    data, index, end, classes, width, moves, accepts, trail, reached
+                )
                 if match_end >= 0:
                     out_starts[count], out_ends[count] = start, index
                     count += keep_gaps and start < index

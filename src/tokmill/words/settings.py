@@ -23,7 +23,9 @@ def _step(value: object) -> object:
             hint = f"{suggest(value, PRESETS)} (write a pattern as {{regex: ...}})"
             raise ValueError(f"unknown split {value!r}; {hint}")
         return value
-    kind, text = next(iter(value.items())) if isinstance(value, dict) and len(value) == 1 else ("", "")
+    kind, text = (
+        next(iter(value.items())) if isinstance(value, dict) and len(value) == 1 else ("", "")
+    )
     if kind not in ("regex", "separator") or not text or not isinstance(text, str):
         raise ValueError(f"expected a preset, {{regex: ...}} or {{separator: ...}}, not {value!r}")
     if kind == "regex":
@@ -61,7 +63,9 @@ class Words(Settings):
     normalize: Annotated[list[Normalizer] | None, one_or_many(Normalizer)] = None
     """Applied in order before the split, and part of the tokenizer. By default none, or the
     base's for `extend`."""
-    sample: Annotated[int | float, BeforeValidator(_sample, json_schema_input_type=str | float)] | None = None
+    sample: (
+        Annotated[int | float, BeforeValidator(_sample, json_schema_input_type=str | float)] | None
+    ) = None
     """Count only about this much text (`5GB`, or `10%`), drawn by content hash."""
     weights: dict[str, Annotated[int, Field(ge=0, le=1_000_000)]] = {}
     """By source name: count that source as if it were repeated so often."""

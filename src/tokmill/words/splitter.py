@@ -75,7 +75,9 @@ def why_slow(pipeline: Pipeline) -> str:
 
 
 def slow_notice(label: str, reason: str) -> str:
-    return f"{label}: running through the tokenizers library (exact, but slower) because of {reason}"
+    return (
+        f"{label}: running through the tokenizers library (exact, but slower) because of {reason}"
+    )
 
 
 def _scanner(node: Node, *, keep_matches: bool = True, keep_gaps: bool = True) -> Step:
@@ -127,7 +129,9 @@ def sample_of(documents: Spans) -> Spans:
     """What the safety net checks of a batch: a few documents, evenly spread, cut short."""
     chosen = np.linspace(0, documents.size - 1, min(SAMPLE_DOCUMENTS, documents.size)).astype(int)
     some = documents.select(chosen)
-    short = Spans(some.data, some.starts, np.minimum(some.ends, some.starts + np.int64(SAMPLE_BYTES)))
+    short = Spans(
+        some.data, some.starts, np.minimum(some.ends, some.starts + np.int64(SAMPLE_BYTES))
+    )
     return Spans.from_bytes([each.decode(errors="ignore").encode() for each in short.to_bytes()])
 
 

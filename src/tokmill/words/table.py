@@ -19,7 +19,9 @@ SHORT, LONG = 11, 0xFF
 KEY_BITS = 0xFFFFFFFF
 BLOCK = 128  # words whose slots are fetched from memory together
 BATCH = 1 << 16  # words for which room is made at a time
-_HEAD_MASKS = np.array([(1 << 8 * min(n, 8)) - 1 for n in range(SHORT + 1)], np.uint64).view(np.int64)
+_HEAD_MASKS = np.array([(1 << 8 * min(n, 8)) - 1 for n in range(SHORT + 1)], np.uint64).view(
+    np.int64
+)
 _TAIL_MASKS = np.array([(1 << 8 * max(n - 8, 0)) - 1 for n in range(SHORT + 1)], np.int64)
 
 
@@ -47,7 +49,9 @@ def _hash(head: int, tail: int) -> int:
 
 
 @helper
-def _is_stored(data: Array, start: int, length: int, text: Array, offsets: Array, number: int) -> bool:
+def _is_stored(
+    data: Array, start: int, length: int, text: Array, offsets: Array, number: int
+) -> bool:
     stored = at(offsets, number)
     if at(offsets, number + 1) - stored != length:
         return False
@@ -162,7 +166,13 @@ class WordTable:
             batch = words.select(slice(start, start + BATCH))
             self._make_room(batch.size, int(batch.ends[-1] - batch.starts[0]))
             self.size = _number(
-                *batch, self._slots, self._text, self._offsets, self.size, self._keys, numbers[start:]
+                *batch,
+                self._slots,
+                self._text,
+                self._offsets,
+                self.size,
+                self._keys,
+                numbers[start:],
             )
         return numbers
 

@@ -12,7 +12,9 @@ def save(path: Path, array: Array) -> None:
     """Like `np.save`, which reports a full disk without saying so."""
     path.parent.mkdir(exist_ok=True)
     with path.open("wb") as stream:
-        np.lib.format.write_array_header_1_0(stream, np.lib.format.header_data_from_array_1_0(array))
+        np.lib.format.write_array_header_1_0(
+            stream, np.lib.format.header_data_from_array_1_0(array)
+        )
         stream.write(array.reshape(-1).view(np.uint8).data)
 
 

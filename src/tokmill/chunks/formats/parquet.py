@@ -35,7 +35,12 @@ def write(stem: Path, rows: Rows) -> None:
     extra = {"mask": "labels", "word_ids": "word_ids"}
     names = ["input_ids", "seq_lengths", *(extra[name] for name in extra if name in rows.values)]
     schema = pa.schema([(name, pa.list_(pa.int32())) for name in names])
-    options = {"compression": "zstd", "compression_level": 1, "use_dictionary": False, "write_statistics": False}
+    options = {
+        "compression": "zstd",
+        "compression_level": 1,
+        "use_dictionary": False,
+        "write_statistics": False,
+    }
     with pq.ParquetWriter(str(stem.with_suffix(".parquet")), schema, **options) as writer:
         for start, stop in batches(rows.offsets, GROUP_TOKENS):
             edges, inner = rows.offsets[start : stop + 1], places[start : stop + 1]

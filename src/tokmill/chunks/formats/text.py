@@ -28,7 +28,9 @@ def _row_length(text: Array, ends: Array, length: int, encoder: Encoder) -> int:
     room = int(np.searchsorted(totals, length, side="right"))
     at_tokens = [*(np.flatnonzero(ends[:room]) + 1).tolist(), *[room] * (room == len(text))]
     first = at_tokens[0] if at_tokens else room
-    at_characters = [size for size in range(1, first + bool(room and not at_tokens)) if text[size] & 0xC0 != 0x80]
+    at_characters = [
+        size for size in range(1, first + bool(room and not at_tokens)) if text[size] & 0xC0 != 0x80
+    ]
     for size in reversed(at_characters + at_tokens):
         if len(encoder.encode(Spans.of(text, np.array([0, size]))).documents.ids) <= length:
             return size
@@ -37,7 +39,12 @@ def _row_length(text: Array, ends: Array, length: int, encoder: Encoder) -> int:
 
 
 def cut_text(
-    folder: Path, parts: Sequence[Part], tokenizer: Path, content_hash: str, length: int, drop_tail: bool
+    folder: Path,
+    parts: Sequence[Part],
+    tokenizer: Path,
+    content_hash: str,
+    length: int,
+    drop_tail: bool,
 ) -> Json:
     encoder = load_encoder(tokenizer, content_hash)
     values = load(parts, CHANNELS, whole=True).values
@@ -51,7 +58,11 @@ def cut_text(
                 break
             row = json.dumps({"text": text[:size].tobytes().decode()}, ensure_ascii=False)
             # Python's splitlines takes these for line ends.
-            row = row.replace("\u2028", r"\u2028").replace("\u2029", r"\u2029").replace("\x85", r"\u0085")
+            row = (
+                row.replace("\u2028", r"\u2028")
+                .replace("\u2029", r"\u2029")
+                .replace("\x85", r"\u0085")
+            )
             out.write(row.encode() + b"\n")
             text, ends, rows = text[size:], ends[size:], rows + 1
     return {"rows": rows, "dropped": dropped}

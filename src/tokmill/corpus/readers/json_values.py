@@ -3,6 +3,7 @@
 import codecs
 import json
 import re
+from collections.abc import Iterator
 from typing import IO, Any
 
 from tokmill.corpus.readers.json_lines import DECODER, TOO_DEEP, too_deep
@@ -76,15 +77,20 @@ class _Scanner:
 
 
 def read_values(stream: IO[bytes], reading: Reading) -> Records:
+    for line, value in json_values(stream, reading):
+        yield line, from_record(value, reading)
+
+
+def json_values(stream: IO[bytes], reading: Reading) -> Iterator[tuple[int, Any]]:
     """After a syntax error nothing shows where the next record starts, so it is never skipped."""
     scanner = _Scanner(stream, reading)
     while character := scanner.next_character():
         if character != "[":
-            yield scanner.line, from_record(scanner.value(), reading)
+            yield scanner.line, scanner.value()
             continue
         scanner.at += 1
         while scanner.next_character() != "]":
-            yield scanner.line, from_record(scanner.value(), reading)
+            yield scanner.line, scanner.value()
             if (character := scanner.next_character()) == ",":
                 scanner.at += 1
             elif character != "]":

@@ -1,0 +1,49 @@
+# make setup        build .venv from requirements.lock
+# make test         lint, types and tests
+# make test-torch   the tests that need PyTorch: [TORCH='pip arguments for a CPU build']
+# make bench        benchmarks: [BENCH='--corpus DIR --only train']
+# make lock         write requirements.lock again, with uv
+# make generated    write params.schema.json and docs/settings.md again
+
+PYTHON ?= python3
+TORCH ?= torch==2.13.0
+BIN := .venv/bin
+
+.PHONY: test test-torch bench lock generated
+
+setup: .venv/installed
+
+.venv/installed: requirements.lock pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "error: tokmill needs Python 3.11 or newer; try make PYTHON=python3.11")'
+	@echo "Building .venv from requirements.lock, which takes a minute or two"
+	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	@$(BIN)/python -m pip install --quiet --no-deps --requirement requirements.lock
+	@$(BIN)/python -m pip install --quiet --no-deps --no-build-isolation --editable .
+	@touch $@
+
+test: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+	$(BIN)/python -m pytest -q -n auto --doctest-modules src tests
+
+# PyTorch goes beside .venv, so that the other tests show that tokmill runs without it.
+.venv-torch/installed: dev.mk
+	$(BIN)/python -m pip install --quiet --upgrade --target .venv-torch $(TORCH)
+	$(BIN)/python -m pip install --quiet --upgrade --target .venv-torch --no-deps megatron-core==0.16.1
+	@touch $@
+
+test-torch: setup .venv-torch/installed
+	PYTHONPATH=.venv-torch $(BIN)/python -m pytest -q -m torch
+
+bench: setup
+	$(BIN)/python -m benchmarks $(BENCH)
+
+lock:
+	uv pip compile --quiet --universal --python-version 3.11 --extra test --no-header --no-annotate \
+		--output-file requirements.lock pyproject.toml
+
+generated: setup
+	$(BIN)/tokmill schema > params.schema.json
+	$(BIN)/python docs/make_settings.py > docs/settings.md

@@ -1,0 +1,111 @@
+"""make check: build everything from nothing in a scratch folder, and compare with dvc.lock."""
+
+import os
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+from tokmill.commands.dvc import dvc, locked_stages
+from tokmill.commands.pins import PINS
+from tokmill.commands.project import load_project
+from tokmill.core.console import plural, say
+from tokmill.core.errors import TokmillError
+from tokmill.core.files import file_hash, files_under, read_json
+from tokmill.core.manifest import MANIFEST, Json
+from tokmill.corpus.readers.bytecode import PYTHON
+
+
+def _outputs(stages: Json) -> dict[str, str]:
+    return {
+        out["path"]: out["md5"]
+        for name, stage in stages.items()
+        if name != "pin"
+        for out in stage.get("outs", [])
+    }
+
+
+def _locked_pythons(stages: Json) -> set[str]:
+    """The Python versions that made the locked bytecode."""
+    pins = (stage.get("params", {}).get(str(PINS), {}) for stage in stages.values())
+    sources = (
+        each
+        for pinned in pins
+        for key, value in pinned.items()
+        if key.startswith("corpora.")
+        for each in value
+    )
+    return {each["python"] for each in sources if "python" in each}
+
+
+def _holds_bytecode(path: Path) -> bool:
+    manifest = read_json((path if path.is_dir() else path.parent) / MANIFEST)
+    return any("python" in source for source in manifest["sources"])
+
+
+def _differences(one: Path, other: Path) -> list[str]:
+    def hashes(path: Path) -> dict[str, str]:
+        files = files_under(path) if path.is_dir() else {path.name: path}
+        return {name: file_hash(file) for name, file in files.items()}
+
+    return sorted({name for name, _ in hashes(one).items() ^ hashes(other).items()})
+
+
+def _rebuild(scratch: Path) -> None:
+    shutil.copytree("stages", scratch / "stages")
+    for name in ("dvc.yaml", "params.yaml", ".dvcignore", str(PINS)):
+        if Path(name).exists():
+            (scratch / name).parent.mkdir(exist_ok=True)
+            shutil.copyfile(name, scratch / name)
+    (scratch / ".venv").symlink_to(sys.prefix)
+    (scratch / ".dvc").mkdir()
+    settings = "[core]\nno_scm = true\nanalytics = false\ncheck_update = false\n[cache]\ntype = reflink,hardlink,copy\n"
+    (scratch / ".dvc/config").write_text(settings)
+    env = os.environ | {
+        "TOKMILL_INPUTS_FROM": str(Path.cwd()),
+        "DVC_SITE_CACHE_DIR": str(scratch / ".dvc/site"),
+    }
+    if not dvc("repro", cwd=scratch, env=env):
+        raise TokmillError("check: the rebuild failed, as shown above; mend that first")
+
+
+def check() -> str:
+    load_project()
+    if not Path("dvc.lock").exists():
+        raise TokmillError("check: there is no dvc.lock to compare with; run make first")
+    stages = locked_stages(Path())
+    locked, other_pythons = _outputs(stages), _locked_pythons(stages) - {PYTHON}
+    problems, skipped = [], []
+    with tempfile.TemporaryDirectory(prefix="tokmill-check-") as name:
+        _rebuild(scratch := Path(name))
+        rebuilt = _outputs(locked_stages(scratch))
+        for path, content in sorted(rebuilt.items()):
+            changed = _differences(Path(path), scratch / path) if Path(path).exists() else []
+            files = f" ({', '.join(changed[:4])}{', ...' * (len(changed) > 4)})" if changed else ""
+            if path not in locked:
+                problems.append(f"{path}: not in dvc.lock")
+            elif other_pythons and _holds_bytecode(scratch / path):
+                skipped.append(path)
+            elif content != locked[path]:
+                problems.append(f"{path}: the rebuild differs from dvc.lock{files}")
+            elif changed:
+                problems.append(f"{path}: the copy here differs from dvc.lock{files}")
+    if skipped:
+        say(
+            f"check: not comparable, since their bytecode is from Python {', '.join(sorted(other_pythons))} "
+            f"and this is {PYTHON}: {', '.join(skipped)}"
+        )
+    if problems:
+        advice = (
+            "if the change is meant, run make and commit dvc.lock; if not, run dvc checkout --force"
+        )
+        raise TokmillError(
+            "\n  ".join(
+                [
+                    f"check: {len(problems):,} of {len(rebuilt):,} artifacts differ",
+                    *problems,
+                    advice,
+                ]
+            )
+        )
+    return f"check: {plural(len(rebuilt) - len(skipped), 'artifact')} rebuilt from nothing, and all match dvc.lock"

@@ -1,0 +1,120 @@
+"""The `tokmill` command. Each subcommand imports only what it needs."""
+
+import argparse
+import json
+from importlib.metadata import version
+from pathlib import Path
+from typing import NoReturn
+
+from tokmill.core.stage import run_command
+
+
+def _rows(text: str) -> range:
+    start, colon, stop = text.partition(":")
+    if not (start or "0").isdecimal() or (colon and not stop.isdecimal()):
+        raise argparse.ArgumentTypeError("expected a row such as 5, or rows such as 0:10")
+    return range(int(start or 0), int(stop) if colon else int(start or 0) + 1)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="tokmill", description="Reproducible tokenizers and packed training data."
+    )
+    parser.add_argument("--version", action="version", version=f"tokmill {version('tokmill')}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, purpose: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=purpose, description=purpose)
+
+    init = command("init", "make a folder into a project")
+    init.add_argument("folder", type=Path, metavar="DIR")
+    init.add_argument(
+        "--from",
+        dest="paths",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="PATH",
+        help="your text: a file, a folder, or a glob in quotes",
+    )
+    show = command("show", "show how tokenizers cut a text, or the rows of some chunks")
+    show.add_argument(
+        "targets",
+        nargs="+",
+        metavar="WHAT",
+        help="chunks/NAME; or one or more tokenizers/NAME, then a text",
+    )
+    show.add_argument(
+        "--rows", type=_rows, default=range(3), help="such as 5 or 0:10 (default 0:3)"
+    )
+    show.add_argument("--split", choices=("train", "heldout"), default="train")
+    show.add_argument("--all", action="store_true", help="do not shorten long text")
+    command("validate", "check params.yaml")
+    command("update-pins", "move the Hub pins to the heads of their branches")
+    command("check", "rebuild from nothing, and compare with dvc.lock")
+    command("prune", "remove outputs and saved work that params.yaml no longer names")
+    command("schema", "print the JSON Schema of params.yaml")
+    publish = command("publish", "bring releases up to date, and upload them")
+    publish.add_argument(
+        "names", nargs="*", metavar="NAME", help="entries of publish (default: all)"
+    )
+    publish.add_argument("--dry-run", action="store_true", help="show what would change")
+    publish.add_argument(
+        "--allow-id-changes", action="store_true", help="publish even if ids in the repo would move"
+    )
+    publish.add_argument(
+        "--upload", action="store_true", help="only upload: build nothing, and refuse what is stale"
+    )
+    return parser
+
+
+def _run(given: argparse.Namespace) -> str | None:
+    match given.command:
+        case "init":
+            from tokmill.commands.init import init
+
+            return init(given.folder, given.paths)
+        case "show":
+            from tokmill.commands.show import show
+
+            show(given.targets, given.rows, given.split, given.all)
+            return None
+        case "schema":
+            from tokmill.commands.schema import schema
+
+            print(json.dumps(schema(), indent=2, ensure_ascii=False))
+            return None
+        case "check":
+            from tokmill.commands.check import check
+
+            return check()
+
+    from tokmill.commands.project import load_project
+
+    project = load_project()
+    match given.command:
+        case "update-pins":
+            from tokmill.commands.pins import pin
+
+            return pin(project, update=True)
+        case "prune":
+            from tokmill.commands.prune import prune
+
+            return prune(project)
+        case "publish":
+            from tokmill.commands.publish import publish
+
+            publish(
+                project,
+                given.names,
+                build=not given.upload,
+                dry_run=given.dry_run,
+                allow_id_changes=given.allow_id_changes,
+            )
+            return None
+    return f"params.yaml is valid, and names {len(project.artifacts):,} artifacts"
+
+
+def main() -> NoReturn:
+    given = _parser().parse_args()
+    run_command(lambda: _run(given))

@@ -1,0 +1,58 @@
+"""make prune: remove the outputs and saved work that params.yaml no longer names."""
+
+import shutil
+from pathlib import Path
+
+from tokmill.commands.project import DATA, OUTPUTS, Project
+from tokmill.core.console import plural, say, size
+from tokmill.core.files import files_under, locked, read_json
+from tokmill.core.manifest import MANIFEST
+from tokmill.core.work import STORE
+
+
+def _is_ours(folder: Path) -> bool:
+    """A user may keep folders of their own in data/."""
+    if folder.name.startswith(".") and folder.suffix == ".draft":
+        return True
+    try:
+        manifest = read_json(folder / MANIFEST)
+    except (OSError, ValueError):
+        return False
+    if not isinstance(manifest, dict) or "format_version" not in manifest:
+        return False
+    return (
+        manifest.get("artifact") == f"{folder.parent.name}/{folder.name}"
+        or folder.parent.name == "release"
+    )
+
+
+def _remove(path: Path) -> int:
+    """Returns the bytes that this frees: none for a file that has another name."""
+    statuses = [each.stat() for each in (files_under(path).values() if path.is_dir() else [path])]
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink()
+    return sum(status.st_size for status in statuses if status.st_nlink == 1)
+
+
+def prune(project: Project) -> str:
+    named, freed, outputs, tasks = set(project.artifacts), 0, 0, 0
+    with locked(STORE / "locks" / "store", waiting="prune: waiting for running stages to end"):
+        for folder in sorted(each for kind in OUTPUTS for each in (DATA / kind).glob("*")):
+            if folder.relative_to(DATA).as_posix() not in named and _is_ours(folder):
+                say(f"prune: removing {folder}")
+                freed, outputs = freed + _remove(folder), outputs + 1
+        used: set[str] = set()
+        for label, path in files_under(STORE / "uses").items():
+            if label in named:
+                used.update(path.read_text().split())
+            else:
+                path.unlink()
+        for entry in sorted((STORE / "work").glob("*/*")):
+            if entry.suffix == ".lock" or f"{entry.parent.name}/{entry.stem}" not in used:
+                freed, tasks = freed + _remove(entry), tasks + (entry.suffix != ".lock")
+    return (
+        f"prune: removed {plural(outputs, 'output')} and {plural(tasks, 'saved task')}, freeing "
+        f"{size(freed)}; dvc gc --workspace would drop old outputs from DVC's cache too"
+    )

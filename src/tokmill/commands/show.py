@@ -1,0 +1,148 @@
+"""tokmill show: how tokenizers cut a text, and what the rows of some chunks hold."""
+
+import json
+from collections.abc import Iterator
+from itertools import groupby, islice
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from tokmill.chunks.reader import ChunkRows, Row
+from tokmill.commands.project import DATA
+from tokmill.core.console import plural, printable
+from tokmill.core.errors import TokmillError, suggest
+from tokmill.core.manifest import MANIFEST, open_artifact
+from tokmill.vocab.passages import pieces
+from tokmill.vocab.spec import FILE, library, read_spec
+
+COLOURS = ("black on #bfdbfe", "black on #fde68a", "black on #a7f3d0", "black on #fbcfe8")
+MARK = "bold magenta"
+SHOWN_CHARS = 400  # of a stretch, unless all is asked for
+
+
+def _visible(text: str) -> str:
+    return printable(text.replace("\n", "↵").replace("\t", "⇥"))
+
+
+def _find(target: str) -> Path:
+    for folder in (DATA / target, Path(target)):
+        if (folder / MANIFEST).is_file() or (folder / FILE).is_file():
+            return folder
+    built = [
+        f"{kind}/{each.name}"
+        for kind in ("tokenizers", "chunks")
+        for each in sorted((DATA / kind).glob("[!.]*"))
+    ]
+    raise TokmillError(
+        f"{target} is no tokenizer or chunks folder that is built; {suggest(target, built)}"
+    )
+
+
+def show(arguments: list[str], rows: range, split: str, everything: bool) -> None:
+    console, first = Console(highlight=False), _find(arguments[0])
+    if (first / FILE).is_file():
+        if len(arguments) < 2:
+            raise TokmillError(f'give a text too, as in: tokmill show {arguments[0]} "some text"')
+        *targets, text = arguments
+        text = text.encode(errors="replace").decode()
+        console.print(
+            _side_by_side(
+                targets, text, coloured=console.color_system is not None and not console.no_color
+            )
+        )
+    elif open_artifact(first).label.startswith("chunks/") and len(arguments) == 1:
+        for line in _chunk_lines(first, rows, split, everything):
+            console.print(line, soft_wrap=True)
+    else:
+        raise TokmillError("show takes one chunks folder, or tokenizers and a text")
+
+
+def _side_by_side(targets: list[str], text: str, coloured: bool) -> Table:
+    table = Table(box=None, show_header=False, padding=(0, 2, 1, 0))
+    table.add_column(style="bold", no_wrap=True)
+    table.add_column(justify="right", no_wrap=True)
+    table.add_column(overflow="fold")
+    for target in targets:
+        folder = _find(target)
+        parts = pieces(library(read_spec(folder) | {"post_processor": None}), text)
+        line = Text()
+        for index, part in enumerate(parts):
+            line.append("│" * (index > 0 and not coloured))
+            line.append(
+                _visible(part.text).replace(" ", "·"),
+                COLOURS[index % len(COLOURS)] if part.ids else "dim strike",
+            )
+        ids = " ".join("+".join(map(str, part.ids)) for part in parts if part.ids)
+        count = plural(sum(len(part.ids) for part in parts), "token")
+        table.add_row(Text(_visible(folder.name)), count, line.append(f"\n{ids}", "dim"))
+    return table
+
+
+def _shortened(text: str, everything: bool) -> str:
+    if not everything and len(text) > SHOWN_CHARS:
+        text = f"{text[: SHOWN_CHARS // 2]} … {text[-SHOWN_CHARS // 2 :]}"
+    return _visible(text)
+
+
+def _chunk_lines(folder: Path, wanted: range, split: str, everything: bool) -> Iterator[Text]:
+    manifest = open_artifact(folder).manifest
+    total = manifest[split]["rows"]
+    if wanted.start >= total:
+        raise TokmillError(f"{folder}: {split} has {plural(total, 'row')}, numbered from 0")
+    if manifest["settings"]["format"] == "text":
+        lines = (
+            line
+            for each in manifest[split]["shards"]
+            for line in (folder / each["file"]).read_bytes().splitlines()
+        )
+        for index, line in islice(enumerate(lines), wanted.start, wanted.stop):
+            yield Text(f"row {index:,} of {total:,}", "bold")
+            yield Text("  " + _shortened(json.loads(line)["text"], everything) + "\n")
+        return
+    rows, tokenizer = (
+        ChunkRows(folder, split, labels=False),
+        library(read_spec(folder / "tokenizer")),
+    )
+    for index in range(wanted.start, min(wanted.stop, total)):
+        row = rows.row(index)
+        learned = (
+            "" if row.mask is None else f", {int(row.mask.sum()):,} of them labelled, shown in ⟦ ⟧"
+        )
+        yield Text(f"row {index:,} of {total:,}: {plural(row.filled, 'token')}{learned}", "bold")
+        yield from _row_lines(row, tokenizer, everything)
+        yield Text()
+
+
+def _row_lines(row: Row, tokenizer: Any, everything: bool) -> Iterator[Text]:
+    def decoded(start: int, stop: int) -> str:
+        return _shortened(tokenizer.decode(row.ids[start:stop].tolist(), False), everything)
+
+    end = 0
+    for segment in row.segments:
+        column, length, start = (
+            int(segment["column"]),
+            int(segment["length"]),
+            int(segment["start"]),
+        )
+        if column > end:
+            yield Text.assemble(("  template ", MARK), decoded(end, column))
+        line = Text.assemble(
+            (f"  document {segment['document']:,} [{start:,}:{start + length:,}] ", MARK)
+        )
+        end = column + length
+        for learned, places in groupby(
+            range(column, end), lambda place: row.mask is not None and bool(row.mask[place])
+        ):
+            stretch = list(places)
+            text = decoded(stretch[0], stretch[-1] + 1)
+            line.append(f"⟦{text}⟧" if learned else text, "green" if learned else "")
+        yield line
+    if row.filled > end:
+        yield Text.assemble(("  template ", MARK), decoded(end, row.filled))
+    if padding := len(row.ids) - row.filled:
+        yield Text.assemble(
+            ("  padding ", MARK), (f"{padding:,} × {decoded(row.filled, row.filled + 1)}", "dim")
+        )

@@ -1,0 +1,110 @@
+"""A Hub repo as it stands at one commit."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+from tokmill.core import hub
+from tokmill.core.errors import TokmillError
+from tokmill.release.settings import Publish
+from tokmill.vocab.spec import numbered, token_ids
+
+T = TypeVar("T")
+
+
+class File(NamedTuple):
+    """One that we would upload."""
+
+    content: Path | bytes
+    size: int
+    sha256: str
+
+    @classmethod
+    def of(cls, content: bytes) -> "File":
+        return cls(content, len(content), hashlib.sha256(content).hexdigest())
+
+    def equals(self, entry: Any) -> bool:
+        """Whether an entry of the Hub's listing has this content."""
+        if entry is None or entry.size != self.size:
+            return False
+        if entry.lfs:
+            return bool(entry.lfs.sha256 == self.sha256)
+        content = self.content if isinstance(self.content, bytes) else self.content.read_bytes()
+        return bool(
+            entry.blob_id == hashlib.sha1(b"blob %d\0%b" % (self.size, content)).hexdigest()
+        )
+
+
+def _status(error: TokmillError) -> int | None:
+    return getattr(getattr(error.__cause__, "response", None), "status_code", None)
+
+
+def is_conflict(error: TokmillError) -> bool:
+    return _status(error) in (409, 412)
+
+
+def _unless_missing(where: str, call: Callable[[], T]) -> T | None:
+    try:
+        return hub.ask(where, call)
+    except TokmillError as error:
+        if _status(error) == 404:
+            return None
+        raise
+
+
+class Remote(NamedTuple):
+    settings: Publish
+    commit: str | None
+    private: bool
+    files: dict[str, Any]  # the Hub's listing, by path
+
+    @classmethod
+    def at(cls, settings: Publish, revision: str | None = None) -> "Remote | None":
+        """None if the repo, or the revision, does not exist."""
+        from huggingface_hub import HfApi, RepoFile
+
+        api, repo, kind = HfApi(), settings.repo, settings.kind
+        info = _unless_missing(repo, lambda: api.repo_info(repo, revision=revision, repo_type=kind))
+        if info is None:
+            return None
+        tree = info.sha and hub.ask(
+            repo,
+            lambda: list(
+                api.list_repo_tree(repo, recursive=True, revision=info.sha, repo_type=kind)
+            ),
+        )
+        files = {each.path: each for each in tree or () if isinstance(each, RepoFile)}
+        return cls(settings, info.sha, bool(info.private), files)
+
+    def lacking(self, wanted: dict[str, File]) -> list[str]:
+        """The wanted files that it does not have, or has with other content."""
+        return [name for name, file in wanted.items() if not file.equals(self.files.get(name))]
+
+    def read(self, name: str) -> bytes:
+        revision = hub.Revision(self.settings.kind, self.settings.repo, str(self.commit))
+        return hub.download(revision, name).read_bytes()
+
+    def read_json(self, name: str) -> Any:
+        try:
+            return json.loads(self.read(name)) if name in self.files else {}
+        except ValueError:
+            return {}
+
+    def tokens(self, prefix: str) -> dict[int, str] | None:
+        """What each id means in the repo; None if it has a vocabulary that we cannot read."""
+        try:
+            for name in ("tokenizer.json", f"{prefix}tokenizer/tokenizer.json"):
+                if name in self.files:
+                    ids = token_ids({"added_tokens": []} | json.loads(self.read(name)))
+                    break
+            else:
+                ids = json.loads(self.read("vocab.json")) if "vocab.json" in self.files else {}
+                if "vocab.txt" in self.files:
+                    ids = numbered(self.read("vocab.txt").decode().removesuffix("\n").split("\n"))
+                if not ids and self.files.keys() & {"tokenizer.model", "spiece.model"}:
+                    return None
+            return {index: text for text, index in ids.items()}
+        except (ValueError, KeyError, TypeError, AttributeError):
+            return None

@@ -1,0 +1,49 @@
+"""The settings of publish."""
+
+import re
+from typing import Literal
+
+from pydantic import field_validator
+
+from tokmill.core.settings import NAME, Repo, Settings
+
+
+class Publish(Settings):
+    """An artifact and the Hub repo that it goes to."""
+
+    artifact: str
+    """`tokenizers/NAME`, for a model repo; or `chunks/NAME`, for a dataset repo."""
+    repo: Repo
+    """Such as `me/name`."""
+    private: bool = True
+    """A new repo is made private, and a public one is refused."""
+    tag: str | None = None
+    """A tag for the commit. It is never moved, so a changed release needs a new one."""
+    license: str | None = None
+    """A Hub licence identifier for the card, such as `apache-2.0`."""
+
+    @field_validator("artifact")
+    @classmethod
+    def _publishable(cls, artifact: str) -> str:
+        section, _, name = artifact.partition("/")
+        if section not in ("tokenizers", "chunks") or not NAME.fullmatch(name):
+            raise ValueError(f"expected tokenizers/NAME or chunks/NAME, not {artifact!r}")
+        return artifact
+
+    @field_validator("repo")
+    @classmethod
+    def _with_owner(cls, repo: str) -> str:
+        if "/" not in repo:
+            raise ValueError(f"name the owner too, as in me/{repo}")
+        return repo
+
+    @field_validator("tag")
+    @classmethod
+    def _git_name(cls, tag: str | None) -> str | None:
+        if tag is not None and (not re.fullmatch(r"\w+([.-]\w+)*", tag, re.ASCII) or tag == "main"):
+            raise ValueError(f"expected a tag such as v1.0, not {tag!r}")
+        return tag
+
+    @property
+    def kind(self) -> Literal["model", "dataset"]:
+        return "model" if self.artifact.startswith("tokenizers/") else "dataset"

@@ -1,0 +1,83 @@
+"""The text on which tokenizers are compared: the same for all of them."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from tokmill.core.manifest import Artifact
+from tokmill.corpus.shards import content_draw, shards_of
+from tokmill.words.dfa import compile_dfa
+from tokmill.words.pattern import parse
+from tokmill.words.scan import scan
+from tokmill.words.spans import Spans, column_batches
+
+SCRIPTS = (
+    "Latin", "Cyrillic", "Greek", "Arabic", "Hebrew", "Devanagari", "Bengali", "Tamil", "Telugu",
+    "Kannada", "Malayalam", "Thai", "Khmer", "Myanmar", "Georgian", "Armenian", "Ethiopic", "Hangul",
+)  # fmt: skip
+LETTERS = {name: rf"\p{{{name}}}" for name in SCRIPTS} | {
+    "Han and kana": r"\p{Han}\p{Hiragana}\p{Katakana}\x{30FC}"
+}
+MIN_SCRIPT_BYTES = 200  # less says nothing
+MAX_SHARDS = 64  # of training text, spread evenly over the corpus
+
+
+class Sample(NamedTuple):
+    by_source: dict[str, list[Spans]]
+    by_script: dict[str, list[Spans]]  # stretches of words in one writing system
+    words: int  # as spaces part them
+    training: list[Spans]
+
+    @property
+    def batches(self) -> list[Spans]:
+        return [batch for batches in self.by_source.values() for batch in batches]
+
+
+def size_of(batches: list[Spans]) -> int:
+    return sum(int((batch.ends - batch.starts).sum()) for batch in batches)
+
+
+def _draw(corpus: Artifact, split: str, limit: int) -> Iterator[tuple[str, Spans]]:
+    shards = shards_of(corpus, split)
+    if split == "train":
+        shards = shards[:: -(-len(shards) // MAX_SHARDS)]
+    share = limit / max(1, sum(shard.size for shard in shards))
+    for shard in shards:
+        for table in shard.groups():
+            for batch in column_batches(table["text"]):
+                if share < 1:
+                    texts = batch.to_bytes()
+                    batch = Spans.from_bytes(
+                        [each for each in texts if content_draw(each, "words") < share]
+                    )
+                if len(batch.data):
+                    yield shard.source, batch
+
+
+def _matches(regex: str, batches: list[Spans]) -> list[Spans]:
+    automaton = compile_dfa(parse(regex), keep_gaps=False)
+    found = (scan(automaton, batch).spans for batch in batches)
+    return [Spans(each.data, np.array(each.starts), np.array(each.ends)) for each in found]
+
+
+def draw_sample(corpus: Artifact, limit: int) -> Sample:
+    by_source: dict[str, list[Spans]] = {}
+    for source, batch in _draw(corpus, "heldout", limit):
+        by_source.setdefault(source, []).append(batch)
+    batches = [batch for each in by_source.values() for batch in each]
+    stretches = {
+        name: _matches(rf"(?: ?[{each}][{each}\p{{M}}]*)+", batches)
+        for name, each in LETTERS.items()
+    }
+    largest_first = sorted(stretches, key=lambda name: -size_of(stretches[name]))
+    return Sample(
+        by_source,
+        {
+            name: stretches[name]
+            for name in largest_first
+            if size_of(stretches[name]) >= MIN_SCRIPT_BYTES
+        },
+        sum(each.size for each in _matches(r"\S+", batches)),
+        [batch for _, batch in _draw(corpus, "train", 5 * limit)],
+    )
