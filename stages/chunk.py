@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
+from tokmill.chunks.chunk import chunk
+from tokmill.chunks.settings import Chunks
 from tokmill.core.manifest import open_artifact
 from tokmill.core.params import Params
 from tokmill.core.stage import output, run_stage
-from tokmill.chunks.chunk import chunk
-from tokmill.chunks.settings import Chunks
 
 
 def main(params: Params, name: str) -> str:

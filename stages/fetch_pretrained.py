@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from tokmill.core.hub import pinned_commits
 from tokmill.core.params import Params
 from tokmill.core.stage import output, run_stage
-from tokmill.core.hub import pinned_commits
 from tokmill.vocab.pretrained import Pretrained, fetch_pretrained
 
 

@@ -162,8 +162,8 @@ def _trial(files: list[InputFile], reading: Reading) -> tuple[list[str], bool, b
                     conversations |= isinstance(document, Conversation)
                     texts.append(document if isinstance(document, str) else document.text)
                     if (
-                        (length := length + len(texts[-1]) + 100) > TRIAL_BYTES
-                        and len(texts) > 500
+                        ((length := length + len(texts[-1]) + 100) > TRIAL_BYTES
+                        and len(texts) > 500)
                         or length > 10 * TRIAL_BYTES
                     ):
                         return texts, False, conversations, ""

@@ -84,10 +84,13 @@ def _from_hub(error: Exception) -> bool:
 
 def ask(where: str, call: Callable[[], T]) -> T:
     """Like `ask_once`, with retries, for a call that is safe to repeat."""
+    deadline = time.monotonic() + 2 * sum(RETRY_SECONDS)
     for seconds in RETRY_SECONDS:
         try:
             return ask_once(where, call)
         except HubBusyError:
+            if time.monotonic() > deadline:  # the client has been retrying by itself
+                raise
             time.sleep(seconds)
     return ask_once(where, call)
 

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tokmill.core.code import code_hash
+from tokmill.core.errors import TokmillError, first_line
 from tokmill.core.files import (
     describe,
     digest,
@@ -104,7 +105,15 @@ def perform(task: Task, folder: Path, arguments: tuple[Any, ...], resumes: bool)
         part.mkdir(exist_ok=True)
         for leftover in (*part.glob(".*"), *part.glob(DONE)):
             leftover.unlink()
-        result = task(part, *arguments)
+        try:
+            result = task(part, *arguments)
+        except BaseException as error:
+            if type(error).__name__ != "PanicException":  # Rust's, which cannot be imported
+                raise
+            raise TokmillError(
+                f"the tokenizers library gave up ({first_line(error)}); if the split's regex "
+                "has a repeat inside a repeat, simplify it"
+            ) from None
         paths = files_under(part)
         files = {name: describe(path) for name, path in paths.items()}
         times = {name: path.stat().st_mtime_ns for name, path in paths.items()}

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
-
 from tokmill.core.console import plural, size, warn
 from tokmill.core.errors import TokmillError
 from tokmill.core.hub import Revision

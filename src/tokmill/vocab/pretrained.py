@@ -141,6 +141,8 @@ def _understand(files: dict[str, str]) -> tuple[Json, Config]:
         [text for text in dict.fromkeys(roles.values()) if text not in have]
     )
     spec = json.loads(tokenizer.to_str())
+    if spec["model"]["type"] == "Unigram":  # each parse by the library can change a last digit
+        spec["model"]["vocab"] = json.loads(files[FILE])["model"]["vocab"]
     spec["added_tokens"].sort(key=lambda each: each["id"])
 
     template = files.get(TEMPLATE, stated.get("chat_template"))

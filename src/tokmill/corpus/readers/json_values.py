@@ -16,7 +16,7 @@ _SPACE = re.compile(r"[ \t\r\n\ufeff]*")
 
 def is_json_lines(head: bytes) -> bool:
     """Whether a file that starts so has one record on each line."""
-    start = head.lstrip()
+    start = head.lstrip().replace(b"\r", b"\n")
     return not start.startswith(b"[") and not re.match(rb'\{\s*\n|\{[^\n]*[,{[]\s*\n\s+"', start)
 
 

@@ -1,0 +1,69 @@
+import os
+
+import pytest
+
+# Before any client is imported: no test reports to anyone, or uses the user's own login.
+os.environ |= {
+    "DVC_NO_ANALYTICS": "1",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "HF_HUB_DISABLE_XET": "1",
+    "HF_UPDATE_DOWNLOAD_COUNTS": "0",
+    "TOKENIZERS_PARALLELISM": "false",
+}
+for name in (
+    "TOKMILL_WORKERS",
+    "TOKMILL_MEMORY",
+    "TOKMILL_SCHEDULER",
+    "TOKMILL_ENGINE",
+    "MAKEFLAGS",
+):
+    os.environ.pop(name, None)
+
+pytest.register_assert_rewrite("helpers")
+
+from fake_hub import FakeHub  # noqa: E402
+from helpers import Mill  # noqa: E402
+
+
+@pytest.fixture
+def mill(tmp_path, monkeypatch):
+    monkeypatch.setenv(
+        "TOKMILL_WORKERS", "1"
+    )  # starting processes takes longer than tiny inputs do
+    monkeypatch.setenv("DVC_SITE_CACHE_DIR", str(tmp_path / "dvc-site"))
+    return Mill(tmp_path / "project")
+
+
+@pytest.fixture
+def hub(mill, tmp_path):
+    """A Hub on the loopback address, to which the mill's processes are logged in."""
+    with FakeHub() as server:
+        mill.env |= {
+            "HF_ENDPOINT": server.url,
+            "HF_HOME": str(tmp_path / "hf"),
+            "HF_TOKEN": server.token,
+        }
+        yield server
+
+
+@pytest.fixture(scope="session")
+def public(tmp_path_factory):
+    """Three public tokenizers, fetched and configured. Without a network, only CI fails."""
+    from tokmill.core.hub import HubBusyError
+
+    repos = {
+        "gpt2": "openai-community/gpt2",
+        "bert": "google-bert/bert-base-uncased",
+        "t5": "google-t5/t5-small",
+    }
+    project = Mill(tmp_path_factory.mktemp("public")).set(
+        pretrained={name: {"hub": repo} for name, repo in repos.items()},
+        tokenizers={name: {"model": name} for name in repos},
+    )
+    try:
+        project.build()
+    except HubBusyError:
+        if os.environ.get("CI"):
+            raise
+        pytest.skip("the Hugging Face Hub cannot be reached")
+    return project

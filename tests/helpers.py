@@ -1,0 +1,226 @@
+"""A project in a folder, text to put in it, and the library as the judge."""
+
+import json
+import os
+import random
+import re
+import runpy
+import shutil
+import subprocess
+import sys
+import time
+from contextlib import chdir
+from functools import cache
+from pathlib import Path
+
+import pyarrow.parquet as pq
+import yaml
+from tokenizers import Tokenizer
+
+from tokmill.commands.project import load_project
+from tokmill.core.files import file_hash, files_under
+from tokmill.core.params import Params
+
+ROOT = Path(__file__).parents[1]
+EOS = "<|endoftext|>"
+RAW = {"dedup": False, "min_chars": 0, "holdout": "0%"}
+SCRIPTS = {
+    "corpora": ["fetch", "clean"],
+    "bpe": ["count", "train_bpe"],
+    "wordpiece": ["count", "train_wordpiece"],
+    "pretrained": ["fetch_pretrained"],
+    "extend": ["count", "extend_bpe"],
+    "tokenizers": ["post_configure"],
+    "evaluate": ["evaluate"],
+    "chunks": ["chunk"],
+    "publish": ["publish"],
+}
+BITS = [
+    *"aabbcsStTkK''  \n\n\r\t019.,-/#:_\0\x7f\x85\xa0\u2003\u2028\u3000\u200d\ufeff\ufffd",
+    *"éßſKİΣςǅʰжЖ中あ한ก٣३３½Ⅷ\u0301\u0323\u093f\u1161\u11a8😀👍🏽𝐀𠀀\U000e0001\U0010ffff",
+    "'ll", "'VE", "the", " the", "   ", "123456", "ﬆ", "e\u0301", "\r\n", "##",
+]  # fmt: skip
+
+
+def odd_text(rng, most=30):
+    return "".join(rng.choices(BITS, k=rng.randint(0, most)))
+
+
+def odd_texts(seed, count, most=30):
+    rng = random.Random(seed)
+    return [odd_text(rng, most) for _ in range(count)]
+
+
+@cache
+def real_texts():
+    """Python's own manual and some of its library: about 1 MB of prose and code."""
+    from pydoc_data.topics import topics
+
+    library = Path(os.__file__).parent
+    code = [
+        (library / f"{name}.py").read_text("utf-8") for name in ("argparse", "difflib", "tarfile")
+    ]
+    parts = [
+        text[at : at + 3000]
+        for text in (*topics.values(), *code)
+        for at in range(0, len(text), 3000)
+    ]
+    return list(dict.fromkeys(parts))
+
+
+def jsonl(records):
+    rows = (each if isinstance(each, dict) else {"text": each} for each in records)
+    return "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+class Mill:
+    """A project. `build` runs the stage scripts in this process; `dvc` and `run` start real ones."""
+
+    def __init__(self, folder):
+        self.folder = Path(folder)
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.params = {}
+        self.env = {}
+
+    def __truediv__(self, name):
+        return self.folder / name
+
+    def write(self, name, content):
+        (self / name).parent.mkdir(parents=True, exist_ok=True)
+        (self / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+
+    def set(self, **sections):
+        for section, entries in sections.items():
+            self.params.setdefault(section, {}).update(json.loads(json.dumps(entries)))
+        self.write("params.yaml", yaml.safe_dump(self.params, sort_keys=False))
+        return self
+
+    def corpus(self, records, name="c", clean=RAW, **source):
+        self.write(f"{name}.jsonl", jsonl(records))
+        return self.set(
+            corpora={name: {"sources": [{"path": f"{name}.jsonl", **source}], "clean": clean}}
+        )
+
+    def bpe(self, name="m", size=400, words=None, **settings):
+        """A model, and a tokenizer of the same name."""
+        settings = {"special_tokens": [EOS]} | settings
+        model = {"words": {"corpus": "c", "split": "gpt2"} | (words or {}), "vocab_size": size}
+        roles = {"eos_token": EOS} if EOS in settings["special_tokens"] else {}
+        return self.set(bpe={name: model | settings}, tokenizers={name: {"model": name, **roles}})
+
+    def stage(self, script, name):
+        with chdir(self.folder):
+            return runpy.run_path(str(ROOT / "stages" / f"{script}.py"))["main"](
+                Params.read(), name
+            )
+
+    def build(self, *sections):
+        """Returns the closing lines."""
+        with chdir(self.folder):
+            load_project()
+        return "\n".join(
+            self.stage(script, name)
+            for section, scripts in SCRIPTS.items()
+            if not sections or section in sections
+            for name in self.params.get(section, {})
+            for script in scripts
+        )
+
+    def start(self, *command, **env):
+        return subprocess.Popen(
+            [str(each) for each in command],
+            cwd=self.folder,
+            env=os.environ | self.env | {key: str(value) for key, value in env.items()},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            start_new_session=True,
+        )
+
+    def run(self, *command, ok=True, **env):
+        process = self.start(*command, **env)
+        output = process.communicate(timeout=300)[0]
+        assert (process.returncode == 0) == ok, output
+        return output
+
+    def script(self, script, *arguments, **options):
+        return self.run(sys.executable, ROOT / "stages" / f"{script}.py", *arguments, **options)
+
+    def tokmill(self, *arguments, **options):
+        return self.run(sys.executable, "-m", "tokmill", *arguments, **options)
+
+    def dvc(self, *arguments, **options):
+        return self.run(sys.executable, "-m", "dvc", *arguments, **options)
+
+    def init(self):
+        from tokmill.commands.init import init
+
+        init(self.folder, [])
+        return self
+
+    def repro(self, **env):
+        """The stages that ran, but for pin."""
+        output = self.dvc("repro", "--no-run-cache", **env)
+        return set(re.findall(r"Running stage '(.*?)'", output)) - {"pin"}
+
+    def commit(self):
+        self.run("git", "add", "-A")
+        self.run("git", "-c", "user.name=t", "-c", "user.email=t@example.org", "commit", "-qm", "t")
+
+    def manifest(self, label):
+        return json.loads((self / "data" / label / "manifest.json").read_bytes())
+
+    def spec(self, label):
+        return json.loads((self / "data" / label / "tokenizer.json").read_bytes())
+
+    def library(self, name="m"):
+        return Tokenizer.from_file(str(self / "data/tokenizers" / name / "tokenizer.json"))
+
+    def auto(self, name="m"):
+        from transformers import AutoTokenizer
+
+        return AutoTokenizer.from_pretrained(self / "data/tokenizers" / name)
+
+    def texts(self, name="c", split="train", column="text"):
+        files = sorted((self / "data/clean" / name).glob(f"{split}-*.parquet"))
+        return [text for file in files for text in pq.read_table(file)[column].to_pylist()]
+
+    def hashes(self, label=""):
+        return {name: file_hash(path) for name, path in files_under(self / "data" / label).items()}
+
+    def forget(self):
+        """Remove all outputs and saved work."""
+        for name in ("data", ".tokmill"):
+            shutil.rmtree(self / name, ignore_errors=True)
+
+
+def shipped_params():
+    return Params((ROOT / "params.yaml").read_bytes()).data
+
+
+def library_bpe(texts, pre_tokenizer, size, *, seen=False, normalizer=None, **options):
+    """The model that the library's own trainer learns."""
+    from tokenizers import models, pre_tokenizers, trainers
+
+    tokenizer = Tokenizer(models.BPE())
+    tokenizer.pre_tokenizer = pre_tokenizer
+    if normalizer:
+        tokenizer.normalizer = normalizer
+    alphabet = [] if seen else pre_tokenizers.ByteLevel.alphabet()
+    trainer = trainers.BpeTrainer(
+        vocab_size=size, initial_alphabet=alphabet, show_progress=False, **options
+    )
+    tokenizer.train_from_iterator(texts, trainer)
+    return json.loads(tokenizer.to_str())["model"]
+
+
+def assert_same_model(ours, theirs):
+    assert ours["merges"] == theirs["merges"]
+    assert ours["vocab"] == theirs["vocab"]

@@ -1,0 +1,183 @@
+import json
+import math
+import os
+import shutil
+import subprocess
+from html.parser import HTMLParser
+
+import pytest
+from helpers import Mill, jsonl, real_texts
+from tokenization_scorer import score
+
+from tokmill.core.errors import TokmillError
+
+HOSTILE = "</script><script>document.title='owned'</script><img src=x> "
+RUSSIAN = [f"мельница стоит у реки и мелет зерно {n}" for n in range(60)]
+
+
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    mill = Mill(tmp_path_factory.mktemp("evaluate"))
+    mill.write("manual.jsonl", jsonl(real_texts()[:120]))
+    mill.write("russian.jsonl", jsonl(RUSSIAN))
+    mill.write("web.jsonl", jsonl([HOSTILE + str(n % 30) for n in range(40)]))
+    sources = [
+        {"path": "manual.jsonl"},
+        {"path": "russian.jsonl"},
+        {"path": "web.jsonl", "name": "<b>web"},
+    ]
+    mill.set(corpora={"c": {"sources": sources, "clean": {"holdout": "30%"}}}).bpe(size=2000)
+    mill.set(
+        wordpiece={"w": {"words": {"corpus": "c"}, "vocab_size": 900, "max_word_chars": 12}},
+        tokenizers={"w": {"model": "w"}},
+    )
+    mill.set(evaluate={"e": {"corpus": "c", "tokenizers": ["w", "m"]}}).build()
+    return mill
+
+
+def read(mill, name, entry="e"):
+    return json.loads((mill / "data/reports" / entry / name).read_bytes())
+
+
+@pytest.mark.parametrize("name", ["m", "w"])
+def test_the_figures_are_what_the_library_and_tokenization_scorer_give(project, name):
+    texts, tokenizer, figures = (
+        project.texts(split="heldout"),
+        project.library(name),
+        read(project, "metrics.json")[name],
+    )
+    rows = [each.ids for each in tokenizer.encode_batch(texts, add_special_tokens=False)]
+    ids = [token for row in rows for token in row]
+    expected = {
+        "bytes_per_token": len("".join(texts).encode()) / len(ids),
+        "tokens_per_word": len(ids) / len(" ".join(texts).split()),
+        "unknown_rate": ids.count(0) / len(ids),
+        "round_trip": sum(
+            tokenizer.decode(row) == text for row, text in zip(rows, texts, strict=True)
+        )
+        / len(texts),
+        "vocab_used": len(set(ids)) / tokenizer.get_vocab_size(),
+        "renyi_efficiency": score(" ".join(map(str, ids)), metric="renyi", power=2.5),
+    }
+    assert {key: figures[key] for key in expected} == pytest.approx(expected, abs=1e-4)
+    assert (figures["unknown_rate"] > 0, figures["round_trip"] < 1) == (name == "w",) * 2
+
+    def compression(some):
+        return pytest.approx(
+            len("".join(some).encode())
+            / sum(len(tokenizer.encode(each, add_special_tokens=False)) for each in some),
+            abs=1e-4,
+        )
+
+    russian = [text for text in texts if text in RUSSIAN]
+    assert figures["by_source"]["russian"] == compression(russian)
+    assert figures["by_script"]["Cyrillic"] == compression(
+        [text.rpartition(" ")[0] for text in russian]
+    )
+
+
+def test_each_point_of_the_curve_is_the_model_cut_to_that_size(project):
+    points = {
+        each["vocab_size"]: each["bytes_per_token"]
+        for each in read(project, "curve.json")
+        if each["tokenizer"] == "m"
+    }
+    assert len(points) > 8 and max(points) == 2000
+    texts = project.texts(split="heldout")
+    for size, value in points.items():
+        project.set(tokenizers={"cut": {"model": "m", "vocab_size": size}}).stage(
+            "post_configure", "cut"
+        )
+        tokens = sum(map(len, project.library("cut").encode_batch(texts)))
+        assert math.isclose(value, len("".join(texts).encode()) / tokens, abs_tol=1e-4)
+
+
+def test_unreachable_rare_and_longest_tokens_are_listed(mill):
+    mill.corpus([f"abcd {n}" for n in range(100)], clean={"holdout": "20%"}).bpe(size=257).build()
+    spec = mill.spec("models/m")
+    spec["model"]["vocab"] |= {"ab": 257, "bc": 258, "abc": 259, "xy": 260}
+    spec["model"]["merges"] = [["a", "b"], ["b", "c"], ["a", "bc"], ["x", "y"]]
+    mill.write("odd.json", json.dumps(spec))
+    mill.set(
+        pretrained={"p": {"path": "odd.json"}},
+        tokenizers={"p": {"model": "p"}},
+        evaluate={"e": {"corpus": "c", "tokenizers": "p"}},
+    ).build()
+    listed = {
+        kind: [each["text"] for each in tokens]
+        for kind, tokens in mill.manifest("reports/e")["odd_tokens"]["p"].items()
+    }
+    assert (listed["unreachable"], listed["rare"][:2], listed["longest"][0]) == (
+        ["abc"],
+        ["bc", "xy"],
+        "abc",
+    )
+
+
+def test_a_failed_gate_fails_the_stage_after_the_report_is_written(project):
+    gates = {"min_bytes_per_token": 1, "max_unknown_rate": "0%", "min_round_trip": "100%"}
+    project.set(evaluate={"gated": {"corpus": "c", "tokenizers": ["m", "w"], "gates": gates}})
+    with pytest.raises(TokmillError, match=r"w: unknown_rate is .*; w: round_trip is"):
+        project.stage("evaluate", "gated")
+    assert list(project.manifest("reports/gated")["failed_gates"]) == ["w"]
+    assert "w fails a gate" in (project / "data/reports/gated/report.html").read_text()
+
+
+def test_the_report_is_the_same_in_another_process(project):
+    before = project.hashes("reports/e")
+    project.script("evaluate", "e", PYTHONHASHSEED=5, LC_ALL="C", TZ="Asia/Tokyo")
+    assert project.hashes("reports/e") == before
+
+
+class Page(HTMLParser):
+    def __init__(self, source):
+        super().__init__()
+        self.tags, self.attributes, self.text = [], set(), ""
+        self.feed(source)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append(tag)
+        self.attributes |= {name for name, _ in attributes}
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def test_in_a_browser_the_report_needs_nothing_and_corpus_text_stays_text(project, tmp_path):
+    browser = (
+        shutil.which("chromium")
+        or shutil.which("chromium-browser")
+        or shutil.which("google-chrome")
+    )
+    if not browser and not os.environ.get("CI"):
+        pytest.skip("Chromium is not installed")
+    quiet = [
+        "--disable-gpu",
+        "--disable-quic",
+        "--no-first-run",
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--disable-sync",
+    ]
+    options = [
+        "--headless",
+        *quiet,
+        *["--no-sandbox"] * (os.geteuid() == 0),
+        f"--user-data-dir={tmp_path}",
+        "--dump-dom",
+    ]
+    address = (project / "data/reports/e/report.html").as_uri()
+    page = Page(
+        subprocess.run(
+            [browser, *options, address], capture_output=True, text=True, timeout=120, check=True
+        ).stdout
+    )
+    assert not {"script", "img", "link"} & set(page.tags) and "src" not in page.attributes
+    assert page.tags.index("table") < page.tags.index("svg")
+    assert (
+        page.text.count(HOSTILE) >= 3
+        and "<b>web" in page.text
+        and "e: tokenizers compared" in page.text
+    )
+    for heading in ("By writing system", "Token by token", "What cleaning dropped", "Warnings"):
+        assert heading in page.text

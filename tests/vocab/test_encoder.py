@@ -1,0 +1,89 @@
+"""Our encoder gives the library's exact ids."""
+
+import json
+import random
+
+import numpy as np
+import pytest
+from helpers import EOS, Mill, odd_texts, real_texts
+from tokenizers import Tokenizer
+
+from tokmill.core.errors import TokmillError
+from tokmill.vocab import encoder as encoder_module
+from tokmill.vocab.encoder import Encoder
+from tokmill.words.spans import Spans
+
+TAGS = [{"token": text, "special": False} for text in ("<t>", "<t><t>", "</t>")]
+TEXTS = [
+    *real_texts()[::15],
+    *(text.replace("c", "<t>").replace("K", "</t>") for text in odd_texts(7, 1200, 60)),
+]
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    mill = Mill(tmp_path_factory.mktemp("encoder")).corpus(real_texts()[::3] + odd_texts(0, 500))
+    for split in ("gpt2", "o200k", "digits", "superword"):
+        mill.bpe(split, 1500, {"split": split})
+    mill.bpe("tags", 900, {"normalize": ["nfkc"]}, special_tokens=[EOS, *TAGS])
+    mill.corpus(real_texts()[:20], name="ascii").bpe(
+        "seen", 600, {"corpus": "ascii"}, alphabet="seen"
+    )
+    words = {"corpus": "c", "normalize": ["lowercase"]}
+    mill.set(wordpiece={"bert": {"words": words, "vocab_size": 900, "max_word_chars": 9}}).build()
+    return mill
+
+
+def assert_exact(spec, texts=TEXTS):
+    encoder, judge = Encoder(spec), Tokenizer.from_str(json.dumps(spec))
+    assert not encoder.why_slow
+    assert encoder.encode_texts(texts) == [
+        each.ids for each in judge.encode_batch(texts, add_special_tokens=False)
+    ]
+    spans = Spans.from_bytes([text.encode() for text in texts])
+    ours, theirs = encoder.encode(spans), encoder.encode_with_library(spans)
+    assert np.array_equal(
+        np.setdiff1d(ours.word_starts, [len(ours.documents.ids)]), theirs.word_starts
+    )
+
+
+@pytest.mark.parametrize("name", ["gpt2", "o200k", "digits", "superword", "tags", "seen", "bert"])
+def test_ids_and_word_starts_are_the_librarys(trained, name):
+    assert_exact(trained.spec(f"models/{name}"))
+
+
+@pytest.mark.parametrize("ignore_merges", [False, True])
+def test_merges_in_any_order_and_ignore_merges_are_exact(trained, ignore_merges):
+    spec = trained.spec("models/superword" if not ignore_merges else "models/gpt2")
+    random.Random(0).shuffle(spec["model"]["merges"])
+    spec["model"] |= {"ignore_merges": ignore_merges, "merges": spec["model"]["merges"][100:]}
+    assert_exact(spec)
+
+
+def test_a_prefix_space_follows_each_added_token(trained):
+    spec = trained.spec("models/tags")
+    spec["pre_tokenizer"]["add_prefix_space"] = True
+    assert_exact(spec)
+
+
+def test_a_full_word_cache_starts_again_with_the_same_ids(trained, monkeypatch):
+    monkeypatch.setattr(encoder_module, "CACHE_BYTES", 20_000)
+    encoder, judge = Encoder(trained.spec("models/gpt2")), trained.library("gpt2")
+    for text in real_texts()[:30]:
+        assert encoder.encode_texts([text]) == [judge.encode(text).ids]
+        assert encoder._local.cache.table.size < 1000
+
+
+def test_an_added_token_that_eats_spaces_goes_through_the_library(trained):
+    spec = trained.spec("models/tags")
+    spec["added_tokens"][1]["lstrip"] = True
+    encoder, judge = Encoder(spec), Tokenizer.from_str(json.dumps(spec))
+    assert "added tokens" in encoder.why_slow
+    assert encoder.encode_texts(TEXTS) == [each.ids for each in judge.encode_batch(TEXTS)]
+
+
+def test_the_safety_net_stops_an_encoder_that_is_wrong(trained):
+    encoder = Encoder(trained.spec("models/gpt2"))
+    encoder._model = Encoder(trained.spec("models/o200k"))._model
+    with pytest.raises(TokmillError, match="different ids"):
+        encoder.check(Spans.from_bytes([real_texts()[0].encode()]), "shard")
