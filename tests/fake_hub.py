@@ -67,7 +67,7 @@ class FakeHub(ThreadingHTTPServer):
         return repo
 
     def fail(self, pattern, how, times=1, after=0):
-        """`how` is a status, "drop", "late" (do it, then answer 504), or a function to call first."""
+        """`how` is a status, "drop", "late" (do it, then answer 504), or a function to call."""
         self.faults.append({"pattern": pattern, "how": how, "times": times, "after": after})
 
 
@@ -173,7 +173,8 @@ class Handler(BaseHTTPRequestHandler):
             raise RefusedError(404, "EntryNotFound")
         start = int(self.query.get("cursor", [0])[0])
         stop = start + self.server.page
-        more = f'<{self.server.url}{urlsplit(self.path).path}?recursive={recursive}&cursor={stop}>; rel="next"'
+        address = self.server.url + urlsplit(self.path).path
+        more = f'<{address}?recursive={recursive}&cursor={stop}>; rel="next"'
         return listed[start:stop], 200, {"Link": more} if stop < len(listed) else {}
 
     def paths_info(self, kind, name, revision):

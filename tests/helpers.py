@@ -81,7 +81,7 @@ def wait_for(condition):
 
 
 class Mill:
-    """A project. `build` runs the stage scripts in this process; `dvc` and `run` start real ones."""
+    """A project. `build` runs stages in this process; `dvc` and `run` start real ones."""
 
     def __init__(self, folder):
         self.folder = Path(folder)

@@ -85,7 +85,10 @@ def test_worker_processes_end_with_a_killed_parent(mill):
 @pytest.mark.parametrize("script", TASKS)
 def test_a_write_that_fails_as_on_a_full_disk_loses_nothing(built, script):
     before, (_, total) = built.hashes(), unfinish(built, TASKS[script])
-    limit = "import resource, os, sys; resource.setrlimit(resource.RLIMIT_FSIZE, (15000, 15000)); os.execv(sys.executable, sys.argv[1:])"
+    limit = (
+        "import resource, os, sys; resource.setrlimit(resource.RLIMIT_FSIZE, (15000, 15000)); "
+        "os.execv(sys.executable, sys.argv[1:])"
+    )
     said = built.run(
         sys.executable,
         "-c",

@@ -77,7 +77,10 @@ def test_make_publish_builds_uploads_in_one_commit_and_then_has_nothing_to_do(mi
     )
     assert "up to date" in upload(mill) and len(repo.commits) == 2
 
-    load = "from transformers import AutoTokenizer as A; print(A.from_pretrained('me/tok', revision='v1').encode('one two'))"
+    load = (
+        "from transformers import AutoTokenizer as A; "
+        "print(A.from_pretrained('me/tok', revision='v1').encode('one two'))"
+    )
     assert mill.run(sys.executable, "-c", load).splitlines()[-1] == str(
         mill.library().encode("one two").ids
     )

@@ -16,7 +16,7 @@ def test_a_public_tokenizer_keeps_its_ids_and_roles(public, name, fast):
         AutoTokenizer.from_pretrained(public.params["pretrained"][name]["hub"]),
         public.auto(name),
     )
-    texts = real_texts()[::10] + ["Zoë’s café 水车 Привет 😀", *odd_texts(0, 500) * fast]
+    texts = [*real_texts()[::10], "Zoë’s café 水车 Привет 😀", *odd_texts(0, 500) * fast]
     raw = Tokenizer.from_pretrained(public.params["pretrained"][name]["hub"])
     assert ours(texts).input_ids == [each.ids for each in raw.encode_batch(texts)]
     if name == "t5":  # transformers reads its scores more exactly, and so breaks a tie otherwise

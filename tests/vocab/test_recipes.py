@@ -216,7 +216,8 @@ def test_chat_has_its_first_64_ids_and_short_tokens(recipes):
 def test_the_chat_template_renders_as_before_and_masks_the_assistant(recipes):
     auto = recipes.auto("chat")
     assert auto.apply_chat_template(CHAT, tokenize=False, add_generation_prompt=True) == (
-        "<|im_start|>user<|im_sep|>Hi there<|im_end|><|im_start|>assistant<|im_sep|> <think>hm</think>Hello<|im_end|>"
+        "<|im_start|>user<|im_sep|>Hi there<|im_end|><|im_start|>assistant<|im_sep|> "
+        "<think>hm</think>Hello<|im_end|>"
         "<|im_start|>assistant<|im_sep|>"
     )
     found = auto.apply_chat_template(CHAT, return_dict=True, return_assistant_tokens_mask=True)
@@ -237,8 +238,10 @@ def test_the_chat_template_renders_tools_and_their_calls(recipes):
     assert recipes.auto("chat").apply_chat_template(
         messages, tools=[{"name": "add"}], tokenize=False
     ) == (
-        '<|im_start|>system<|im_sep|>Be brief\n<tools><tool>{"name": "add"}</tool></tools><|im_end|>'
-        '<|im_start|>assistant<|im_sep|><tool_call>{"name": "add", "arguments": {"a": 1}}</tool_call><|im_end|>'
+        "<|im_start|>system<|im_sep|>Be brief\n"
+        '<tools><tool>{"name": "add"}</tool></tools><|im_end|>'
+        "<|im_start|>assistant<|im_sep|>"
+        '<tool_call>{"name": "add", "arguments": {"a": 1}}</tool_call><|im_end|>'
         "<|im_start|>tool<|im_sep|><tool_response>1</tool_response><|im_end|>"
     )
 

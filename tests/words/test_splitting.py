@@ -20,9 +20,10 @@ from tokmill.words.splitter import fast_splitter, library_splitter, why_slow
 
 EVERY_CHARACTER = [chr(point) for point in range(0x110000) if not 0xD800 <= point < 0xE000]
 ATOMS = [
-    *"abcs1' .é中😀", r"\n", r"\x{e9}", r"\u4e2d", r"\.", r"\s", r"\S", r"\d", r"\D", r"\w", r"\W", r"\h",
-    r"\p{L}", r"\p{Lu}", r"\P{N}", r"\p{M}", r"\p{Han}", "[a-c]", "[^a ]", r"[\r\n]", r"[^\s\p{L}\p{N}]",
-    "[[:punct:]]", r"[\p{L}&&[^a-z]]", r"[\w-]", "[]a]", "(?i:k)", "(?i:'s|'t)", "(?i:[a-s])", "(?i:σ)",
+    *"abcs1' .é中😀", r"\n", r"\x{e9}", r"\u4e2d", r"\.", r"\s", r"\S", r"\d", r"\D",
+    r"\w", r"\W", r"\h", r"\p{L}", r"\p{Lu}", r"\P{N}", r"\p{M}", r"\p{Han}", "[a-c]", "[^a ]",
+    r"[\r\n]", r"[^\s\p{L}\p{N}]", "[[:punct:]]", r"[\p{L}&&[^a-z]]", r"[\w-]", "[]a]", "(?i:k)",
+    "(?i:'s|'t)", "(?i:[a-s])", "(?i:σ)",
 ]  # fmt: skip
 REPEATS = [
     "",
@@ -73,7 +74,8 @@ def random_regex(rng, depth=0):
             inner = "|".join(rng.choice([*ATOMS[:28], "$"]) for _ in range(rng.choice([1, 1, 2])))
             return rng.choice([f"(?={inner})", f"(?!{inner})", "$", r"\z"])
         if draw < 0.3 and depth < 2:
-            return f"{rng.choice(['(', '(?:'])}{random_regex(rng, depth + 1)}){rng.choice(REPEATS[:14])}"
+            group = rng.choice(["(", "(?:"]) + random_regex(rng, depth + 1) + ")"
+            return group + rng.choice(REPEATS[:14])
         return rng.choice(ATOMS) + rng.choice(REPEATS)
 
     return "|".join(
@@ -91,7 +93,7 @@ def test_a_preset_is_fast_and_exact_on_real_and_odd_text(preset, kind):
 
 @pytest.mark.parametrize("preset", presets.PRESETS)
 def test_a_preset_is_exact_on_every_code_point(preset):
-    """Each stands in a run of its own kind, and after a lower-case letter, an apostrophe or a digit."""
+    """Each stands in a run of its own kind, and after a letter, an apostrophe and a digit."""
     described, blocks = pipeline(preset), range(0, len(EVERY_CHARACTER), 64)
     texts = ["".join(EVERY_CHARACTER[at : at + 64]) for at in blocks]
     assigned = [

@@ -178,9 +178,13 @@ def _check_losses(figures: Json, settings: Chunks, label: str) -> None:
     if not train["rows"]:
         cause = "check the tokenizer's split"
         if train["tokens"]:
-            cause = f"that is less than one row of {settings.length:,}, so use tail: pad or a shorter length"
+            cause = (
+                f"that is less than one row of {settings.length:,}, so use tail: "
+                "pad or a shorter length"
+            )
         raise TokmillError(
-            f"{label}: there are no rows: the corpus gives {plural(train['tokens'], 'token')}; {cause}"
+            f"{label}: there are no rows: the corpus gives {plural(train['tokens'], 'token')}; "
+            f"{cause}"
         )
     for key, message in (
         ("lost_bytes", "{:,} bytes are lost, since the tokenizer's alphabet lacks them"),
@@ -197,7 +201,8 @@ def _summary(figures: Json, settings: Chunks) -> str:
     padding = train["padding"] / (train["padding"] + train["tokens"] or 1)
     return (
         f"{plural(train['tokens'], 'token')} from {plural(train['documents'], 'document')} in "
-        f"{plural(train['rows'], 'row')}{shape} ({' '.join(filter(None, [figures['dtype'], settings.format]))}"
+        f"{plural(train['rows'], 'row')}{shape} "
+        f"({' '.join(filter(None, [figures['dtype'], settings.format]))}"
         + (f", {padding:.2%} padding" if train["padding"] else "")
         + (f", {train['dropped']:,} dropped" if train["dropped"] else "")
         + ")"

@@ -68,15 +68,18 @@ class Chunks(Settings):
             ),
             (
                 (as_text or windows) and self.conversations == "template",
-                "a chat template does not go with format: text or packing: windows; use conversations: text",
+                "a chat template does not go with format: text or packing: windows; "
+                "use conversations: text",
             ),
             (
                 self.format == "npy" and self.packing == "none",
-                "npy rows are equally long, so they cannot hold packing: none; use format: parquet, megatron or bin",
+                "npy rows are equally long, so they cannot hold packing: none; use format: "
+                "parquet, megatron or bin",
             ),
             (
                 self.tail == "keep" and needs_full_rows,
-                f"{self.format} cannot mark where a short row ends; use tail: pad, or format: parquet",
+                f"{self.format} cannot mark where a short row ends; use tail: pad, or format: "
+                "parquet",
             ),
             (
                 self.tail == "drop" and self.packing != "concat",
@@ -84,7 +87,8 @@ class Chunks(Settings):
             ),
             (
                 self.dtype not in ("auto", *DTYPES[self.format]),
-                f"{self.format} cannot hold {self.dtype}; use dtype: {' or '.join(('auto', *DTYPES[self.format]))}",
+                f"{self.format} cannot hold {self.dtype}; use dtype: "
+                f"{' or '.join(('auto', *DTYPES[self.format]))}",
             ),
         ):
             if wrong:

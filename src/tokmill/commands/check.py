@@ -59,7 +59,10 @@ def _rebuild(scratch: Path) -> None:
             shutil.copyfile(name, scratch / name)
     (scratch / ".venv").symlink_to(sys.prefix)
     (scratch / ".dvc").mkdir()
-    settings = "[core]\nno_scm = true\nanalytics = false\ncheck_update = false\n[cache]\ntype = reflink,hardlink,copy\n"
+    settings = (
+        "[core]\nno_scm = true\nanalytics = false\ncheck_update = false\n[cache]\ntype = "
+        "reflink,hardlink,copy\n"
+    )
     (scratch / ".dvc/config").write_text(settings)
     env = os.environ | {
         "TOKMILL_INPUTS_FROM": str(Path.cwd()),
@@ -92,7 +95,8 @@ def check() -> str:
                 problems.append(f"{path}: the copy here differs from dvc.lock{files}")
     if skipped:
         say(
-            f"check: not comparable, since their bytecode is from Python {', '.join(sorted(other_pythons))} "
+            "check: not comparable, since their bytecode is from Python "
+            f"{', '.join(sorted(other_pythons))} "
             f"and this is {PYTHON}: {', '.join(skipped)}"
         )
     if problems:
@@ -108,4 +112,7 @@ def check() -> str:
                 ]
             )
         )
-    return f"check: {plural(len(rebuilt) - len(skipped), 'artifact')} rebuilt from nothing, and all match dvc.lock"
+    return (
+        f"check: {plural(len(rebuilt) - len(skipped), 'artifact')} rebuilt from nothing, and all "
+        "match dvc.lock"
+    )

@@ -78,7 +78,8 @@ def _params(paths: list[str], folder: Path) -> str:
     for path in paths:
         if "://" not in path and folder.resolve().is_relative_to(Path(path).expanduser().resolve()):
             raise TokmillError(
-                f"--from: {path} holds the project itself; use a glob such as '{path}/*.txt', or another folder"
+                f"--from: {path} holds the project itself; "
+                f"use a glob such as '{path}/*.txt', or another folder"
             )
         files = _files(path)
         sniffed.append(sniff(files))

@@ -107,7 +107,8 @@ def _pin_source(
         ):
             raise
         warn(
-            f"{where}: {without_secrets(source.path)} has no files here; keeping its pin, so what was built from it stays"
+            f"{where}: {without_secrets(source.path)} has no files here; "
+            "keeping its pin, so what was built from it stays"
         )
         return before
     return {
@@ -129,6 +130,7 @@ def _pin_pretrained(
     if before.get("settings") != settings:
         raise pretrained.lacks_tokenizer(entry, name)
     warn(
-        f"pretrained.{name}: {entry.path} is not here; keeping its pin, so what was built from it stays"
+        f"pretrained.{name}: {entry.path} is not here; "
+        "keeping its pin, so what was built from it stays"
     )
     return before

@@ -236,5 +236,6 @@ def _check_paths(project: Project) -> None:
                 if real.is_relative_to(folder) or folder.is_relative_to(real):
                     raise mistake(
                         where,
-                        f"it overlaps {DATA / label}, which the pipeline overwrites; move your files elsewhere",
+                        f"it overlaps {DATA / label}, which the pipeline overwrites; "
+                        "move your files elsewhere",
                     )

@@ -45,7 +45,7 @@ def _stale_part(project: Project, manifest: Json) -> str | None:
         if (DATA / label / MANIFEST).exists() and summary(
             open_artifact(DATA / label).manifest
         ) != built:
-            return label
+            return str(label)
         kind, _, name = label.partition("/")
         template = kind == "tokenizers" and configure.read_template(project.tokenizers[name], name)
         if (

@@ -120,7 +120,8 @@ def sniff(files: list[InputFile]) -> Sniffed:
         (each for each in files if format_of(each.name, Reading()) == kind),
         key=lambda each: each.size,
     )
-    typical, settings, detail = alike[len(alike) // 2], {}, ""
+    typical, detail = alike[len(alike) // 2], ""
+    settings: Json = {}
     if kind not in ("parquet", "arrow"):
         try:
             with typical.open() as raw:
@@ -152,7 +153,8 @@ def sniff(files: list[InputFile]) -> Sniffed:
 
 def _trial(files: list[InputFile], reading: Reading) -> tuple[list[str], bool, bool, str]:
     """Read the first documents as fetch would, and stop at the first problem."""
-    texts, length, conversations = [], 0, False
+    texts: list[str] = []
+    length, conversations = 0, False
     for file in files:
         with file.open() as raw:
             try:
@@ -162,10 +164,8 @@ def _trial(files: list[InputFile], reading: Reading) -> tuple[list[str], bool, b
                     conversations |= isinstance(document, Conversation)
                     texts.append(document if isinstance(document, str) else document.text)
                     if (
-                        ((length := length + len(texts[-1]) + 100) > TRIAL_BYTES
-                        and len(texts) > 500)
-                        or length > 10 * TRIAL_BYTES
-                    ):
+                        (length := length + len(texts[-1]) + 100) > TRIAL_BYTES and len(texts) > 500
+                    ) or length > 10 * TRIAL_BYTES:
                         return texts, False, conversations, ""
             except UnreadableError as error:
                 return texts, False, conversations, f"{file}: {error}"

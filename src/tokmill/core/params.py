@@ -18,7 +18,7 @@ S = TypeVar("S", bound=Settings)
 class _Loader(yaml.SafeLoader):
     """YAML 1.2, in which `no` is a word and `010` is ten, and a key may not repeat."""
 
-    yaml_implicit_resolvers: dict[Any, Any] = {}  # noqa: RUF012 (PyYAML's own class table)
+    yaml_implicit_resolvers: dict[Any, Any] = {}
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
         seen = set()
@@ -51,7 +51,7 @@ for _tag, _pattern in {
     "timestamp": r"[0-9]{4}-[0-9]{2}-[0-9]{2}([Tt ][0-9]+:[0-9]+:[0-9].*)?",
     "merge": r"<<",
 }.items():
-    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"({_pattern})$"), None)  # type: ignore[no-untyped-call]
+    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"({_pattern})$"), None)
 _Loader.add_constructor("tag:yaml.org,2002:int", _integer)
 _Loader.add_constructor("tag:yaml.org,2002:timestamp", _date)
 
@@ -126,6 +126,7 @@ def validate(data: object, kind: type[S], where: str) -> S:
             what = f"expected text, not {problem['input']!r}; put it in quotes"
         case _:
             expected = problem["msg"].replace("Input should be", "expected").replace("valid ", "")
+            expected = expected.replace("a integer", "an integer")
             what = f"{expected[0].lower()}{expected[1:]}, not {problem['input']!r}"
     raise mistake(where.removeprefix("."), what)
 

@@ -94,7 +94,7 @@ def pre_tokenizer_edges(name: str, effect: str) -> Array:
 
 
 def contains(edges: Array, points: Array) -> Array:
-    return np.searchsorted(edges, points, side="right") % 2 == 1
+    return (np.searchsorted(edges, points, side="right") & 1).astype(bool)
 
 
 @cache

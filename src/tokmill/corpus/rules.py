@@ -112,5 +112,5 @@ def reason_to_drop(text: str, settings: Clean) -> int:
 def _letter_ratio(text: str) -> float:
     """Marks count as letters: they are the vowels of Hindi and Thai."""
     points = np.frombuffer(text.encode("utf-32-le"), np.uint32)
-    visible = len(points) - np.count_nonzero(members(r"\s")[points])
+    visible = len(points) - int(np.count_nonzero(members(r"\s")[points]))
     return float(np.count_nonzero(members(r"[\p{L}\p{M}]")[points]) / max(1, visible))

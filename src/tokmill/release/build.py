@@ -43,4 +43,7 @@ def build_release(artifact: Artifact, settings: Publish, out: Output) -> str:
     write_text(out.folder / CARD, render_card(artifact.manifest, release))
     total = sum(each["size"] for each in release["files"].values())
     left_out = f"; no tiktoken file: {release['no_tiktoken']}" if release.get("no_tiktoken") else ""
-    return f"{out.label}: {plural(len(release['files']) + 2, 'file')} ({size(total)}) for {settings.repo}, not uploaded{left_out}"
+    return (
+        f"{out.label}: {plural(len(release['files']) + 2, 'file')} ({size(total)}) for "
+        f"{settings.repo}, not uploaded{left_out}"
+    )

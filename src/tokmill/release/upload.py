@@ -9,7 +9,7 @@ import json
 import re
 import time
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tokmill.core import hub
 from tokmill.core.console import plural, progress, say, size, warn
@@ -111,7 +111,7 @@ def _commit(settings: Publish, step: Step, parent: str | None, message: str) -> 
     from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi
 
     def send() -> str:
-        operations = [
+        operations: list[Any] = [
             *(CommitOperationAdd(name, file.content) for name, file in step.add.items()),
             *(CommitOperationDelete(name) for name in step.delete),
         ]
@@ -178,7 +178,8 @@ def upload(
     tagged = Remote.at(settings, settings.tag) if settings.tag and remote.commit else None
     if tagged and tagged.lacking(wanted):
         raise TokmillError(
-            f"{repo}: the tag {settings.tag} names another release, and is never moved; set a new tag"
+            f"{repo}: the tag {settings.tag} names another release, and is never moved; "
+            "set a new tag"
         )
     steps = _steps(wanted, remote, earlier)
     for name in LOADED_TOO:
@@ -217,7 +218,8 @@ def upload(
         )
         if (tagged := Remote.at(settings, new_tag)) and tagged.lacking(wanted):
             raise TokmillError(
-                f"{repo}: published, but someone else took the tag {new_tag} meanwhile; set a new tag"
+                f"{repo}: published, but someone else took the tag {new_tag} meanwhile; "
+                "set a new tag"
             )
     files = sum(len(step.add) for step in steps)
     done = (

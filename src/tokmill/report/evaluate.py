@@ -25,7 +25,8 @@ class Verdict(NamedTuple):
         if self.failures:
             say(self.line)
             raise TokmillError(
-                f"a gate failed: {'; '.join(self.failures)}\n  improve the tokenizer, or loosen the gate"
+                "a gate failed: "
+                f"{'; '.join(self.failures)}\n  improve the tokenizer, or loosen the gate"
             )
         return self.line
 
@@ -79,6 +80,7 @@ def evaluate(
         f"{name} {values[name]:.2f}" for name in sorted(values, key=lambda name: -values[name])
     )
     return Verdict(
-        f"{out.label}: bytes per token on {size(length)} of held-out text: {ranked}; see its report.html",
+        f"{out.label}: bytes per token on {size(length)} of held-out text: {ranked}; "
+        "see its report.html",
         [f"{name}: {failure}" for name, each in compared.items() for failure in each.failures],
     )

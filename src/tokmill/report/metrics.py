@@ -67,7 +67,7 @@ def measure(encoder: Encoder, sample: Sample) -> Measured:
         "unknown_rate": 0.0 if unknown is None else int(counts[unknown]) / max(1, tokens),
         "round_trip": sum(_round_trips(encoder, each) for each in batches)
         / sum(each.size for each in batches),
-        "vocab_used": _ratio(np.count_nonzero(counts), size),
+        "vocab_used": _ratio(int(np.count_nonzero(counts)), size),
         "renyi_efficiency": round(renyi_efficiency(counts), 4),
         **totals,
         "by_source": {

@@ -70,7 +70,7 @@ def _chart(curve: list[Json], colours: dict[str, str]) -> str:
             domain=False,
             ticks=False,
             labelPadding=6,
-        )  # fmt: skip
+        )
         .configure_axisX(titleY=26)
     )
     return vl_convert.vegalite_to_svg(chart.to_dict(validate=False), allowed_base_urls=[])
@@ -95,21 +95,25 @@ def _warnings(sample: Sample, compared: dict[str, Compared]) -> list[str]:
     ]
     if (documents := sum(batch.size for batch in sample.batches)) < FEW_DOCUMENTS:
         warnings.append(
-            f"Only {plural(documents, 'document')} held out: the figures are rough. Raise clean.holdout."
+            f"Only {plural(documents, 'document')} held out: "
+            "the figures are rough. Raise clean.holdout."
         )
     for name, each in compared.items():
         metrics = each.metrics
         if metrics["round_trip"] < 1:
             warnings.append(
-                f"{name} does not give back the exact text of {1 - metrics['round_trip']:.1%} of documents."
+                f"{name} does not give back the exact text of {1 - metrics['round_trip']:.1%} of "
+                "documents."
             )
         if metrics["unknown_rate"]:
             warnings.append(
-                f"{name} turns text into its unknown token: {metrics['unknown_rate']:.3%} of tokens."
+                f"{name} turns text into its unknown token: "
+                f"{metrics['unknown_rate']:.3%} of tokens."
             )
         if metrics["unreachable_tokens"]:
             warnings.append(
-                f"{name} has {plural(metrics['unreachable_tokens'], 'token')} that no text can produce."
+                f"{name} has {plural(metrics['unreachable_tokens'], 'token')} that no text can "
+                "produce."
             )
         if (share := metrics["rare_tokens"] / metrics["vocab_size"]) > 0.1:
             warnings.append(

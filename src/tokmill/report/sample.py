@@ -14,7 +14,8 @@ from tokmill.words.spans import Spans, column_batches
 
 SCRIPTS = (
     "Latin", "Cyrillic", "Greek", "Arabic", "Hebrew", "Devanagari", "Bengali", "Tamil", "Telugu",
-    "Kannada", "Malayalam", "Thai", "Khmer", "Myanmar", "Georgian", "Armenian", "Ethiopic", "Hangul",
+    "Kannada", "Malayalam", "Thai", "Khmer", "Myanmar", "Georgian", "Armenian", "Ethiopic",
+    "Hangul",
 )  # fmt: skip
 LETTERS = {name: rf"\p{{{name}}}" for name in SCRIPTS} | {
     "Han and kana": r"\p{Han}\p{Hiragana}\p{Katakana}\x{30FC}"

@@ -43,7 +43,8 @@ def train_bpe(counts: Artifact, settings: Bpe, out: Output) -> str:
         present[words.data] = True
     if not present.all():
         warn(
-            f"{out.label}: alphabet: seen is lossy: {plural(256 - int(present.sum()), 'byte value')} "
+            f"{out.label}: alphabet: seen is lossy: "
+            f"{plural(256 - int(present.sum()), 'byte value')} "
             "never occurred, and will vanish from any text; alphabet: bytes keeps them"
         )
     pipeline = pipeline_of(counts)

@@ -99,7 +99,8 @@ def check_tokens(settings: Tokenizer, name: str, specials: Collection[str]) -> N
             )
             raise mistake(
                 f"tokenizers.{name}.{setting}",
-                f"{settings.model} has no special token {token}; add it to its special_tokens{hint}",
+                f"{settings.model} has no special token {token}; "
+                f"add it to its special_tokens{hint}",
             )
 
 
@@ -202,7 +203,8 @@ def _write_plain_files(out: Output, spec: Json) -> None:
             if line.startswith("#version") or len(line.split(" ")) != 2 or "\n" in line
         ]:
             warn(
-                f"{out.label}: no merges.txt or vocab.json, whose readers would lose the merge {odd[0]!r}"
+                f"{out.label}: "
+                f"no merges.txt or vocab.json, whose readers would lose the merge {odd[0]!r}"
             )
         else:
             write_json(out.folder / "vocab.json", model["vocab"], sort=False)

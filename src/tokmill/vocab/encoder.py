@@ -183,7 +183,9 @@ def _around_added_tokens(
     view = documents.data.data
     if pattern is None or not pattern.search(view):
         return documents, np.arange(documents.size + 1), {}
-    starts, ends, counts, added = [], [], [], {}
+    starts: list[int] = []
+    ends: list[int] = []
+    counts, added = [], {}
     for start, end in zip(documents.starts.tolist(), documents.ends.tolist(), strict=True):
         before = len(starts)
         starts.append(start)

@@ -72,7 +72,8 @@ def _kept(base: Json, settings: Extend, out: Output) -> Json:
     moved = [each | {"id": id_count(spec) + index} for index, each in enumerate(late)]
     if moved:
         warn(
-            f"{out.label}: keep moves the added token {moved[0]['content']} and any after it to id {moved[0]['id']:,} on"
+            f"{out.label}: keep moves the added token {moved[0]['content']} and any after it to "
+            f"id {moved[0]['id']:,} on"
         )
     spec = spec | {"added_tokens": spec["added_tokens"] + moved}
     return spec | {"model": spec["model"] | {"vocab": token_ids(spec)}}

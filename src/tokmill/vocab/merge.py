@@ -8,7 +8,7 @@ overlapping pairs count; and a merge whose text already has an id reuses it.
 """
 
 from collections.abc import Callable, Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -95,7 +95,7 @@ class _Corpus:
         self.tokens = min(vocab_size, tokens + used)  # each merge uses up a cell
         self.floor = int(total / (FLOOR_DIVISOR * vocab_size))
         self.slots = 1 << (8 * min(self.tokens, used) + 1024).bit_length()
-        self.arrays: tuple[Array, ...] = ()
+        self.arrays: Any = ()
 
     def count_pairs(self) -> None:
         """Forget all pairs, and enter those that now reach the floor."""
@@ -120,7 +120,7 @@ class _Corpus:
                 np.empty(2 * self.tokens + 1, np.int64),  # touched
                 notes,
             )
-            if kernels.enter_pairs(*arrays, ends):  # type: ignore[call-arg]
+            if kernels.enter_pairs(*arrays, ends):
                 self.arrays = arrays
                 return
             self.slots *= 2
@@ -145,8 +145,8 @@ def learn(
     corpus.floor = max(least, corpus.floor)
     tokens, merges = list(tokens), []
     ids = {text: index for index, text in enumerate(tokens)}
-    step, token, pair = kernels.merge_and_find_next, -1, FULL
-    refused = False
+    step: Callable[..., int] = kernels.merge_and_find_next
+    pair, refused = FULL, False
     with progress(f"{label}: merge", vocab_size - len(tokens)) as advance:
         while len(tokens) < vocab_size:
             if pair == EXHAUSTED:
@@ -155,7 +155,7 @@ def learn(
                 corpus.floor = max(least, corpus.floor // 16)
             if pair < 0:
                 corpus.count_pairs()
-                pair = step(*corpus.arrays, -1)  # type: ignore[call-arg]
+                pair = step(*corpus.arrays, -1)
                 continue
             left, right = tokens[pair >> 32], tokens[pair & 0xFFFFFFFF]
             token, reused = -1, False
@@ -167,7 +167,7 @@ def learn(
                 if not (reused := token < len(tokens)):
                     tokens.append(text)
                     advance(1)
-            pair = step(*corpus.arrays, token)  # type: ignore[call-arg]
+            pair = step(*corpus.arrays, token)
             if reused:  # its pairs may exist already, and the kernel takes them all for new
                 pair = FULL
     return Learned(tokens, merges, "" if len(tokens) >= vocab_size else _why(least, refused))

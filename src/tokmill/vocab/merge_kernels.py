@@ -188,7 +188,7 @@ def _note(sides: Array, touched: Array, seen: int, side: int, weight: int) -> in
     """A neighbour leaves the old pair for the new token. Returns how many sides are touched."""
     row = np.uint64(side)
     touched[np.uint64(seen)] = side
-    seen += sides[row, LOSS] == 0
+    seen += at(sides, side) == 0  # its LOSS
     sides[row, LOSS] += weight
     sides[row, GAIN] += weight
     sides[row, NUMBER] += 1

@@ -106,7 +106,10 @@ def fetch_pretrained(
     config.write(out.folder)
     figures = {"type": spec["model"]["type"], "vocab_size": id_count(spec)}
     write_manifest(out.folder, out.label, settings.plain("path"), figures, sources=[source])
-    return f"{out.label}: {figures['type']} with {plural(id_count(spec), 'token')}, from {source['name']}"
+    return (
+        f"{out.label}: "
+        f"{figures['type']} with {plural(id_count(spec), 'token')}, from {source['name']}"
+    )
 
 
 def _content(token: Any) -> Any:

@@ -17,7 +17,7 @@ def compile_template(source: str, opening: str = "", closing: str = "") -> Templ
     """What a `{% generation %}` block renders comes between `opening` and `closing`."""
 
     class Generation(Extension):
-        tags = {"generation"}  # noqa: RUF012 (jinja's own class attribute)
+        tags = {"generation"}
 
         def parse(self, parser: Parser) -> nodes.Node:
             line = next(parser.stream).lineno

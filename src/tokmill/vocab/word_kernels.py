@@ -91,7 +91,7 @@ def _merge_short(table: Array, ids: Array, first: int, size: int, merges: Array)
 
 @helper
 def _offer(table: Array, nodes: Array, heap: Array, used: int, node: int) -> int:
-    """Look up the merge of a node with the next, and put it on the heap. Returns the heap's size."""
+    """Put the merge of a node with the next on the heap. Returns the heap's size."""
     merge = _get(table, at(nodes, node), at(nodes, nodes[node, NEXT]))
     nodes[node, MERGE] = merge
     if merge == ABSENT:

@@ -5,6 +5,8 @@ words end. It stops only where a match ended earlier than the character that sho
 `\\s+(?!\\S)`. `_search` then runs the plain DFA from the last cut.
 """
 
+from typing import Any
+
 import numpy as np
 
 from tokmill.core.arrays import Array, offsets_of
@@ -122,7 +124,8 @@ def _room(spans: Spans) -> tuple[Array, Array, Array]:
 def scan(automaton: Automaton, spans: Spans) -> Cut:
     starts, ends, first = _room(spans)
     trail = np.empty(len(spans.data) + 1, np.int32)
-    count = _scan(*spans, *automaton, trail, starts, ends, first)
+    arguments: Any = (*spans, *automaton, trail, starts, ends, first)
+    count = _scan(*arguments)
     return Cut(Spans(spans.data, starts[:count], ends[:count]), first)
 
 

@@ -93,7 +93,7 @@ def arrow_batches(stream: IO[bytes]) -> Iterator[pa.RecordBatch]:
     if is_file:
         file = pa.ipc.open_file(stream)
         return (file.get_batch(index) for index in range(file.num_record_batches))
-    return iter(pa.ipc.open_stream(stream))
+    return (batch for batch in pa.ipc.open_stream(stream))
 
 
 def read_arrow(stream: IO[bytes], reading: Reading) -> Records:

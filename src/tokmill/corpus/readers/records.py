@@ -58,7 +58,10 @@ def match_name(name: str, names: Iterable[str]) -> str | None:
 
 def no_field(reading: Reading, names: Iterable[str]) -> str:
     listed = ", ".join(name[:40] for name in list(names)[:12]) or "nothing"
-    return f"there is no {wanted_fields(reading)[0]}, only {listed}; set field to the one with the text"
+    return (
+        f"there is no {wanted_fields(reading)[0]}, only {listed}; "
+        "set field to the one with the text"
+    )
 
 
 def lookup(record: Any, path: str) -> Any:
@@ -135,7 +138,9 @@ def _message(item: dict[str, Any]) -> dict[str, Any]:
     if not isinstance(role, str) or not {"content", "value", "tool_calls"} & set(item):
         raise ValueError(f"a message needs role and content, but has {', '.join(item)}; mend it")
     if isinstance(content, list):
-        parts = [part.get("text") if isinstance(part, dict) else part for part in content]
+        parts: list[Any] = [
+            part.get("text") if isinstance(part, dict) else part for part in content
+        ]
         content = "".join(parts) if all(isinstance(part, str) for part in parts) else content
     if not isinstance(content, str):
         raise ValueError("a message's content is not text; mend it")
