@@ -1,0 +1,141 @@
+"""The other tools, each doing the whole job by its quickest route: `peers.py JOB ARGUMENTS...`.
+
+This file runs in the peers' own environments, which have no tokmill.
+"""
+
+import json
+import sys
+from pathlib import Path
+
+EOS = "<|endoftext|>"  # id 0
+
+
+def shards(folder):
+    return sorted(map(str, Path(folder).glob("train-*.parquet")))
+
+
+def columns(folder):
+    import pyarrow.parquet as pq
+
+    return (pq.ParquetFile(path).read(["text"])["text"].to_pylist() for path in shards(folder))
+
+
+def train_tokenizers(clean, model, out):
+    """With the pipeline and the starting symbols of our model, so that the results can be equal."""
+    from tokenizers import Tokenizer, models, pre_tokenizers, trainers
+
+    ours = Tokenizer.from_file(model)
+    options = {"vocab_size": ours.get_vocab_size(), "show_progress": False}
+    if isinstance(ours.model, models.BPE):
+        tokenizer = Tokenizer(models.BPE())
+        trainer = trainers.BpeTrainer(special_tokens=[EOS], initial_alphabet=pre_tokenizers.ByteLevel.alphabet(), **options)
+    else:
+        tokenizer = Tokenizer(models.WordPiece(unk_token="[UNK]"))
+        tokens = [ours.id_to_token(index) for index in range(ours.get_vocab_size())]
+        trainer = trainers.WordPieceTrainer(special_tokens=tokens[:5], **options)
+    tokenizer.pre_tokenizer = ours.pre_tokenizer
+    tokenizer.train_from_iterator((text for column in columns(clean) for text in column), trainer)
+    tokenizer.save(out)
+
+
+def train_gigabpe(text, size, out):
+    """It reads only plain text, a line at a time; making that file is not timed."""
+    import gigabpe
+
+    gigabpe.train_tokenizer([text], int(size), out, pretokenizer="bytelevel", special_tokens=[EOS])
+
+
+def save_tokens(tokens, out):
+    Path(out).write_text(json.dumps([bytes(token).hex() for token in tokens]))
+
+
+def train_gigatoken(clean, size, out):
+    import gigatoken
+
+    vocab, _ = gigatoken.train_bpe(gigatoken.ParquetFileSource(shards(clean)), int(size), [EOS])
+    save_tokens(vocab.values(), out)
+
+
+def train_rustbpe(clean, size, pattern, out):
+    import rustbpe
+
+    tokenizer = rustbpe.Tokenizer()
+    tokenizer.train_from_iterator((text for column in columns(clean) for text in column), int(size) - 1, pattern=pattern)
+    save_tokens([EOS.encode(), *(token for token, _ in tokenizer.get_mergeable_ranks())], out)
+
+
+def save_ids(batches, out):
+    """`batches` has each shard's ids, and where its documents end."""
+    import numpy as np
+
+    with Path(out).open("wb") as file:
+        for ids, ends in batches:
+            file.write(np.insert(ids.astype(np.uint16), ends, 0).data)
+
+
+def joined(documents):
+    import numpy as np
+
+    return np.concatenate(documents), np.cumsum([len(each) for each in documents])
+
+
+def chunk_gigatoken(clean, model, out):
+    import awkward
+    import gigatoken
+    import numpy as np
+
+    tokenizer = gigatoken.Tokenizer.from_json(Path(model).read_text())
+    found = (tokenizer.encode_files(gigatoken.ParquetFileSource([path])) for path in shards(clean))
+    save_ids(((awkward.flatten(each).to_numpy(), np.cumsum(awkward.num(each).to_numpy())) for each in found), out)
+
+
+def chunk_fastokens(clean, model, out):
+    import fastokens
+    import numpy as np
+
+    tokenizer = fastokens.Tokenizer.from_file(model)
+    found = map(tokenizer.encode_batch_flat, columns(clean))
+    save_ids(((np.frombuffer(ids, np.uint32), np.frombuffer(ends, np.int64)[1:]) for ids, ends in found), out)
+
+
+def chunk_tokenizers_1(clean, model, out):
+    import numpy as np
+    from tokenizers import Tokenizer
+
+    tokenizer = Tokenizer.from_file(model).compile()
+    found = map(tokenizer.encode_batch, columns(clean))
+    save_ids((joined([np.from_dlpack(each.ids_dlpack) for each in shard]) for shard in found), out)
+
+
+def chunk_tokenizers(clean, model, out):
+    import numpy as np
+    from tokenizers import Tokenizer
+
+    tokenizer = Tokenizer.from_file(model)
+    found = map(tokenizer.encode_batch_fast, columns(clean))
+    save_ids((joined([np.array(each.ids, np.uint32) for each in shard]) for shard in found), out)
+
+
+def run_datatrove(steps, tasks, workers, out):
+    from datatrove.executor import LocalPipelineExecutor
+
+    LocalPipelineExecutor(steps, tasks=tasks, workers=int(workers), logging_dir=f"{out}/logs", start_method="fork").run()
+
+
+def fetch_datatrove(parts, workers, out):
+    from datatrove.pipeline.readers import JsonlReader
+    from datatrove.pipeline.writers import ParquetWriter
+
+    run_datatrove([JsonlReader(parts), ParquetWriter(out, compression="zstd")], 8, workers, out)
+
+
+def chunk_datatrove(clean, model, workers, out):
+    from datatrove.pipeline.readers import ParquetReader
+    from datatrove.pipeline.tokens import DocumentTokenizer
+
+    writer = DocumentTokenizer(out, model, eos_token=EOS, shuffle_documents=False, batch_size=1000)
+    run_datatrove([ParquetReader(clean, glob_pattern="train-*.parquet"), writer], len(shards(clean)), workers, out)
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]](*sys.argv[2:])

@@ -1,0 +1,81 @@
+"""Time whole processes, taking turns, and compare what they wrote."""
+
+import os
+import statistics
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NamedTuple
+
+import psutil
+
+LONG_SECONDS = 20  # a run that takes longer is not repeated, unless all rounds are asked for
+
+
+class Entry(NamedTuple):
+    name: str
+    commands: list[list[str]]
+    prepare: Callable[[], None]  # before each run, and not timed
+    compare: Callable[[], str] = str  # says how its output relates to tokmill's
+
+
+def run(command, cwd, env=None):
+    """Seconds, the peak memory of the process and its children together, and what it printed."""
+    env = {key: value for key, value in os.environ.items() if key != "PYTHONDONTWRITEBYTECODE"} | (env or {})
+    peak, done = 0, threading.Event()
+
+    def watch():
+        nonlocal peak
+        while not done.wait(0.25):
+            with suppress(psutil.Error):
+                top = psutil.Process(process.pid)
+                peak = max(peak, sum(each.memory_info().rss for each in (top, *top.children(recursive=True))))
+
+    with tempfile.TemporaryFile("w+") as output:
+        start = time.perf_counter()
+        process = subprocess.Popen([*map(str, command)], cwd=cwd, env=env, stdout=output, stderr=output)
+        threading.Thread(target=watch, daemon=True).start()
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds, process.returncode = time.perf_counter() - start, status
+        done.set()
+        output.seek(0)
+        said = output.read()
+    if status:
+        raise subprocess.CalledProcessError(status, command, said)
+    return seconds, max(peak, usage.ru_maxrss * 1024), said
+
+
+def race(title, entries, cwd, rounds, repeat_long):
+    """Medians. tokmill's entries come first, since the others are compared with their output."""
+    times, memory, notes = {each.name: [] for each in entries}, {}, {}
+    for _ in range(rounds):
+        for entry in entries:
+            seen = times[entry.name]
+            if entry.name in notes and (not seen or (seen[0] > LONG_SECONDS and not repeat_long)):
+                continue
+            entry.prepare()
+            try:
+                results = [run(command, cwd) for command in entry.commands]
+            except subprocess.CalledProcessError as error:
+                if entry.name.startswith("tokmill"):
+                    raise SystemExit(error.output) from None
+                notes[entry.name] = f"fails: {error.output.strip().splitlines()[-1][:90]}"
+                continue
+            seen.append(sum(each[0] for each in results))
+            memory[entry.name] = max(memory.get(entry.name, 0), *(each[1] for each in results))
+            if entry.name not in notes:
+                reuse = [each[2].partition("; reused ")[2].strip() for each in results]
+                notes[entry.name] = entry.compare() or ", ".join(f"reused {each}" for each in reuse if each)
+    rows = [
+        {"work": title, "tool": name, "seconds": statistics.median(seen) if seen else None, "runs": len(seen),
+         "megabytes": round(memory.get(name, 0) / 1e6), "output": notes[name]}
+        for name, seen in times.items()
+    ]  # fmt: skip
+    print(f"\n### {title}\n\n| tool | seconds | against the first | peak MB | runs | output |\n|---|--:|--:|--:|--:|---|")
+    for row in rows:
+        figures = f"{row['seconds']:.1f} | {row['seconds'] / rows[0]['seconds']:.2f} | {row['megabytes']:,}" if row["runs"] else " | | "
+        print(f"| {row['tool']} | {figures} | {row['runs']} | {row['output']} |", flush=True)
+    return rows
