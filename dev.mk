@@ -35,7 +35,7 @@ test: setup
 	@touch $@
 
 test-torch: setup .venv-torch/installed
-	PYTHONPATH=.venv-torch $(BIN)/python -m pytest -q -m torch
+	PYTHONPATH=.venv-torch $(BIN)/python -m pytest -q -m torch --disable-warnings
 
 bench: setup
 	$(BIN)/python -m benchmarks $(BENCH)

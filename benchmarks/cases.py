@@ -29,7 +29,13 @@ ENVIRONMENTS = {  # tokenizers 1.0 cannot share one with what needs 0.23
 def params(mixed, large):
     """`mixed` and `large` keep every document, as the peers do."""
     everything = {"dedup": False, "holdout": "0%"}
-    models = {"gpt2": ("mixed", "gpt2"), "custom": ("mixed", {"regex": CUSTOM}), "digits": ("mixed", "digits"), "large": ("large", "gpt2"), "grown": ("grown", "gpt2")}
+    models = {
+        "gpt2": ("mixed", "gpt2"),
+        "custom": ("mixed", {"regex": CUSTOM}),
+        "digits": ("mixed", "digits"),
+        "large": ("large", "gpt2"),
+        "grown": ("grown", "gpt2"),
+    }
     superword = {"corpus": "mixed", "split": "superword"}
     return {
         "corpora": {
@@ -37,13 +43,33 @@ def params(mixed, large):
             "large": {"sources": [{"path": str(large)}], "clean": everything},
             "grown": {"sources": [{"path": "grown"}]},
         },
-        "bpe": {name: {"words": {"corpus": text, "split": split}, "vocab_size": SIZE, "special_tokens": [EOS]} for name, (text, split) in models.items()},
+        "bpe": {
+            name: {
+                "words": {"corpus": text, "split": split},
+                "vocab_size": SIZE,
+                "special_tokens": [EOS],
+            }
+            for name, (text, split) in models.items()
+        },
         "wordpiece": {"bert": {"words": {"corpus": "mixed"}, "vocab_size": SIZE}},
         "pretrained": {"openai": {"hub": "openai-community/gpt2"}},
-        "extend": {"superword": {"base": "gpt2", "keep": 49_152, "vocab_size": SIZE, "words": superword, "max_words": 4}},
-        "tokenizers": {name: {"model": name, "eos_token": EOS} for name in (*models, "openai", "superword")},
+        "extend": {
+            "superword": {
+                "base": "gpt2",
+                "keep": 49_152,
+                "vocab_size": SIZE,
+                "words": superword,
+                "max_words": 4,
+            }
+        },
+        "tokenizers": {
+            name: {"model": name, "eos_token": EOS} for name in (*models, "openai", "superword")
+        },
         "chunks": {
-            **{name: {"corpus": "mixed", "tokenizer": name} for name in ("gpt2", "custom", "digits", "openai", "superword")},
+            **{
+                name: {"corpus": "mixed", "tokenizer": name}
+                for name in ("gpt2", "custom", "digits", "openai", "superword")
+            },
             "best_fit": {"corpus": "mixed", "tokenizer": "gpt2", "packing": "best_fit"},
             "large": {"corpus": "large", "tokenizer": "large"},
             "shuffled": {"corpus": "large", "tokenizer": "large", "shuffle": 0},
@@ -54,10 +80,15 @@ def params(mixed, large):
 class Bench:
     def __init__(self, folder, corpora):
         self.folder, self.corpora, self.built = folder, corpora, set()
-        (folder / "params.yaml").write_text(yaml.safe_dump(params(corpora / "mixed.jsonl", corpora / "large.jsonl")))
+        (folder / "params.yaml").write_text(
+            yaml.safe_dump(params(corpora / "mixed.jsonl", corpora / "large.jsonl"))
+        )
 
     def stages(self, *steps):
-        return [[sys.executable, ROOT / "stages" / f"{step.split()[0]}.py", step.split()[1]] for step in steps]
+        return [
+            [sys.executable, ROOT / "stages" / f"{step.split()[0]}.py", step.split()[1]]
+            for step in steps
+        ]
 
     def need(self, *steps):
         """Build inputs. This also warms the caches of compiled kernels and character classes."""
@@ -68,7 +99,13 @@ class Bench:
 
     def model(self, name, text="mixed"):
         corpus.ensure(self.corpora, text)
-        self.need(f"fetch {text}", f"clean {text}", f"count {name}", f"train_bpe {name}", f"post_configure {name}")
+        self.need(
+            f"fetch {text}",
+            f"clean {text}",
+            f"count {name}",
+            f"train_bpe {name}",
+            f"post_configure {name}",
+        )
 
     def forget(self):
         for name in (".tokmill", "out"):
@@ -82,30 +119,60 @@ class Bench:
         home = self.folder / f"peers-{environment}"
         if not (home / "installed").exists():
             subprocess.run([sys.executable, "-m", "venv", home], check=True)
-            subprocess.run([home / "bin/pip", "install", "--quiet", *ENVIRONMENTS[environment].split()], check=True)
+            subprocess.run(
+                [home / "bin/pip", "install", "--quiet", *ENVIRONMENTS[environment].split()],
+                check=True,
+            )
             (home / "installed").touch()
-        return Entry(name, [[home / "bin/python", ROOT / "benchmarks/peers.py", job, *arguments, "out"]], self.forget, compare)
+        return Entry(
+            name,
+            [[home / "bin/python", ROOT / "benchmarks/peers.py", job, *arguments, "out"]],
+            self.forget,
+            compare,
+        )
 
     def read(self, path):
         return json.loads((self.folder / path).read_bytes())
 
     def same_model(self, name, must=False):
         def compare():
-            ours, theirs = self.read(f"data/models/{name}/tokenizer.json")["model"], self.read("out")
-            if isinstance(theirs, dict) and all(ours.get(key) == theirs["model"].get(key) for key in ("vocab", "merges")):
+            ours, theirs = (
+                self.read(f"data/models/{name}/tokenizer.json")["model"],
+                self.read("out"),
+            )
+            if isinstance(theirs, dict) and all(
+                ours.get(key) == theirs["model"].get(key) for key in ("vocab", "merges")
+            ):
                 return "the same vocabulary and merges"
             if must:
                 raise SystemExit(f"{name}: the library learned another model")
-            tokens = map(unspell, theirs["model"]["vocab"]) if isinstance(theirs, dict) else map(bytes.fromhex, theirs)
-            return f"{len(set(map(unspell, ours['vocab'])) & set(tokens)) / SIZE:.1%} of the tokens in common"
+            tokens = (
+                map(unspell, theirs["model"]["vocab"])
+                if isinstance(theirs, dict)
+                else map(bytes.fromhex, theirs)
+            )
+            return (
+                f"{len(set(map(unspell, ours['vocab'])) & set(tokens)) / SIZE:.1%} of the tokens "
+                "in common"
+            )
 
         return compare
 
     def same_ids(self, name, must=False):
         def compare():
-            out, tokens = self.folder / "out", self.read(f"data/chunks/{name}/manifest.json")["train"]["tokens"]
-            theirs = np.concatenate([np.fromfile(each, np.uint16) for each in sorted(out.glob("*.ds")) or [out]])
-            ours = np.concatenate([np.load(each).ravel() for each in sorted(self.folder.glob(f"data/chunks/{name}/train-*.npy"))])
+            out, tokens = (
+                self.folder / "out",
+                self.read(f"data/chunks/{name}/manifest.json")["train"]["tokens"],
+            )
+            theirs = np.concatenate(
+                [np.fromfile(each, np.uint16) for each in sorted(out.glob("*.ds")) or [out]]
+            )
+            ours = np.concatenate(
+                [
+                    np.load(each).ravel()
+                    for each in sorted(self.folder.glob(f"data/chunks/{name}/train-*.npy"))
+                ]
+            )
             if must and not np.array_equal(ours[:tokens], theirs):
                 raise SystemExit(f"{name}: the library gave other ids")
             return "the same ids" if np.array_equal(ours[:tokens], theirs) else "other ids"
@@ -118,79 +185,191 @@ class Bench:
     def trainers(self, name, text):
         clean, plain = f"data/clean/{text}", self.folder / f"{text}.txt"
         with plain.open("w", encoding="utf-8", newline="") as file:
-            file.writelines(document for column in columns(self.folder / clean) for document in column)
+            file.writelines(
+                document for column in columns(self.folder / clean) for document in column
+            )
         return [
-            self.peer("gigabpe", "new", "train_gigabpe", plain, SIZE, compare=self.same_model(name)),
-            self.peer("tokenizers 0.23", "old", "train_tokenizers", clean, f"data/models/{name}/tokenizer.json", compare=self.same_model(name, must=True)),
+            self.peer(
+                "gigabpe", "new", "train_gigabpe", plain, SIZE, compare=self.same_model(name)
+            ),
+            self.peer(
+                "tokenizers 0.23",
+                "old",
+                "train_tokenizers",
+                clean,
+                f"data/models/{name}/tokenizer.json",
+                compare=self.same_model(name, must=True),
+            ),
         ]
 
     def encoders(self, name, text="mixed", old=True):
         arguments = f"data/clean/{text}", f"data/tokenizers/{name}/tokenizer.json"
-        jobs = {"gigatoken": "gigatoken", "fastokens": "fastokens", "tokenizers 1.0": "tokenizers_1"}
-        entries = [self.peer(label, "new", f"chunk_{job}", *arguments, compare=self.same_ids(name)) for label, job in jobs.items()]
-        return entries + [self.peer("tokenizers 0.23", "old", "chunk_tokenizers", *arguments, compare=self.same_ids(name, must=True))] * old
+        jobs = {
+            "gigatoken": "gigatoken",
+            "fastokens": "fastokens",
+            "tokenizers 1.0": "tokenizers_1",
+        }
+        entries = [
+            self.peer(label, "new", f"chunk_{job}", *arguments, compare=self.same_ids(name))
+            for label, job in jobs.items()
+        ]
+        return (
+            entries
+            + [
+                self.peer(
+                    "tokenizers 0.23",
+                    "old",
+                    "chunk_tokenizers",
+                    *arguments,
+                    compare=self.same_ids(name, must=True),
+                )
+            ]
+            * old
+        )
 
 
 def train(bench):
     bench.model("gpt2")
-    bench.need("count superword", "extend_bpe superword", "post_configure superword", "chunk superword", "chunk gpt2")
+    bench.need(
+        "count superword",
+        "extend_bpe superword",
+        "post_configure superword",
+        "chunk superword",
+        "chunk gpt2",
+    )
     length = bench.read("data/clean/mixed/manifest.json")["train"]["bytes"]
 
     def compression(name):
-        return bench.figure(name, lambda counts: f"{length / (counts['tokens'] - counts['documents']):.2f} bytes per token")
+        return bench.figure(
+            name,
+            lambda counts: (
+                f"{length / (counts['tokens'] - counts['documents']):.2f} bytes per token"
+            ),
+        )
 
-    yield "Train BPE on mixed.jsonl", [
-        bench.ours("tokmill", "count gpt2", "train_bpe gpt2", compare=compression("gpt2")),
-        bench.ours("tokmill, custom regex", "count custom", "train_bpe custom"),
-        bench.ours("tokmill, after a vocab_size change", "train_bpe gpt2"),
-        bench.ours("tokmill, superword stage", "count superword", "extend_bpe superword", compare=compression("superword")),
-        *bench.trainers("gpt2", "mixed"),
-        bench.peer("gigatoken", "new", "train_gigatoken", "data/clean/mixed", SIZE, compare=bench.same_model("gpt2")),
-        bench.peer("rustbpe", "new", "train_rustbpe", "data/clean/mixed", SIZE, GPT2, compare=bench.same_model("gpt2")),
-    ]
-    yield "Train WordPiece on mixed.jsonl", [
-        bench.ours("tokmill", "count bert", "train_wordpiece bert"),
-        bench.peer("tokenizers 0.23", "old", "train_tokenizers", "data/clean/mixed", "data/models/bert/tokenizer.json", compare=bench.same_model("bert")),
-    ]
+    yield (
+        "Train BPE on mixed.jsonl",
+        [
+            bench.ours("tokmill", "count gpt2", "train_bpe gpt2", compare=compression("gpt2")),
+            bench.ours("tokmill, custom regex", "count custom", "train_bpe custom"),
+            bench.ours("tokmill, after a vocab_size change", "train_bpe gpt2"),
+            bench.ours(
+                "tokmill, superword stage",
+                "count superword",
+                "extend_bpe superword",
+                compare=compression("superword"),
+            ),
+            *bench.trainers("gpt2", "mixed"),
+            bench.peer(
+                "gigatoken",
+                "new",
+                "train_gigatoken",
+                "data/clean/mixed",
+                SIZE,
+                compare=bench.same_model("gpt2"),
+            ),
+            bench.peer(
+                "rustbpe",
+                "new",
+                "train_rustbpe",
+                "data/clean/mixed",
+                SIZE,
+                GPT2,
+                compare=bench.same_model("gpt2"),
+            ),
+        ],
+    )
+    yield (
+        "Train WordPiece on mixed.jsonl",
+        [
+            bench.ours("tokmill", "count bert", "train_wordpiece bert"),
+            bench.peer(
+                "tokenizers 0.23",
+                "old",
+                "train_tokenizers",
+                "data/clean/mixed",
+                "data/models/bert/tokenizer.json",
+                compare=bench.same_model("bert"),
+            ),
+        ],
+    )
 
 
 def chunk(bench):
     for name in ("gpt2", "custom", "digits"):
         bench.model(name)
-    padding = bench.figure("best_fit", lambda counts: f"{counts['padding'] / counts['rows'] / 2048:.3%} padding")
+    padding = bench.figure(
+        "best_fit", lambda counts: f"{counts['padding'] / counts['rows'] / 2048:.3%} padding"
+    )
     best_fit = bench.ours("tokmill, best_fit", "chunk best_fit", compare=padding)
-    yield "Chunk mixed.jsonl", [bench.ours("tokmill", "chunk gpt2"), best_fit, *bench.encoders("gpt2")]
+    yield (
+        "Chunk mixed.jsonl",
+        [bench.ours("tokmill", "chunk gpt2"), best_fit, *bench.encoders("gpt2")],
+    )
     for name, title in (("custom", "a custom regex"), ("digits", "the digits split")):
-        yield f"Chunk mixed.jsonl with {title}", [bench.ours("tokmill", f"chunk {name}"), *bench.encoders(name, old=False)]
+        yield (
+            f"Chunk mixed.jsonl with {title}",
+            [bench.ours("tokmill", f"chunk {name}"), *bench.encoders(name, old=False)],
+        )
     bench.need("fetch_pretrained openai", "post_configure openai")
     arguments = "data/clean/mixed", "data/tokenizers/openai/tokenizer.json", machine.workers()
-    yield "Chunk mixed.jsonl with GPT-2's tokenizer", [
-        bench.ours("tokmill", "chunk openai"),
-        bench.peer("datatrove", "old", "chunk_datatrove", *arguments, compare=bench.same_ids("openai")),
-    ]
+    yield (
+        "Chunk mixed.jsonl with GPT-2's tokenizer",
+        [
+            bench.ours("tokmill", "chunk openai"),
+            bench.peer(
+                "datatrove", "old", "chunk_datatrove", *arguments, compare=bench.same_ids("openai")
+            ),
+        ],
+    )
 
 
 def large(bench):
     bench.model("large", "large")
-    yield "Train BPE on large.jsonl", [
-        bench.ours("tokmill", "count large", "train_bpe large"),
-        bench.ours("tokmill, after a vocab_size change", "train_bpe large"),
-        *bench.trainers("large", "large"),
-    ]
-    yield "Chunk large.jsonl", [bench.ours("tokmill", "chunk large"), bench.ours("tokmill, shuffled", "chunk shuffled"), *bench.encoders("large", "large")]
+    yield (
+        "Train BPE on large.jsonl",
+        [
+            bench.ours("tokmill", "count large", "train_bpe large"),
+            bench.ours("tokmill, after a vocab_size change", "train_bpe large"),
+            *bench.trainers("large", "large"),
+        ],
+    )
+    yield (
+        "Chunk large.jsonl",
+        [
+            bench.ours("tokmill", "chunk large"),
+            bench.ours("tokmill, shuffled", "chunk shuffled"),
+            *bench.encoders("large", "large"),
+        ],
+    )
 
 
 def read(bench):
-    source, grown, parts = corpus.ensure(bench.corpora, "large"), bench.folder / "grown", bench.folder / "parts"
+    source, grown, parts = (
+        corpus.ensure(bench.corpora, "large"),
+        bench.folder / "grown",
+        bench.folder / "parts",
+    )
     for folder in (grown, parts):
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
     (grown / "large.jsonl").symlink_to(source)
-    subprocess.run(["split", "-n", "l/8", "--additional-suffix=.jsonl", source, f"{parts}/"], check=True)
-    yield "Fetch and clean large.jsonl", [
-        bench.ours("tokmill, removing duplicates", "fetch grown", "clean grown"),
-        bench.peer("datatrove, only writing Parquet", "old", "fetch_datatrove", parts, machine.workers()),
-    ]
+    subprocess.run(
+        ["split", "-n", "l/8", "--additional-suffix=.jsonl", source, f"{parts}/"], check=True
+    )
+    yield (
+        "Fetch and clean large.jsonl",
+        [
+            bench.ours("tokmill, removing duplicates", "fetch grown", "clean grown"),
+            bench.peer(
+                "datatrove, only writing Parquet",
+                "old",
+                "fetch_datatrove",
+                parts,
+                machine.workers(),
+            ),
+        ],
+    )
 
     steps = bench.stages("fetch grown", "clean grown", "count grown")
 
@@ -200,10 +379,19 @@ def read(bench):
 
     def add_a_file():
         with source.open("rb") as lines:
-            new = (line.replace(b'{"text": "', b'{"text": "Again: ') for line in islice(lines, 0, None, 100))
+            new = (
+                line.replace(b'{"text": "', b'{"text": "Again: ')
+                for line in islice(lines, 0, None, 100)
+            )
             (grown / "more.jsonl").write_bytes(b"".join(new))
 
-    yield "Fetch, clean and count large.jsonl", [Entry("tokmill", steps, start_again), Entry("tokmill, after adding 1%", steps, add_a_file)]
+    yield (
+        "Fetch, clean and count large.jsonl",
+        [
+            Entry("tokmill", steps, start_again),
+            Entry("tokmill, after adding 1%", steps, add_a_file),
+        ],
+    )
 
 
 def tiny(bench):
@@ -214,13 +402,17 @@ def tiny(bench):
             (project / f"texts/{index % 100}").mkdir(parents=True, exist_ok=True)
             (project / f"texts/{index % 100}/{index}.txt").write_text(f"Note number {index}. " * 10)
         (project / "params.yaml").write_text("corpora: {tiny: {sources: [{path: texts}]}}")
-        commands = [["env", "-C", project, *each] for each in bench.stages("fetch tiny", "clean tiny")]
+        commands = [
+            ["env", "-C", project, *each] for each in bench.stages("fetch tiny", "clean tiny")
+        ]
         entries.append(
             Entry(
                 f"tokmill, {count:,} files",
                 commands,
                 lambda project=project: shutil.rmtree(project / ".tokmill", ignore_errors=True),
-                lambda project=project: f"shards: {len(list(project.glob('data/raw/tiny/*.parquet')))}",
+                lambda project=project: (
+                    f"shards: {len(list(project.glob('data/raw/tiny/*.parquet')))}"
+                ),
             )
         )
     yield "Fetch and clean tiny files", entries
@@ -228,14 +420,23 @@ def tiny(bench):
 
 def first_run(bench):
     bench.model("gpt2")
-    steps, empty = bench.stages("count gpt2", "train_bpe gpt2", "chunk gpt2"), bench.folder / "empty-cache"
+    steps, empty = (
+        bench.stages("count gpt2", "train_bpe gpt2", "chunk gpt2"),
+        bench.folder / "empty-cache",
+    )
 
     def forget_all():
         bench.forget()
         shutil.rmtree(empty, ignore_errors=True)
 
     cold = [["env", f"XDG_CACHE_HOME={empty}", *each] for each in steps]
-    yield "Count, train and chunk mixed.jsonl", [Entry("tokmill", steps, bench.forget), Entry("tokmill, compiling its kernels", cold, forget_all)]
+    yield (
+        "Count, train and chunk mixed.jsonl",
+        [
+            Entry("tokmill", steps, bench.forget),
+            Entry("tokmill, compiling its kernels", cold, forget_all),
+        ],
+    )
 
 
 CASES = {each.__name__: each for each in (train, chunk, read, tiny, first_run, large)}

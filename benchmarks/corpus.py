@@ -24,24 +24,38 @@ PACKAGES = [
     ("*.[1-8].gz", "manpages-ja manpages-zh manpages-ru"),
 ]
 KERNEL, KERNEL_SUFFIXES = "linux-source-6.1", {".c", ".h", ".S", ".dts", ".dtsi"}
-MARKUP = [(r"(?s)<(script|style|head)\b.*?</\1>", ""), (r"</(p|div|h\d|li|tr|pre)>", "\n"), ("<[^>]*>", "")]
+MARKUP = [
+    (r"(?s)<(script|style|head)\b.*?</\1>", ""),
+    (r"</(p|div|h\d|li|tr|pre)>", "\n"),
+    ("<[^>]*>", ""),
+]
 
 
 @contextmanager
 def contents(package):
     with tempfile.TemporaryDirectory() as scratch:
-        subprocess.run(f"apt-get download -qq {package} && dpkg -x *.deb .", shell=True, cwd=scratch, check=True)
+        subprocess.run(
+            f"apt-get download -qq {package} && dpkg -x *.deb .",
+            shell=True,
+            cwd=scratch,
+            check=True,
+        )
         yield Path(scratch)
 
 
 def records(content, suffix, package):
-    text = (gzip.decompress(content) if suffix in (".gz", ".dz") else content).decode(errors="ignore")
+    text = (gzip.decompress(content) if suffix in (".gz", ".dz") else content).decode(
+        errors="ignore"
+    )
     if suffix == ".html":
         for pattern, replacement in MARKUP:
             text = re.sub(pattern, replacement, text)
         text = re.sub(r"\n\s*\n", "\n\n", html.unescape(text))
     pages = filter(str.strip, PAGE.findall(text))
-    return [json.dumps({"text": page, "source": package}, ensure_ascii=False).encode() + b"\n" for page in pages]
+    return [
+        json.dumps({"text": page, "source": package}, ensure_ascii=False).encode() + b"\n"
+        for page in pages
+    ]
 
 
 def mixed():
@@ -49,8 +63,16 @@ def mixed():
     for pattern, names in PACKAGES:
         for package in names.split():
             with contents(package) as root:
-                files = (each for each in sorted(root.rglob(pattern)) if not each.is_symlink() and each.is_file())
-                lines += [line for each in files for line in records(each.read_bytes(), each.suffix, package)]
+                files = (
+                    each
+                    for each in sorted(root.rglob(pattern))
+                    if not each.is_symlink() and each.is_file()
+                )
+                lines += [
+                    line
+                    for each in files
+                    for line in records(each.read_bytes(), each.suffix, package)
+                ]
     random.Random(0).shuffle(lines)
     return lines
 

@@ -28,7 +28,9 @@ def train_tokenizers(clean, model, out):
     options = {"vocab_size": ours.get_vocab_size(), "show_progress": False}
     if isinstance(ours.model, models.BPE):
         tokenizer = Tokenizer(models.BPE())
-        trainer = trainers.BpeTrainer(special_tokens=[EOS], initial_alphabet=pre_tokenizers.ByteLevel.alphabet(), **options)
+        trainer = trainers.BpeTrainer(
+            special_tokens=[EOS], initial_alphabet=pre_tokenizers.ByteLevel.alphabet(), **options
+        )
     else:
         tokenizer = Tokenizer(models.WordPiece(unk_token="[UNK]"))
         tokens = [ours.id_to_token(index) for index in range(ours.get_vocab_size())]
@@ -60,7 +62,9 @@ def train_rustbpe(clean, size, pattern, out):
     import rustbpe
 
     tokenizer = rustbpe.Tokenizer()
-    tokenizer.train_from_iterator((text for column in columns(clean) for text in column), int(size) - 1, pattern=pattern)
+    tokenizer.train_from_iterator(
+        (text for column in columns(clean) for text in column), int(size) - 1, pattern=pattern
+    )
     save_tokens([EOS.encode(), *(token for token, _ in tokenizer.get_mergeable_ranks())], out)
 
 
@@ -86,7 +90,13 @@ def chunk_gigatoken(clean, model, out):
 
     tokenizer = gigatoken.Tokenizer.from_json(Path(model).read_text())
     found = (tokenizer.encode_files(gigatoken.ParquetFileSource([path])) for path in shards(clean))
-    save_ids(((awkward.flatten(each).to_numpy(), np.cumsum(awkward.num(each).to_numpy())) for each in found), out)
+    save_ids(
+        (
+            (awkward.flatten(each).to_numpy(), np.cumsum(awkward.num(each).to_numpy()))
+            for each in found
+        ),
+        out,
+    )
 
 
 def chunk_fastokens(clean, model, out):
@@ -95,7 +105,10 @@ def chunk_fastokens(clean, model, out):
 
     tokenizer = fastokens.Tokenizer.from_file(model)
     found = map(tokenizer.encode_batch_flat, columns(clean))
-    save_ids(((np.frombuffer(ids, np.uint32), np.frombuffer(ends, np.int64)[1:]) for ids, ends in found), out)
+    save_ids(
+        ((np.frombuffer(ids, np.uint32), np.frombuffer(ends, np.int64)[1:]) for ids, ends in found),
+        out,
+    )
 
 
 def chunk_tokenizers_1(clean, model, out):
@@ -119,7 +132,9 @@ def chunk_tokenizers(clean, model, out):
 def run_datatrove(steps, tasks, workers, out):
     from datatrove.executor import LocalPipelineExecutor
 
-    LocalPipelineExecutor(steps, tasks=tasks, workers=int(workers), logging_dir=f"{out}/logs", start_method="fork").run()
+    LocalPipelineExecutor(
+        steps, tasks=tasks, workers=int(workers), logging_dir=f"{out}/logs", start_method="fork"
+    ).run()
 
 
 def fetch_datatrove(parts, workers, out):
@@ -134,7 +149,12 @@ def chunk_datatrove(clean, model, workers, out):
     from datatrove.pipeline.tokens import DocumentTokenizer
 
     writer = DocumentTokenizer(out, model, eos_token=EOS, shuffle_documents=False, batch_size=1000)
-    run_datatrove([ParquetReader(clean, glob_pattern="train-*.parquet"), writer], len(shards(clean)), workers, out)
+    run_datatrove(
+        [ParquetReader(clean, glob_pattern="train-*.parquet"), writer],
+        len(shards(clean)),
+        workers,
+        out,
+    )
 
 
 if __name__ == "__main__":

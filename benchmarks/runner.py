@@ -24,7 +24,9 @@ class Entry(NamedTuple):
 
 def run(command, cwd, env=None):
     """Seconds, the peak memory of the process and its children together, and what it printed."""
-    env = {key: value for key, value in os.environ.items() if key != "PYTHONDONTWRITEBYTECODE"} | (env or {})
+    env = {key: value for key, value in os.environ.items() if key != "PYTHONDONTWRITEBYTECODE"} | (
+        env or {}
+    )
     peak, done = 0, threading.Event()
 
     def watch():
@@ -32,11 +34,16 @@ def run(command, cwd, env=None):
         while not done.wait(0.25):
             with suppress(psutil.Error):
                 top = psutil.Process(process.pid)
-                peak = max(peak, sum(each.memory_info().rss for each in (top, *top.children(recursive=True))))
+                peak = max(
+                    peak,
+                    sum(each.memory_info().rss for each in (top, *top.children(recursive=True))),
+                )
 
     with tempfile.TemporaryFile("w+") as output:
         start = time.perf_counter()
-        process = subprocess.Popen([*map(str, command)], cwd=cwd, env=env, stdout=output, stderr=output)
+        process = subprocess.Popen(
+            [*map(str, command)], cwd=cwd, env=env, stdout=output, stderr=output
+        )
         threading.Thread(target=watch, daemon=True).start()
         _, status, usage = os.wait4(process.pid, 0)
         seconds, process.returncode = time.perf_counter() - start, status
@@ -68,14 +75,24 @@ def race(title, entries, cwd, rounds, repeat_long):
             memory[entry.name] = max(memory.get(entry.name, 0), *(each[1] for each in results))
             if entry.name not in notes:
                 reuse = [each[2].partition("; reused ")[2].strip() for each in results]
-                notes[entry.name] = entry.compare() or ", ".join(f"reused {each}" for each in reuse if each)
+                notes[entry.name] = entry.compare() or ", ".join(
+                    f"reused {each}" for each in reuse if each
+                )
     rows = [
         {"work": title, "tool": name, "seconds": statistics.median(seen) if seen else None, "runs": len(seen),
          "megabytes": round(memory.get(name, 0) / 1e6), "output": notes[name]}
         for name, seen in times.items()
     ]  # fmt: skip
-    print(f"\n### {title}\n\n| tool | seconds | against the first | peak MB | runs | output |\n|---|--:|--:|--:|--:|---|")
+    print(
+        f"\n### {title}\n\n| tool | seconds | against the first | peak MB | runs | output "
+        "|\n|---|--:|--:|--:|--:|---|"
+    )
     for row in rows:
-        figures = f"{row['seconds']:.1f} | {row['seconds'] / rows[0]['seconds']:.2f} | {row['megabytes']:,}" if row["runs"] else " | | "
+        figures = (
+            f"{row['seconds']:.1f} | {row['seconds'] / rows[0]['seconds']:.2f} | "
+            f"{row['megabytes']:,}"
+            if row["runs"]
+            else " | | "
+        )
         print(f"| {row['tool']} | {figures} | {row['runs']} | {row['output']} |", flush=True)
     return rows

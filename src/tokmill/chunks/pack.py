@@ -56,6 +56,13 @@ def _fill(documents: Documents, plan: packing.Plan, layout: Layout) -> Rows:
     segments["column"] = before - before[np.searchsorted(plan.rows, plan.rows)] + len(layout.prefix)
     filled = filled_lengths(segments, len(layout.suffix))
     offsets = offsets_of(np.full_like(filled, layout.length) if layout.tail == "pad" else filled)
+    if layout.packing == "concat" and offsets[-1] <= documents.offsets[-1]:  # nothing moves
+        return Rows(
+            {name: each[: offsets[-1]] for name, each in documents.values.items()},
+            offsets,
+            segments,
+            filled,
+        )
     blanks = {"ids": layout.pad, "mask": 0, "word_ids": -1}
     values = {
         name: np.full(offsets[-1], blanks[name], dtype) for name, dtype in layout.channels.items()

@@ -13,6 +13,7 @@ import numba
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.caching import FunctionCache
 from numba.extending import intrinsic
 
 from tokmill.core.arrays import Array
@@ -21,15 +22,30 @@ from tokmill.core.machine import cache_folder
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+VECTOR = 32
+
 _CACHE = f"kernels-{file_hash(Path(__file__))[:12]}"
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False}
+
+
+class _Cache(FunctionCache):  # type: ignore[misc]
+    """Numba's disk cache, but that it loads a kernel without first importing the whole compiler.
+
+    That takes 0.2 s, and only code that allocates needs it.
+    """
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
 
 
 def kernel(function: F) -> F:
     """Compile on first use, keep the result on disk, and run without the GIL."""
     before, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(cache_folder(_CACHE))
     try:
-        return cast(F, numba.njit(cache=True, **_OPTIONS)(function))
+        compiled = numba.njit(**_OPTIONS)(function)
+        compiled._cache = _Cache(function)
+        return cast(F, compiled)
     finally:
         numba.config.CACHE_DIR = before
 
@@ -75,6 +91,19 @@ def _emit_prefetch(context: Any, builder: Any, signature: Any, arguments: Any) -
     return context.get_dummy_value()
 
 
+def _emit_least(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    number = ir.IntType(32)
+    vector = ir.VectorType(number, VECTOR)
+    address = builder.bitcast(_address(context, builder, signature, arguments), vector.as_pointer())
+    name = f"llvm.vector.reduce.smin.v{VECTOR}i32"
+    function = cgutils.get_or_insert_function(
+        builder.module, ir.FunctionType(number, [vector]), name
+    )
+    return builder.sext(
+        builder.call(function, [builder.load(address, align=4, typ=vector)]), ir.IntType(64)
+    )
+
+
 def _emit_shift(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return builder.lshr(*arguments)
 
@@ -84,6 +113,9 @@ at: Callable[[Array, int], int] = _operation(types.int64, _emit_at)
 
 load8: Callable[[Array, int], int] = _operation(types.int64, _emit_load8)
 """The eight bytes from `array[index]` on, as a little-endian int64."""
+
+least: Callable[[Array, int], int] = _operation(types.int64, _emit_least)
+"""The smallest of the VECTOR int32s from `array[index]` on."""
 
 prefetch: Callable[[Array, int], None] = _operation(types.void, _emit_prefetch)
 """Ask for `array[index]` to be brought into the cache."""

@@ -1,12 +1,13 @@
 """What every stage script does around its own few lines."""
 
+import atexit
 import errno
 import gc
 import io
 import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple, NoReturn
 
@@ -46,6 +47,8 @@ def run_command(command: Callable[[], str | None]) -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    gc.freeze()  # with these two, collections no longer take a tenth of a short stage's time
+    gc.set_threshold(200_000)
     try:
         if line := command():
             say(line)
@@ -59,14 +62,21 @@ def run_command(command: Callable[[], str | None]) -> NoReturn:
         full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
         advice = "; free some space (make prune), and run again to go on" if full else ""
         _fail(f"{error.filename or 'a file'}: {error.strerror or error}{advice}", 1)
-    gc.freeze()  # spares a last collection, which takes a tenth of a second with Numba loaded
-    sys.exit(0)
+    atexit._run_exitfuncs()
+    _exit(0)
 
 
 def _fail(message: str, status: int) -> NoReturn:
-    sys.stdout.flush()
-    print(printable(f"error: {message}"), file=sys.stderr, flush=True)
-    os._exit(status)  # without waiting for threads: their files are only drafts
+    print(printable(f"error: {message}"), file=sys.stderr)
+    _exit(status)
+
+
+def _exit(status: int) -> NoReturn:
+    """Without freeing every object, and without waiting for threads, whose files are only drafts."""
+    with suppress(OSError):
+        sys.stdout.flush()
+        sys.stderr.flush()
+    os._exit(status)
 
 
 def run_stage(main: Callable[[Params, str], str]) -> NoReturn:

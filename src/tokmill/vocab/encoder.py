@@ -14,19 +14,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tokmill.core import machine
-from tokmill.core.arrays import Array, grown, offsets_of
+from tokmill.core.arrays import Array, offsets_of
 from tokmill.core.manifest import Json
-from tokmill.vocab import word_kernels as kernels
-from tokmill.vocab.spec import library, read_spec
-from tokmill.vocab.word_models import Ids, WordModel, word_model
+from tokmill.vocab.spec import FILE, library, read_spec
+from tokmill.vocab.word_cache import WordCache
+from tokmill.vocab.word_models import Ids, word_model
 from tokmill.words.pattern import UnsupportedError
 from tokmill.words.pipeline import Pipeline
 from tokmill.words.spans import Spans
 from tokmill.words.splitter import disagreement, fast_splitter, sample_of
-from tokmill.words.table import WordTable
 
 CACHE_BYTES = 160_000_000  # for each thread; a full cache starts again from nothing
-BYTES_PER_WORD = 75
 SECRET = os.urandom(12).hex()  # no text can spell it, and no output holds it
 
 
@@ -66,36 +64,12 @@ class Encoded(NamedTuple):
     word_starts: Array  # where each word's first token is; a word with no tokens may repeat one
 
 
-class _WordCache:
-    """Encodes each distinct word once."""
-
-    def __init__(self, model: WordModel) -> None:
-        self.model, self.table = model, WordTable()
-        self.entries, self.pool, self.used = np.zeros(0, np.int32), np.zeros(1, np.int32), 1
-
-    @property
-    def memory(self) -> int:
-        return BYTES_PER_WORD * self.table.size + 2 * self.table.length + 8 * self.used
-
-    def __call__(self, words: Spans) -> Ids:
-        known = self.table.size
-        numbers = self.table.number(words)
-        if self.table.size > known:
-            new = self.model(self.table.words(known))
-            self.entries = grown(self.entries, self.table.size)
-            self.pool = grown(self.pool, self.used + len(new.ids) + len(new.offsets))
-            self.used = kernels.remember(*new, self.entries[known:], self.pool, self.used)
-        ids, offsets = np.empty(len(words.data), np.int32), np.empty(words.size + 1, np.int64)
-        offsets[0] = 0
-        kernels.gather(numbers, self.entries, self.pool, ids, offsets)
-        return Ids(ids[: offsets[-1]], offsets)
-
-
 class Encoder:
     """Safe to share between threads. It adds no BOS and no template."""
 
-    def __init__(self, spec: Json) -> None:
-        self.spec = spec
+    def __init__(self, spec: Json, file: Path | None = None) -> None:
+        """`file` holds `spec`, if any does."""
+        self.spec, self._file = spec, file
         self.plain_spec = hide_specials(spec)
         self.pipeline = Pipeline.of(spec)
         self._local, self._lock = threading.local(), threading.Lock()
@@ -111,6 +85,19 @@ class Encoder:
     @cached_property
     def _library(self) -> Any:
         tokenizer = library(self.plain_spec)
+        tokenizer.encode_special_tokens = True
+        return tokenizer
+
+    @cached_property
+    def _judge(self) -> Any:
+        """The library on the untouched file, where hiding cannot matter: that loads in half the time."""
+        model, plain = self.spec["model"], self.plain_spec["model"]
+        same = model["type"] == "BPE" and len(model["merges"]) == len(plain["merges"])
+        if not (self._file and same) or model.get("ignore_merges") or model.get("dropout"):
+            return self._library
+        from tokenizers import Tokenizer
+
+        tokenizer = Tokenizer.from_file(str(self._file))
         tokenizer.encode_special_tokens = True
         return tokenizer
 
@@ -139,16 +126,18 @@ class Encoder:
         """The safety net: stop unless the library gives the same ids for a sample."""
         if not self.why_slow:
             sample = sample_of(documents)
+            with self._lock:
+                judge = self._judge
             for text, ids in zip(
                 sample.to_text(), self.encode(sample).documents.to_lists(), strict=True
             ):
-                if ids != self.library.encode(text, add_special_tokens=False).ids:
+                if ids != judge.encode(text, add_special_tokens=False).ids:
                     raise disagreement(where, "ids", text)
 
     def _encode_fast(self, documents: Spans) -> Encoded:
         local = self._local
         if not hasattr(local, "split") or local.cache.memory > self._budget:
-            local.split, local.cache = fast_splitter(self.pipeline), _WordCache(self._model)
+            local.split, local.cache = fast_splitter(self.pipeline), WordCache(self._model)
         parts, first_part, added = _around_added_tokens(documents, *self._added)
         words, first_word = local.split(parts)
         ids, word_offsets = local.cache(words)
@@ -208,5 +197,5 @@ def load_encoder(folder: Path, content_hash: str) -> Encoder:
     with _loading:
         if content_hash not in _loaded:
             _loaded.clear()
-            _loaded[content_hash] = Encoder(read_spec(folder))
+            _loaded[content_hash] = Encoder(read_spec(folder), folder / FILE)
         return _loaded[content_hash]

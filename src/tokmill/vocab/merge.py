@@ -18,13 +18,23 @@ from tokmill.core.console import progress, size
 from tokmill.core.errors import TokmillError
 from tokmill.core.manifest import Artifact
 from tokmill.vocab import merge_kernels as kernels
-from tokmill.vocab.merge_kernels import EXHAUSTED, FLOOR, FULL, SYMBOL, TOP, WALL
+from tokmill.vocab.merge_kernels import (
+    COUNT,
+    EXHAUSTED,
+    FIRST,
+    FLOOR,
+    FULL,
+    PLACES_USED,
+    SYMBOL,
+    TOP,
+    WALL,
+)
 
 BYTES_PER_CELL = 18  # a cell, 1.5 places, and the notes of a frequent pair
 BYTES_PER_TOKEN = 3000  # the pair table, the heap, and the vocabulary as Python and JSON text
 MAX_CELLS = 2**31 - 16
-# Measured on web text and code: the last merge's count is about symbols / (25 * vocab_size).
-FLOOR_DIVISOR = 100
+# Measured on web text and code: the last merge's count is symbols / vocab_size over 50 to 120.
+FLOOR_DIVISOR = 150
 
 
 class Symbols(NamedTuple):
@@ -121,9 +131,19 @@ class _Corpus:
                 notes,
             )
             if kernels.enter_pairs(*arrays, ends):
-                self.arrays = arrays
+                self.arrays, self.tidy_at = arrays, len(places) * 0.8
                 return
             self.slots *= 2
+
+    def tidy(self) -> None:
+        """Free the places of pairs that are merged or too rare: far cheaper than counting afresh."""
+        places, pairs = self.arrays[2:4]
+        live = np.flatnonzero(pairs[:, COUNT] >= self.floor)
+        used = kernels.close_up(places, pairs, live[np.argsort(pairs[live, FIRST])])
+        self.state[PLACES_USED], self.tidy_at = (
+            used,
+            max(len(places) * 0.8, used + len(places) * 0.1),
+        )
 
 
 def learn(
@@ -167,6 +187,8 @@ def learn(
                 if not (reused := token < len(tokens)):
                     tokens.append(text)
                     advance(1)
+            if corpus.state[PLACES_USED] > corpus.tidy_at:
+                corpus.tidy()
             pair = step(*corpus.arrays, token)
             if reused:  # its pairs may exist already, and the kernel takes them all for new
                 pair = FULL

@@ -255,6 +255,7 @@ def merge_and_find_next(
         left, right = (at(pairs, top) - 1) >> 32, (at(pairs, top) - 1) & 0xFFFFFFFF
         run = places[pairs[top, FIRST] : pairs[top, FIRST] + pairs[top, SIZE]]
         merged, seen = _merge_places(cells, weights, run, sides, touched, notes, left, right, token)
+        pairs[top, COUNT] = 0
         if state[PLACES_USED] + 2 * merged > len(places) or state[PAIRS_USED] + seen > len(heap):
             return FULL
         for index in range(seen):
@@ -269,6 +270,18 @@ def merge_and_find_next(
             _record(places, sides, notes[index, LEFT_SIDE], notes[index, PREVIOUS])
             _record(places, sides, notes[index, RIGHT_SIDE], notes[index, PLACE])
     return _best(pairs, heap, state)
+
+
+@kernel
+def close_up(places: Array, pairs: Array, slots: Array) -> int:
+    """Keep only the runs of some pairs, given in the order of their runs. Returns their length."""
+    used = 0
+    for slot in slots:
+        first, size = pairs[slot, FIRST], pairs[slot, SIZE]
+        for index in range(size):
+            places[np.uint64(used + index)] = at(places, first + index)
+        pairs[slot, FIRST], used = used, used + size
+    return used
 
 
 @kernel

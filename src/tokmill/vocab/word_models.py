@@ -7,7 +7,7 @@ import numpy as np
 
 from tokmill.core.arrays import Array, offsets_of
 from tokmill.core.manifest import Json
-from tokmill.vocab import word_kernels as kernels
+from tokmill.vocab import bpe_kernels, wordpiece_kernels
 from tokmill.vocab.spec import is_byte_level_bpe
 from tokmill.words.pattern import UnsupportedError
 from tokmill.words.pipeline import BYTE_SYMBOLS, Pipeline, spell, unspell
@@ -63,20 +63,25 @@ def _room(words: Spans) -> tuple[Array, Array]:
 
 def _bpe(model: Json) -> WordModel:
     vocab, merges = model["vocab"], model["merges"]
+    if max(len(merges), *vocab.values()) >= bpe_kernels.NO_RANK:
+        raise UnsupportedError("more than two million tokens")
     byte_ids = np.array([vocab.get(symbol, -1) for symbol in BYTE_SYMBOLS], np.int32)
-    table = kernels.empty_map(len(merges))
-    kernels.fill_merges(
-        table,
-        np.array([vocab[left] for left, _ in merges], np.int32),
-        np.array([vocab[right] for _, right in merges], np.int32),
-        np.array([vocab[left + right] for left, right in merges], np.int32),
-    )
+    lefts, rights = (np.array([vocab[pair[side]] for pair in merges], np.int32) for side in (0, 1))
+    merged = np.array([vocab[left + right] for left, right in merges], np.int32)
+    ranks = np.empty(1 << (5 * len(merges) // 2).bit_length(), np.int64)
+    while not bpe_kernels.fill_ranks(ranks, lefts, rights):
+        ranks = np.empty(2 * len(ranks), np.int64)
+    byte_ranks = np.empty(1 << 16, np.int32)
+    bpe_kernels.fill_byte_ranks(ranks, byte_ids, byte_ranks)
 
     def encode(words: Spans) -> Ids:
-        longest = int((words.ends - words.starts).max(initial=1))
-        nodes, heap = np.empty((longest, 4), np.int64), np.empty(3 * longest + 1, np.int64)
+        most = int((words.ends - words.starts).max(initial=0)) + 2 * bpe_kernels.NODES
+        nodes, keys = np.empty((most, 4), np.int32), np.empty(most, np.int32)
+        turns, heap = np.empty((bpe_kernels.NODES, 2), np.int32), np.empty(3 * most, np.int64)
         ids, offsets = _room(words)
-        kernels.encode_bpe(*words, byte_ids, table, nodes, heap, ids, offsets)
+        bpe_kernels.encode_bpe(
+            *words, byte_ids, byte_ranks, ranks, merged, nodes, keys, turns, heap, ids, offsets
+        )
         return Ids(ids[: offsets[-1]], offsets)
 
     return _with_whole_words(encode, vocab) if model.get("ignore_merges") else encode
@@ -109,24 +114,22 @@ def _with_whole_words(encode: WordModel, vocab: dict[str, int]) -> WordModel:
 
 def _wordpiece(model: Json) -> WordModel:
     vocab, prefix = model["vocab"], model["continuing_subword_prefix"]
-    entries = [(text, kernels.WORD_START, index) for text, index in vocab.items() if text]
+    entries = [(text, wordpiece_kernels.WORD_START, index) for text, index in vocab.items() if text]
     entries += [
-        (text.removeprefix(prefix), kernels.WORD_MIDDLE, index)
+        (text.removeprefix(prefix), wordpiece_kernels.WORD_MIDDLE, index)
         for text, index in vocab.items()
         if text.startswith(prefix) and text != prefix
     ]
     texts, roots, token_ids = zip(*entries, strict=True)
     tokens = Spans.from_bytes([text.encode() for text in texts])
-    trie, node_ids = (
-        kernels.empty_map(len(tokens.data)),
-        np.full(len(tokens.data) + 2, -1, np.int32),
-    )
-    kernels.fill_trie(trie, *tokens, np.array(roots), np.array(token_ids), node_ids)
+    trie = np.zeros((1 << (2 * len(tokens.data) + 1).bit_length(), 2), np.int64)
+    node_ids = np.full(len(tokens.data) + 3, -1, np.int32)
+    wordpiece_kernels.fill_trie(trie, *tokens, np.array(roots), np.array(token_ids), node_ids)
     unknown, max_chars = vocab[model["unk_token"]], min(model["max_input_chars_per_word"], 2**31)
 
     def encode(words: Spans) -> Ids:
         ids, offsets = _room(words)
-        kernels.encode_wordpiece(*words, trie, node_ids, unknown, max_chars, ids, offsets)
+        wordpiece_kernels.encode_wordpiece(*words, trie, node_ids, unknown, max_chars, ids, offsets)
         return Ids(ids[: offsets[-1]], offsets)
 
     return encode

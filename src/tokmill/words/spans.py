@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from tokmill.core.arrays import Array, batches, offsets_of, view_strings
 
-BATCH_BYTES = 400_000  # a batch's words stay in the processor's cache between the kernels
+BATCH_BYTES = 500_000  # a batch's words stay in the processor's cache between the kernels
 
 
 class Spans(NamedTuple):
