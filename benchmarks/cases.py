@@ -4,7 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
-from itertools import islice
+from itertools import count, islice
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +21,8 @@ ROOT = Path(__file__).parents[1]
 SIZE = 65_536
 CUSTOM = r" ?\p{L}[\p{L}\p{M}]*| ?\p{N}{1,2}| ?[^\s\p{L}\p{N}]+\n?|\s+(?!\S)|\s+"
 ENVIRONMENTS = {  # tokenizers 1.0 cannot share one with what needs 0.23
-    "new": "tokenizers==1.0.0 gigabpe==0.1.0 gigatoken==0.10.0 fastokens==0.3.5 rustbpe==0.1.0 pyarrow",
+    "new": "tokenizers==1.0.0 gigabpe==0.1.0 gigatoken==0.10.0 fastokens==0.3.5 "
+    "rustbpe==0.1.0 pyarrow",
     "old": "tokenizers==0.23.3 datatrove[io]==0.10.1 orjson regex",
 }
 
@@ -373,16 +374,16 @@ def read(bench):
 
     steps = bench.stages("fetch grown", "clean grown", "count grown")
 
+    versions = count()
+
     def start_again():
         (grown / "more.jsonl").unlink(missing_ok=True)
         bench.forget()
 
     def add_a_file():
+        start = b'{"text": "%d ' % next(versions)  # so that no run finds the work of the last
         with source.open("rb") as lines:
-            new = (
-                line.replace(b'{"text": "', b'{"text": "Again: ')
-                for line in islice(lines, 0, None, 100)
-            )
+            new = (line.replace(b'{"text": "', start) for line in islice(lines, 0, None, 100))
             (grown / "more.jsonl").write_bytes(b"".join(new))
 
     yield (
@@ -396,9 +397,9 @@ def read(bench):
 
 def tiny(bench):
     entries = []
-    for count in (25_000, 50_000):
-        project = bench.folder / f"tiny-{count}"
-        for index in range(count):
+    for files in (25_000, 50_000):
+        project = bench.folder / f"tiny-{files}"
+        for index in range(files):
             (project / f"texts/{index % 100}").mkdir(parents=True, exist_ok=True)
             (project / f"texts/{index % 100}/{index}.txt").write_text(f"Note number {index}. " * 10)
         (project / "params.yaml").write_text("corpora: {tiny: {sources: [{path: texts}]}}")
@@ -407,7 +408,7 @@ def tiny(bench):
         ]
         entries.append(
             Entry(
-                f"tokmill, {count:,} files",
+                f"tokmill, {files:,} files",
                 commands,
                 lambda project=project: shutil.rmtree(project / ".tokmill", ignore_errors=True),
                 lambda project=project: (

@@ -55,6 +55,11 @@ def run(command, cwd, env=None):
     return seconds, max(peak, usage.ru_maxrss * 1024), said
 
 
+def refusal(output):
+    lines = output.strip().splitlines()
+    return next((line for line in reversed(lines) if "Error" in line), lines[-1])[:70]
+
+
 def race(title, entries, cwd, rounds, repeat_long):
     """Medians. tokmill's entries come first, since the others are compared with their output."""
     times, memory, notes = {each.name: [] for each in entries}, {}, {}
@@ -69,7 +74,7 @@ def race(title, entries, cwd, rounds, repeat_long):
             except subprocess.CalledProcessError as error:
                 if entry.name.startswith("tokmill"):
                     raise SystemExit(error.output) from None
-                notes[entry.name] = f"fails: {error.output.strip().splitlines()[-1][:90]}"
+                notes[entry.name] = f"fails: {refusal(error.output)}"
                 continue
             seen.append(sum(each[0] for each in results))
             memory[entry.name] = max(memory.get(entry.name, 0), *(each[1] for each in results))
@@ -79,10 +84,16 @@ def race(title, entries, cwd, rounds, repeat_long):
                     f"reused {each}" for each in reuse if each
                 )
     rows = [
-        {"work": title, "tool": name, "seconds": statistics.median(seen) if seen else None, "runs": len(seen),
-         "megabytes": round(memory.get(name, 0) / 1e6), "output": notes[name]}
+        {
+            "work": title,
+            "tool": name,
+            "seconds": statistics.median(seen) if seen else None,
+            "runs": len(seen),
+            "megabytes": round(memory.get(name, 0) / 1e6),
+            "output": notes[name],
+        }
         for name, seen in times.items()
-    ]  # fmt: skip
+    ]
     print(
         f"\n### {title}\n\n| tool | seconds | against the first | peak MB | runs | output "
         "|\n|---|--:|--:|--:|--:|---|"

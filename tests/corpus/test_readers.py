@@ -7,6 +7,7 @@ import gzip
 import io
 import json
 import lzma
+import re
 import sys
 import threading
 import tracemalloc
@@ -76,6 +77,7 @@ TEXT_FILES = {
     "semicolons.csv": table(";", ("Id", " Text "), [["Export of notes", ""], ["", ""], []])
     + ";\n\n",
     "titled.csv": table(above=[["Text"], []]),
+    "spaced.csv": "id, text\n" + re.sub(r"(?m)^(\d),", r"  \n\1, ", table().partition("\n")[2]),
     "stated.csv": "sep=|\n" + table("|"),
     "one-column.csv": 'text\ncafé, noir\n"say ""hi""; then\ngo"\nNA\n007\n2021-03-04\n',
 }

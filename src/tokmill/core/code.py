@@ -28,7 +28,8 @@ installed = cache(version)
 
 # Parsing only these lines is ten times quicker than parsing the files, which every stage would.
 _IMPORT = re.compile(
-    rb"(?m)^[ \t]*(from [\w.]+ import (?:\([^)]*\)|.+)|import [\w.]+(?: as \w+)?(?:, [\w.]+)*(?= *(?:#|\r?$)))"
+    rb"(?m)^[ \t]*(from [\w.]+ import (?:\([^)]*\)|.+)"
+    rb"|import [\w.]+(?: as \w+)?(?:, [\w.]+)*(?= *(?:#|\r?$)))"
 )
 
 

@@ -72,7 +72,7 @@ def _fail(message: str, status: int) -> NoReturn:
 
 
 def _exit(status: int) -> NoReturn:
-    """Without freeing every object, and without waiting for threads, whose files are only drafts."""
+    """Without freeing every object, or waiting for threads, whose files are only drafts."""
     with suppress(OSError):
         sys.stdout.flush()
         sys.stderr.flush()

@@ -9,6 +9,8 @@ so several words take turns, and their waits for memory overlap. A word too long
 heap.
 """
 
+from typing import Any
+
 import numpy as np
 
 from tokmill.core.arrays import Array
@@ -21,6 +23,8 @@ LONG = 400  # bytes; beyond this a heap is quicker than a minimum
 NODES = 1024  # for the words that take turns: few enough for the first-level cache
 TOKEN, PREVIOUS, NEXT, RANK = 0, 1, 2, 3  # columns of nodes; RANK is for a long word
 BASE, WIDTH = 0, 1  # columns of turns: a word's first node, and its number of keys
+
+_wide: Any = np.int64  # one integer type everywhere, so that each helper is compiled once
 
 
 @helper
@@ -79,10 +83,10 @@ def _lay_out(data: Array, start: int, end: int, byte_ids: Array, nodes: Array, b
 
 @helper
 def _join(nodes: Array, node: int, token: int) -> tuple[int, int, int]:
-    """Merge a node with the next. Returns the node before, the one that is gone, and the one after."""
+    """Merge a node with the next. Returns the nodes before, gone, and after."""
     row = np.uint64(node)
-    gone = np.int64(nodes[row, NEXT])
-    after = np.int64(nodes[np.uint64(gone), NEXT])
+    gone = _wide(nodes[row, NEXT])
+    after = _wide(nodes[np.uint64(gone), NEXT])
     nodes[row, TOKEN], nodes[row, NEXT], nodes[np.uint64(after), PREVIOUS] = token, after, node
     return int(nodes[row, PREVIOUS]), int(gone), int(after)
 
@@ -92,7 +96,7 @@ def _read_out(nodes: Array, base: int, ids: Array, used: int) -> int:
     node = base + 1
     while at(nodes, node) != EDGE:
         ids[np.uint64(used)] = at(nodes, node)
-        node, used = np.int64(nodes[np.uint64(node), NEXT]), used + 1
+        node, used = _wide(nodes[np.uint64(node), NEXT]), used + 1
     return used
 
 
@@ -103,7 +107,7 @@ def _take_turns(
     while active:
         still = 0
         for turn in range(active):
-            base, width = at(turns, turn), np.int64(turns[np.uint64(turn), WIDTH])
+            base, width = at(turns, turn), _wide(turns[np.uint64(turn), WIDTH])
             best = least(keys, base)
             for start in range(base + VECTOR, base + width, VECTOR):
                 best = min(best, least(keys, start))
@@ -151,7 +155,7 @@ def _drop_top(heap: Array, used: int) -> None:
 
 @helper
 def _merge_long(ranks: Array, merged: Array, nodes: Array, heap: Array, last: int) -> None:
-    used = np.int64(0)
+    used = _wide(0)
     for node in range(1, last):
         used = _offer(ranks, nodes, heap, used, node)
     while used:
@@ -169,9 +173,9 @@ def encode_bpe(
     data: Array, starts: Array, ends: Array, byte_ids: Array, byte_ranks: Array, ranks: Array,
     merged: Array, nodes: Array, keys: Array, turns: Array, heap: Array, ids: Array, offsets: Array,
 ) -> None:  # fmt: skip
-    word = used = np.int64(0)
+    word = used = _wide(0)
     while word < len(starts):
-        first, base = word, np.int64(0)
+        first, base = word, _wide(0)
         if at(ends, word) - at(starts, word) > LONG:
             last = _lay_out(data, at(starts, word), at(ends, word), byte_ids, nodes, base)
             _merge_long(ranks, merged, nodes, heap, last)

@@ -90,7 +90,7 @@ class Encoder:
 
     @cached_property
     def _judge(self) -> Any:
-        """The library on the untouched file, where hiding cannot matter: that loads in half the time."""
+        """The library on the untouched file, which loads sooner, if hiding cannot matter."""
         model, plain = self.spec["model"], self.plain_spec["model"]
         same = model["type"] == "BPE" and len(model["merges"]) == len(plain["merges"])
         if not (self._file and same) or model.get("ignore_merges") or model.get("dropout"):

@@ -136,7 +136,7 @@ class _Corpus:
             self.slots *= 2
 
     def tidy(self) -> None:
-        """Free the places of pairs that are merged or too rare: far cheaper than counting afresh."""
+        """Free the places of pairs that are merged or too rare, without counting afresh."""
         places, pairs = self.arrays[2:4]
         live = np.flatnonzero(pairs[:, COUNT] >= self.floor)
         used = kernels.close_up(places, pairs, live[np.argsort(pairs[live, FIRST])])

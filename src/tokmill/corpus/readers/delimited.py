@@ -31,10 +31,10 @@ class Header(NamedTuple):
     names: list[str]
 
 
-def _reader(lines: Any, delimiter: str, reading: Reading, *, strict: bool) -> Any:
+def _reader(lines: Any, delimiter: str, reading: Reading, **options: bool) -> Any:
     csv.field_size_limit(max(reading.max_document_size, 1 << 17))
     quoting = csv.QUOTE_MINIMAL if reading.quotes else csv.QUOTE_NONE
-    return csv.reader(lines, delimiter=delimiter, quoting=quoting, strict=strict)  # type: ignore[arg-type]
+    return csv.reader(lines, delimiter=delimiter, quoting=quoting, **options)  # type: ignore[arg-type]
 
 
 def top_rows(head: bytes, reading: Reading) -> list[Header]:
@@ -94,14 +94,16 @@ def read_delimited(head: bytes, stream: IO[bytes], reading: Reading) -> Records:
 
     source = lines()
     titles = _reader(source, header.delimiter, reading, strict=False)
-    rows = _reader(source, header.delimiter, reading, strict=True)
+    # A header such as `id, text` shows that the space belongs to the delimiter.
+    spaced = len(header.names) > 1 and all(name.startswith(" ") for name in header.names[1:])
+    rows = _reader(source, header.delimiter, reading, strict=True, skipinitialspace=spaced)
     line = 1
     try:
         list(islice(titles, header.row + 1))
         line += len(raw)
         raw.clear()
         for row in rows:
-            if any(row) and (len(row) == 1 or any(cell.strip() for cell in row)):
+            if any(cell.strip() for cell in row):
                 yield line, _cell(row, column, len(header.names), "".join(raw))
             line += len(raw)
             raw.clear()

@@ -76,7 +76,9 @@ def read_file(raw: IO[bytes], name: str, reading: Reading) -> Records:
 def _read_text_format(kind: str, head: bytes, stream: IO[bytes], reading: Reading) -> Records:
     is_json = kind in ("json", "jsonl")
     # With `format: txt`, the user has said that the file is text, NUL characters and all.
-    trusted = head.lstrip().startswith((b"{", b"[")) if is_json else reading.format == "txt"
+    # So has a first line of JSON or CSV that holds none.
+    first_line = head.partition(b"\n")[0][:100]
+    trusted = reading.format == "txt" if kind == "txt" else b"\0" not in first_line
     if streams.is_binary(head.replace(b"\0", b"") if trusted else head):
         yield 1, Broken(streams.BINARY, head[:100])
     elif kind == "txt":

@@ -164,4 +164,4 @@ def is_binary(head: bytes) -> bool:
 
 
 NOT_UTF8 = "not valid UTF-8; set encoding (cp1252 is usual for Windows files)"
-BINARY = "a binary file, not text; list it under exclude, or narrow the path"
+BINARY = "a binary file, not text; list it under exclude (or if it is text, set format: txt)"
