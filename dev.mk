@@ -1,13 +1,15 @@
 # make setup        build .venv from requirements.lock
 # make test         lint, types and tests
-# make test-torch   the tests that need PyTorch: [TORCH='pip arguments for a CPU build']
+# make test-torch   the tests that need PyTorch: [TORCH_INSTALL='uv pip install --torch-backend cpu']
 # make bench        benchmarks: [BENCH='--corpus DIR --only train']
 # make lock         write requirements.lock again, with uv
 # make generated    write params.schema.json and docs/settings.md again
 
 PYTHON ?= python3
-TORCH ?= torch==2.13.0
 BIN := .venv/bin
+# On Linux a plain version would bring several GB of CUDA.
+TORCH := torch==2.13.0$(if $(filter Linux,$(shell uname)),+cpu)
+TORCH_INSTALL ?= $(BIN)/python -m pip install --upgrade
 
 .PHONY: test test-torch bench lock generated
 
@@ -30,7 +32,7 @@ test: setup
 
 # PyTorch goes beside .venv, so that the other tests show that tokmill runs without it.
 .venv-torch/installed: dev.mk
-	$(BIN)/python -m pip install --quiet --upgrade --target .venv-torch $(TORCH)
+	$(TORCH_INSTALL) --quiet --target .venv-torch $(TORCH)
 	$(BIN)/python -m pip install --quiet --upgrade --target .venv-torch --no-deps megatron-core==0.16.1
 	@touch $@
 

@@ -17,5 +17,6 @@ jobs:
           cache: pip
           cache-dependency-path: requirements.lock
       - run: make test
-      - run: make test-torch TORCH="torch==2.13.0 --index-url https://download.pytorch.org/whl/cpu"
+      - run: pipx install uv
+      - run: make test-torch TORCH_INSTALL="uv pip install --torch-backend cpu"
       - run: make check

@@ -276,6 +276,13 @@ def test_a_file_read_in_pieces_loses_no_line_and_keeps_its_line_numbers(mill, sh
     assert [each["line"] for each in rejects(mill)] == [42]
 
 
+def test_a_broken_line_found_by_a_worker_process_gives_only_its_two_lines(mill):
+    mill.corpus(["x" * 1000] * 9000, shard_size="2MB")
+    mill.write("c.jsonl", (mill / "c.jsonl").read_text() + "{oops")
+    said = mill.script("fetch", "c", ok=False, TOKMILL_WORKERS=2).splitlines()
+    assert said[0].startswith("error: c.jsonl:9001: not valid JSON") and len(said) == 2
+
+
 def test_quotes_that_are_text_are_named_and_can_be_set(mill):
     with pytest.raises(TokmillError, match=r"a\.tsv:2: .*quotes: false"):
         read(mill, "a.tsv", 'id\ttext\n1\t"Go" she said\n')

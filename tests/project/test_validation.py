@@ -64,6 +64,7 @@ chunks:
         ("a.txt", "'*.jsonl'", "corpora.web.sources[0]: *.jsonl matches no file"),
         ("a.txt", "empty.txt", "corpora.web: the corpus is empty"),
         ("a.txt", "data/raw/web/a.txt", "which the pipeline overwrites"),
+        ("a.txt", "'**/*.txt'", "it matches data/raw/web/a.txt, which the pipeline overwrites"),
         ("a.txt}", "a.txt, hub: a/b}", "exactly one of path, hub and pypi"),
         ("a.txt}]", "a.txt}], clean: {holdout: 5}", "corpora.web.clean.holdout: expected a share"),
         (
@@ -97,6 +98,7 @@ chunks:
 def test_a_mistake_is_one_line(mill, old, new, message):
     mill.write("a.txt", "text")
     mill.write("empty.txt", "")
+    mill.write("data/raw/web/a.txt", "text")
     mill.write("params.yaml", GOOD.replace(old, new))
     with chdir(mill.folder), pytest.raises(TokmillError, match=re.escape(message)) as error:
         pin(load_project())

@@ -67,10 +67,11 @@ def pin(project: Project, *, update: bool = False) -> str:
         },
         "hub": commits,
     }
+    outputs = tuple(f"{(DATA / label).absolute()}/" for label in project.artifacts)
     for name, corpus in project.corpora.items():
         earlier = {each["settings"]: each for each in old.get("corpora", {}).get(name, [])}
         pins["corpora"][name] = [
-            _pin_source(source, f"corpora.{name}.sources[{index}]", earlier, commit_of)
+            _pin_source(source, f"corpora.{name}.sources[{index}]", earlier, commit_of, outputs)
             for index, source in enumerate(corpus.sources)
         ]
         if not any(each["bytes"] for each in pins["corpora"][name]):
@@ -92,7 +93,7 @@ def pin(project: Project, *, update: bool = False) -> str:
 
 
 def _pin_source(
-    source: Source, where: str, earlier: Json, commit_of: Callable[[Revision], str]
+    source: Source, where: str, earlier: Json, commit_of: Callable[[Revision], str], outputs: tuple[str, ...]
 ) -> Json:
     settings = digest(source.model_dump(mode="json", exclude_defaults=True))[:16]
     before: Json | None = earlier.get(settings)
@@ -111,6 +112,8 @@ def _pin_source(
             "keeping its pin, so what was built from it stays"
         )
         return before
+    if ours := next((each for each in files if each.home.startswith(outputs)), None):
+        raise mistake(where, f"it matches {ours}, which the pipeline overwrites; narrow it")
     return {
         "settings": settings,
         "files": len(files),

@@ -110,16 +110,11 @@ def _text_settings(file: InputFile, head: bytes) -> tuple[Json, str]:
 
 
 def sniff(files: list[InputFile]) -> Sniffed:
-    kinds = Counter(format_of(file.name, Reading()) for file in files)
-    weights = {
-        kind: sum(each.size for each in files if format_of(each.name, Reading()) == kind)
-        for kind in kinds
-    }
-    kind = max(weights, key=weights.__getitem__)
-    alike = sorted(
-        (each for each in files if format_of(each.name, Reading()) == kind),
-        key=lambda each: each.size,
-    )
+    by_kind: dict[str, list[InputFile]] = {}
+    for file in sorted(files, key=lambda each: each.size):
+        by_kind.setdefault(format_of(file.name, Reading()), []).append(file)
+    kind = max(by_kind, key=lambda each: sum(file.size for file in by_kind[each]))
+    alike = by_kind.pop(kind)
     typical, detail = alike[len(alike) // 2], ""
     settings: Json = {}
     if kind not in ("parquet", "arrow"):
@@ -134,16 +129,9 @@ def sniff(files: list[InputFile]) -> Sniffed:
     if kind != "txt":
         field, by_default = _pick_field(_records(typical, kind, Reading()))
         settings |= {} if by_default else {"field": field}
-        detail = (
-            f", field {field}" + ("" if by_default else " (the one with the most text)")
-            if field
-            else ""
-        )
-    others = "".join(
-        f"; also {count:,} {other}"
-        for other, count in kinds.items()
-        if count and other != format_of(typical.name, Reading())
-    )
+        if field:
+            detail = f", field {field}" + ("" if by_default else " (the one with the most text)")
+    others = "".join(f"; also {len(some):,} {other}" for other, some in by_kind.items())
     texts, complete, conversations, problem = _trial(files, Reading.model_validate(settings))
     told = f"format {kind}{detail}{' (conversations)' * conversations}{others}"
     return Sniffed(
@@ -163,9 +151,8 @@ def _trial(files: list[InputFile], reading: Reading) -> tuple[list[str], bool, b
                         return texts, False, conversations, f"{file}:{line}: {document.reason}"
                     conversations |= isinstance(document, Conversation)
                     texts.append(document if isinstance(document, str) else document.text)
-                    if (
-                        (length := length + len(texts[-1]) + 100) > TRIAL_BYTES and len(texts) > 500
-                    ) or length > 10 * TRIAL_BYTES:
+                    length += len(texts[-1]) + 100
+                    if length > TRIAL_BYTES * (1 if len(texts) > 500 else 10):
                         return texts, False, conversations, ""
             except UnreadableError as error:
                 return texts, False, conversations, f"{file}: {error}"

@@ -62,7 +62,6 @@ def run_command(command: Callable[[], str | None]) -> NoReturn:
         full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
         advice = "; free some space (make prune), and run again to go on" if full else ""
         _fail(f"{error.filename or 'a file'}: {error.strerror or error}{advice}", 1)
-    atexit._run_exitfuncs()
     _exit(0)
 
 
@@ -73,6 +72,7 @@ def _fail(message: str, status: int) -> NoReturn:
 
 def _exit(status: int) -> NoReturn:
     """Without freeing every object, or waiting for threads, whose files are only drafts."""
+    atexit._run_exitfuncs()
     with suppress(OSError):
         sys.stdout.flush()
         sys.stderr.flush()

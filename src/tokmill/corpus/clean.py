@@ -54,16 +54,12 @@ def clean(raw: Artifact, settings: Clean, out: Output) -> str:
             file = f"{split}-{index:05d}.parquet"
             known[file] = saved.place(f"{split}.parquet", out.folder / file)
             listed.append(saved.result[split] | {"file": file, "source": shard.source})
+    fetched, results = raw.manifest["by_source"], list(zip(shards, judged, written, strict=True))
     by_source = {
-        label: _figures(
-            [fetched],
-            [row for row in zip(shards, judged, written, strict=True) if row[0].source == label],
-        )
-        for label, fetched in raw.manifest["by_source"].items()
+        label: _figures([counts], [each for each in results if each[0].source == label])
+        for label, counts in fetched.items()
     }
-    total = _figures(
-        list(raw.manifest["by_source"].values()), list(zip(shards, judged, written, strict=True))
-    )
+    total = _figures(list(fetched.values()), results)
     dropped = ", ".join(
         f"{count:,} {reason}" for reason, count in total["dropped"].items() if count
     )

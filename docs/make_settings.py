@@ -1,0 +1,69 @@
+"""Print docs/settings.md, from the settings classes. `make generated` runs this."""
+
+import json
+
+from tokmill.commands.schema import schema
+
+PLACES = {
+    "Corpus": "corpora.NAME",
+    "Source": "corpora.NAME.sources[]",
+    "Clean": "corpora.NAME.clean",
+    "Words": "words",
+    "Bpe": "bpe.NAME",
+    "WordPiece": "wordpiece.NAME",
+    "Pretrained": "pretrained.NAME",
+    "Extend": "extend.NAME",
+    "Tokenizer": "tokenizers.NAME",
+    "Evaluate": "evaluate.NAME",
+    "Gates": "evaluate.NAME.gates",
+    "Chunks": "chunks.NAME",
+    "Publish": "publish.NAME",
+}
+HEAD = """\
+# Settings
+
+<!-- Written by `make generated`, from the settings classes. -->
+
+Every setting of `params.yaml`. Each section maps names to entries, and may be left out. A name is a
+letter followed by letters, digits, `_` or `-`, and is unique across `bpe`, `wordpiece`,
+`pretrained` and `extend`. Sizes are written `64MB` or `2GiB`, and shares `10%`. The file is YAML
+1.2; avoid anchors and `${`, on which `dvc exp run -S` fails. Its first line points editors to
+`params.schema.json`, for completion and checking.
+
+The presets for `split` are in [recipes](recipes.md#splits). What belongs to a machine, and never
+changes an output, is set in the [environment](stages.md#environment).
+"""
+
+
+def default(name, field, required):
+    value = field.get("default")
+    if name in required:
+        return "required"
+    if value in (None, [], {}):
+        return ""
+    if name.endswith("_size") or (name == "sample" and value > 1):
+        return f"`{value // 10**6}MB`"
+    return f"`{value:.0%}`" if name == "holdout" else f"`{json.dumps(value).strip(chr(34))}`"
+
+
+def choices(field):
+    values = [each for part in (field, *field.get("anyOf", ())) for each in part.get("enum", ())]
+    return f" One of {', '.join(f'`{each}`' for each in values)}." if len(values) > 2 else ""
+
+
+def page():
+    lines, definitions = [HEAD], schema()["$defs"]
+    for kind, place in PLACES.items():
+        definition = definitions[kind]
+        lines += [f"## `{place}`\n", definition["description"] + "\n"]
+        lines += ["| setting | default | meaning |", "|---|---|---|"]
+        for name, field in definition["properties"].items():
+            meaning = (field["description"] + choices(field)).replace("|", "\\|")
+            shown = default(name, field, definition.get("required", ()))
+            lines.append(f"| `{name}` | {shown} | {meaning} |")
+        lines.append("")
+    return "\n".join(lines)
+
+
+if __name__ == "__main__":
+    print(page(), end="")
