@@ -1,6 +1,7 @@
 """What is measured. Each case yields a title and the entries that race each other."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -111,10 +112,19 @@ class Bench:
     def forget(self):
         for name in (".tokmill", "out"):
             subprocess.run(["rm", "-rf", self.folder / name], check=True)
+        os.sync()  # so that no run pays for the writes of the last
 
     def ours(self, name, *steps, compare=str):
         self.need(*steps)
-        return Entry(name, self.stages(*steps), self.forget, compare)
+
+        def prepare():
+            """DVC removes a stage's last output before it starts, as `forget` does the peers'."""
+            self.forget()
+            for script, entry in map(str.split, steps):
+                if script == "chunk":
+                    shutil.rmtree(self.folder / "data/chunks" / entry)
+
+        return Entry(name, self.stages(*steps), prepare, compare)
 
     def peer(self, name, environment, job, *arguments, compare=str):
         home = self.folder / f"peers-{environment}"

@@ -3,6 +3,7 @@
 import os
 import statistics
 import subprocess
+import sys
 import tempfile
 import threading
 import time
@@ -12,6 +13,13 @@ from typing import NamedTuple
 
 import psutil
 
+# A child inherits its parent's peak memory, so a small process stands between, and reports it.
+LAUNCHER = """
+import os, sys
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
+print("\\npeak", usage.ru_maxrss * 1024)
+sys.exit(status != 0)
+"""
 LONG_SECONDS = 20  # a run that takes longer is not repeated, unless all rounds are asked for
 
 
@@ -36,23 +44,26 @@ def run(command, cwd, env=None):
                 top = psutil.Process(process.pid)
                 peak = max(
                     peak,
-                    sum(each.memory_info().rss for each in (top, *top.children(recursive=True))),
+                    sum(each.memory_info().rss for each in top.children(recursive=True)),
                 )
 
     with tempfile.TemporaryFile("w+") as output:
         start = time.perf_counter()
         process = subprocess.Popen(
-            [*map(str, command)], cwd=cwd, env=env, stdout=output, stderr=output
+            [sys.executable, "-S", "-c", LAUNCHER, *map(str, command)],
+            cwd=cwd,
+            env=env,
+            stdout=output,
+            stderr=output,
         )
         threading.Thread(target=watch, daemon=True).start()
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds, process.returncode = time.perf_counter() - start, status
+        status, seconds = process.wait(), time.perf_counter() - start
         done.set()
         output.seek(0)
-        said = output.read()
+        said, _, own_peak = output.read().rpartition("\npeak ")
     if status:
         raise subprocess.CalledProcessError(status, command, said)
-    return seconds, max(peak, usage.ru_maxrss * 1024), said
+    return seconds, max(peak, int(own_peak)), said
 
 
 def refusal(output):

@@ -2,11 +2,13 @@
 
 from pathlib import Path
 
-from tokmill.chunks.chunk import chunk
-from tokmill.chunks.settings import Chunks
 from tokmill.core.manifest import open_artifact
 from tokmill.core.params import Params
 from tokmill.core.stage import output, run_stage
+
+# isort: split
+from tokmill.chunks.chunk import chunk  # after core.stage, which sets NumPy up
+from tokmill.chunks.settings import Chunks
 
 
 def main(params: Params, name: str) -> str:

@@ -93,7 +93,11 @@ def pin(project: Project, *, update: bool = False) -> str:
 
 
 def _pin_source(
-    source: Source, where: str, earlier: Json, commit_of: Callable[[Revision], str], outputs: tuple[str, ...]
+    source: Source,
+    where: str,
+    earlier: Json,
+    commit_of: Callable[[Revision], str],
+    outputs: tuple[str, ...],
 ) -> Json:
     settings = digest(source.model_dump(mode="json", exclude_defaults=True))[:16]
     before: Json | None = earlier.get(settings)

@@ -17,6 +17,9 @@ from tokmill.core.files import locked, replacing_folder
 from tokmill.core.params import Params
 from tokmill.core.work import STORE, Work
 
+# No stage multiplies matrices, and NumPy's idle threads would spin on a core for 0.1 s.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 
 class Output(NamedTuple):
     """An artifact in the making."""
