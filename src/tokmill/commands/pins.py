@@ -7,6 +7,7 @@ tokenizers  a hash of the chat template file
 hub         the commit of each branch or tag, which stays until `make update-pins`
 """
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 
@@ -116,8 +117,9 @@ def _pin_source(
             "keeping its pin, so what was built from it stays"
         )
         return before
-    if ours := next((each for each in files if each.home.startswith(outputs)), None):
-        raise mistake(where, f"it matches {ours}, which the pipeline overwrites; narrow it")
+    for file in files:
+        if os.path.normpath(file.home).startswith(outputs):
+            raise mistake(where, f"it matches {file}, which the pipeline overwrites; narrow it")
     return {
         "settings": settings,
         "files": len(files),
