@@ -16,6 +16,7 @@ for name in (
     "TOKMILL_SCHEDULER",
     "TOKMILL_ENGINE",
     "MAKEFLAGS",
+    "MAKELEVEL",
 ):
     os.environ.pop(name, None)
 
