@@ -392,3 +392,7 @@ def test_a_wheel_with_another_hash_is_refused(mill):
     assert "has the hash" in mill.script(
         "fetch", "c", ok=False, PIP_NO_INDEX=1, PIP_FIND_LINKS=mill.folder
     )
+
+
+def test_a_nul_in_a_cell_does_not_make_a_table_binary(mill):
+    assert read(mill, "a.csv", "id,text\n1,a\0b\n") == ["a\0b"]
