@@ -1,15 +1,17 @@
 # make setup        build .venv from requirements.lock
-# make test         lint, types and tests
+# make test         lint, types and tests; the kernels' tests once more with bounds checks
 # make test-torch   the tests that need PyTorch: [TORCH_INSTALL='uv pip install --torch-backend cpu']
 # make bench        benchmarks: [BENCH='--corpus DIR --only train']
 # make lock         write requirements.lock again, with uv
-# make generated    write params.schema.json and docs/settings.md again
+# make generated    write the schema, docs/settings.md and the template's hashes again
 
 PYTHON ?= python3
 BIN := .venv/bin
 # On Linux a plain version would bring several GB of CUDA.
 TORCH := torch==2.13.0$(if $(filter Linux,$(shell uname)),+cpu)
 TORCH_INSTALL ?= $(BIN)/python -m pip install --upgrade
+
+KERNEL_TESTS := tests/words tests/train tests/encode tests/chunks/test_chunks.py
 
 .PHONY: test test-torch bench lock generated
 
@@ -29,6 +31,7 @@ test: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 	$(BIN)/python -m pytest -q -n auto --doctest-modules src tests
+	NUMBA_BOUNDSCHECK=1 $(BIN)/python -m pytest -q -n auto $(KERNEL_TESTS)
 
 # PyTorch goes beside .venv, so that the other tests show that tokmill runs without it.
 .venv-torch/installed: dev.mk
@@ -49,3 +52,4 @@ lock:
 generated: setup
 	$(BIN)/tokmill schema > params.schema.json
 	$(BIN)/python docs/make_settings.py > docs/settings.md
+	$(BIN)/python -m tokmill.commands.template

@@ -15,7 +15,7 @@ from benchmarks import corpus
 from benchmarks.peers import EOS, columns
 from benchmarks.runner import Entry, run
 from tokmill.core import machine
-from tokmill.words.pipeline import unspell
+from tokmill.words.byte_symbols import unspell
 from tokmill.words.presets import GPT2
 
 ROOT = Path(__file__).parents[1]

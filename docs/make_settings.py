@@ -1,9 +1,9 @@
-"""Print docs/settings.md, from the settings classes. `make generated` runs this."""
+"""Print docs/settings.md, from params.schema.json. `make generated` runs this."""
 
 import json
+from pathlib import Path
 
-from tokmill.commands.schema import schema
-
+SCHEMA = Path(__file__).parents[1] / "params.schema.json"
 PLACES = {
     "Corpus": "corpora.NAME",
     "Source": "corpora.NAME.sources[]",
@@ -52,14 +52,15 @@ def choices(field):
 
 
 def page():
-    lines, definitions = [HEAD], schema()["$defs"]
+    lines, definitions = [HEAD], json.loads(SCHEMA.read_bytes())["$defs"]
     for kind, place in PLACES.items():
         definition = definitions[kind]
         lines += [f"## `{place}`\n", definition["description"] + "\n"]
         lines += ["| setting | default | meaning |", "|---|---|---|"]
-        for name, field in definition["properties"].items():
+        required, fields = definition.get("required", ()), definition["properties"]
+        for name, field in sorted(fields.items(), key=lambda item: item[0] not in required):
             meaning = (field["description"] + choices(field)).replace("|", "\\|")
-            shown = default(name, field, definition.get("required", ()))
+            shown = default(name, field, required)
             lines.append(f"| `{name}` | {shown} | {meaning} |")
         lines.append("")
     return "\n".join(lines)

@@ -2,17 +2,13 @@
 
 from pathlib import Path
 
-from tokmill.core.manifest import open_artifact
-from tokmill.core.params import Params
-from tokmill.core.stage import output, run_stage
-from tokmill.report.evaluate import evaluate
-from tokmill.report.settings import Evaluate
+from tokmill.pipeline.evaluate import Evaluate, Params, evaluate, output, run_stage
 
 
 def main(params: Params, name: str) -> str:
     settings = params.entry("evaluate", name, Evaluate)
-    corpus = open_artifact(Path("data/clean", settings.corpus))
-    tokenizers = [open_artifact(Path("data/tokenizers", each)) for each in settings.tokenizers]
+    corpus = Path("data/clean", settings.corpus)
+    tokenizers = [Path("data/tokenizers", each) for each in settings.tokenizers]
     with output(Path("data/reports", name)) as out:
         verdict = evaluate(corpus, tokenizers, settings, out)
     return verdict.closing_line()

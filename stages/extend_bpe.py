@@ -2,17 +2,14 @@
 
 from pathlib import Path
 
-from tokmill.core.manifest import open_artifact
-from tokmill.core.params import Params
-from tokmill.core.stage import output, run_stage
-from tokmill.vocab.extend import Extend, extend_bpe
+from tokmill.pipeline.extend_bpe import Extend, Params, extend_bpe, output, run_stage
 
 
 def main(params: Params, name: str) -> str:
     settings = params.entry("extend", name, Extend)
-    base = open_artifact(Path("data/models", settings.base))
+    base = Path("data/models", settings.base)
     with output(Path("data/models", name)) as out:
-        return extend_bpe(base, open_artifact(Path("data/counts", name)), settings, out)
+        return extend_bpe(base, Path("data/counts", name), settings, out)
 
 
 if __name__ == "__main__":

@@ -2,11 +2,7 @@
 
 from pathlib import Path
 
-from tokmill.core.hub import pinned_commits
-from tokmill.core.params import Params
-from tokmill.core.stage import output, run_stage
-from tokmill.corpus.fetch import fetch
-from tokmill.corpus.sources import FetchEntry
+from tokmill.pipeline.fetch import FetchEntry, Params, fetch, output, pinned_commits, run_stage
 
 
 def main(params: Params, name: str) -> str:

@@ -2,10 +2,14 @@
 
 from pathlib import Path
 
-from tokmill.core.hub import pinned_commits
-from tokmill.core.params import Params
-from tokmill.core.stage import output, run_stage
-from tokmill.vocab.pretrained import Pretrained, fetch_pretrained
+from tokmill.pipeline.fetch_pretrained import (
+    Params,
+    Pretrained,
+    fetch_pretrained,
+    output,
+    pinned_commits,
+    run_stage,
+)
 
 
 def main(params: Params, name: str) -> str:

@@ -4,17 +4,13 @@ import os
 import sys
 from pathlib import Path
 
-from tokmill.core.manifest import open_artifact
-from tokmill.core.params import Params
-from tokmill.core.stage import output, run_stage
-from tokmill.release.build import build_release
-from tokmill.release.settings import Publish
+from tokmill.pipeline.publish import Params, Publish, build_release, output, run_stage
 
 
 def main(params: Params, name: str) -> str:
     settings = params.entry("publish", name, Publish)
     with output(Path("data/release", name)) as out:
-        return build_release(open_artifact(Path("data", settings.artifact)), settings, out)
+        return build_release(Path("data", settings.artifact), settings, out)
 
 
 if __name__ == "__main__":

@@ -2,16 +2,13 @@
 
 from pathlib import Path
 
-from tokmill.core.manifest import open_artifact
-from tokmill.core.params import Params
-from tokmill.core.stage import output, run_stage
-from tokmill.vocab.wordpiece import WordPiece, train_wordpiece
+from tokmill.pipeline.train_wordpiece import Params, WordPiece, output, run_stage, train_wordpiece
 
 
 def main(params: Params, name: str) -> str:
     settings = params.entry("wordpiece", name, WordPiece)
     with output(Path("data/models", name)) as out:
-        return train_wordpiece(open_artifact(Path("data/counts", name)), settings, out)
+        return train_wordpiece(Path("data/counts", name), settings, out)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 
@@ -20,7 +21,9 @@ for name in (
 ):
     os.environ.pop(name, None)
 
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell turns it off for `make test &`
 pytest.register_assert_rewrite("helpers")
+collect_ignore = ["released/0.1"]
 
 from fake_hub import FakeHub  # noqa: E402
 from helpers import Mill  # noqa: E402

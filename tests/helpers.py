@@ -11,30 +11,23 @@ import sys
 import time
 from contextlib import chdir
 from functools import cache
+from itertools import groupby
 from pathlib import Path
 
 import pyarrow.parquet as pq
 import yaml
 from tokenizers import Tokenizer
 
-from tokmill.commands.project import load_project
 from tokmill.core.files import file_hash, files_under
-from tokmill.core.params import Params
+from tokmill.models.families import read_model
+from tokmill.pipeline.checks import load_project
+from tokmill.pipeline.params import Params
+from tokmill.pipeline.stages import STAGES
 
 ROOT = Path(__file__).parents[1]
 EOS = "<|endoftext|>"
 RAW = {"dedup": False, "min_chars": 0, "holdout": "0%"}
-SCRIPTS = {
-    "corpora": ["fetch", "clean"],
-    "bpe": ["count", "train_bpe"],
-    "wordpiece": ["count", "train_wordpiece"],
-    "pretrained": ["fetch_pretrained"],
-    "extend": ["count", "extend_bpe"],
-    "tokenizers": ["post_configure"],
-    "evaluate": ["evaluate"],
-    "chunks": ["chunk"],
-    "publish": ["publish"],
-}
+SECTIONS = {key: [*stages] for key, stages in groupby(STAGES, lambda stage: stage.section)}
 BITS = [
     *"aabbcsStTkK''  \n\n\r\t019.,-/#:_\0\x7f\x85\xa0\u2003\u2028\u3000\u200d\ufeff\ufffd",
     *"éßſKİΣςǅʰжЖ中あ한ก٣३３½Ⅷ\u0301\u0323\u093f\u1161\u11a8😀👍🏽𝐀𠀀\U000e0001\U0010ffff",
@@ -88,6 +81,7 @@ class Mill:
         self.folder.mkdir(parents=True, exist_ok=True)
         self.params = {}
         self.env = {}
+        self.scripts = ROOT / "stages"
 
     def __truediv__(self, name):
         return self.folder / name
@@ -117,20 +111,18 @@ class Mill:
 
     def stage(self, script, name):
         with chdir(self.folder):
-            return runpy.run_path(str(ROOT / "stages" / f"{script}.py"))["main"](
-                Params.read(), name
-            )
+            return runpy.run_path(str(self.scripts / f"{script}.py"))["main"](Params.read(), name)
 
     def build(self, *sections):
         """Returns the closing lines."""
         with chdir(self.folder):
             load_project()
         return "\n".join(
-            self.stage(script, name)
-            for section, scripts in SCRIPTS.items()
+            self.stage(stage.script, name)
+            for section, stages in SECTIONS.items()
             if not sections or section in sections
             for name in self.params.get(section, {})
-            for script in scripts
+            for stage in stages
         )
 
     def start(self, *command, **env):
@@ -151,7 +143,7 @@ class Mill:
         return output
 
     def script(self, script, *arguments, **options):
-        return self.run(sys.executable, ROOT / "stages" / f"{script}.py", *arguments, **options)
+        return self.run(sys.executable, self.scripts / f"{script}.py", *arguments, **options)
 
     def tokmill(self, *arguments, **options):
         return self.run(sys.executable, "-m", "tokmill", *arguments, **options)
@@ -179,6 +171,9 @@ class Mill:
 
     def spec(self, label):
         return json.loads((self / "data" / label / "tokenizer.json").read_bytes())
+
+    def model(self, label):
+        return read_model(self / "data" / label)
 
     def library(self, name="m"):
         return Tokenizer.from_file(str(self / "data/tokenizers" / name / "tokenizer.json"))

@@ -1,5 +1,10 @@
 """Reproducible tokenizers and packed training data.
 
+    tokenizer = tokmill.train_bpe(texts, vocab_size=32000)   # or train_wordpiece, or load(folder)
+    tokenizer.save("folder")
+    ids, offsets = tokenizer.encode_flat(texts)
+    rows = tokmill.open_chunks("data/chunks/NAME")
+
 The exports load on first use, so that a stage imports, and depends on, only what it needs.
 """
 
@@ -7,12 +12,24 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from tokmill.api.tokenizer import load
+    from tokmill.api.training import train_bpe, train_wordpiece
     from tokmill.chunks.reader import open_chunks
-    from tokmill.vocab.loaded import load
+    from tokmill.core.errors import TokmillError
 
-__all__ = ["load", "open_chunks"]
+__all__ = ["TokmillError", "load", "open_chunks", "train_bpe", "train_wordpiece"]
 
-_HOMES = {"load": "tokmill.vocab.loaded", "open_chunks": "tokmill.chunks.reader"}
+_HOMES = {
+    "TokmillError": "tokmill.core.errors",
+    "load": "tokmill.api.tokenizer",
+    "open_chunks": "tokmill.chunks.reader",
+    "train_bpe": "tokmill.api.training",
+    "train_wordpiece": "tokmill.api.training",
+}
+
+
+def __dir__() -> list[str]:
+    return __all__
 
 
 def __getattr__(name: str) -> Any:

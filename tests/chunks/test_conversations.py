@@ -112,7 +112,7 @@ def test_bos_comes_once_and_labels_need_no_generation_tag(mill, template):
     ("template", "message"),
     [
         ("{{ ''.__class__.__mro__[1].__subclasses__() }}", "unsafe"),
-        ("{{ raise_exception('roles must alternate') }}", "row 1: .*roles must alternate"),
+        ("{{ raise_exception('roles must alternate') }}", "c.jsonl:1: .*roles must alternate"),
         ("{{ messages[-1].content }}", "generation"),
         ("{% for %}", "chat.jinja:1"),
         (None, "conversations: text"),

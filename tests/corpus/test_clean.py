@@ -112,6 +112,8 @@ def test_repairs_and_filters_are_counted_and_shown(mill):
     ]
     assert {
         "source": "c",
+        "file": "c.jsonl",
+        "record": 1,
         "reason": "mojibake",
         "text": "cafÃ© noir",
         "repaired": "café noir",

@@ -12,9 +12,9 @@ import pytest
 from helpers import ROOT, Mill, jsonl, real_texts
 
 from tokmill.commands.init import init
-from tokmill.core import console
 from tokmill.core.errors import TokmillError
-from tokmill.core.params import Params
+from tokmill.pipeline import console
+from tokmill.pipeline.params import Params
 
 
 @pytest.mark.parametrize("how", ["wheel", "git"])

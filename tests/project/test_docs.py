@@ -3,18 +3,22 @@
 import json
 import re
 import runpy
+import sys
 from contextlib import chdir
 
 import jsonschema
 import pytest
 import yaml
-from helpers import ROOT, shipped_params
+from helpers import ROOT, jsonl, real_texts, shipped_params
 
-from tokmill.commands.project import load_project
-from tokmill.commands.schema import schema
-from tokmill.core.params import Params
+from tokmill.commands import template
+from tokmill.pipeline.checks import load_project
+from tokmill.pipeline.params import Params
+from tokmill.pipeline.project import Project
+from tokmill.pipeline.stages import STAGES
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+SCHEMA = json.loads((ROOT / "params.schema.json").read_bytes())
 EXAMPLES = [
     pytest.param(example, id=f"{page.stem}-{index}")
     for page in PAGES
@@ -29,16 +33,17 @@ def test_an_example_is_valid_when_added_to_the_shipped_params(tmp_path, example)
         params[section] = params.get(section, {}) | entries
     with chdir(tmp_path):
         assert load_project(Params(yaml.safe_dump(params))).artifacts
-    jsonschema.validate(params, schema())
+    jsonschema.validate(params, SCHEMA)
 
 
-def test_the_generated_files_are_current_and_cover_every_setting():
+def test_the_generated_files_are_current_and_cover_every_setting(mill):
     """If not, run `make generated`."""
     maker = runpy.run_path(str(ROOT / "docs/make_settings.py"))
     assert (ROOT / "docs/settings.md").read_text("utf-8") == maker["page"]()
-    assert json.loads((ROOT / "params.schema.json").read_bytes()) == schema()
-    written_inline = {"AddedToken", "Regex", "Separator"}
-    assert schema()["$defs"].keys() == maker["PLACES"].keys() | written_inline
+    assert json.loads(mill.tokmill("schema")) == SCHEMA
+    assert json.loads(template.KNOWN.read_bytes()) == template.known_versions()
+    written_inline = {"SpecialToken", "Regex", "Separator"}
+    assert SCHEMA["$defs"].keys() == maker["PLACES"].keys() | written_inline
 
 
 @pytest.mark.parametrize("change", [{"vocab_sise": 1}, {"alphabet": "all"}, {"vocab_size": "x"}])
@@ -46,10 +51,37 @@ def test_the_schema_refuses_a_mistake(change):
     params = shipped_params()
     params["bpe"]["gpt2"] |= change
     with pytest.raises(jsonschema.ValidationError):
-        jsonschema.validate(params, schema())
+        jsonschema.validate(params, SCHEMA)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8"))
     assert [each for each in targets if not (page.parent / each).exists()] == []
+
+
+def test_the_table_of_stages_agrees_with_dvc_yaml_and_with_the_settings():
+    defined = yaml.safe_load((ROOT / "dvc.yaml").read_bytes())
+    assert [*defined["stages"]] == ["pin", *(stage.name for stage in STAGES)]
+    assert {stage.section for stage in STAGES} == {*defined["vars"][0]} == {*Project.model_fields}
+    for name, script, section, folder in STAGES:
+        stage = defined["stages"][name]
+        assert stage["foreach"] == f"${{{section}}}" and f"/{script}.py " in stage["do"]["cmd"]
+        assert stage["do"]["outs"][0].startswith(f"data/{folder}/${{key}}")
+        assert f"code.{script}" in stage["do"]["params"][-1]["data/pins.json"]
+
+
+@pytest.mark.parametrize(
+    "script", sorted((ROOT / "stages").glob("*.py")), ids=lambda path: path.stem
+)
+def test_a_stage_script_imports_only_its_own_module(script):
+    imported = re.findall(r"(?m)^(?:from|import) (tokmill\S*)", script.read_text("utf-8"))
+    assert imported == [f"tokmill.pipeline.{script.stem}"]
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+def test_the_python_example_runs(mill, page):
+    example = re.findall(r"(?s)```python\n(.*?)```", (ROOT / page).read_text("utf-8"))[0]
+    mill.write("texts/a.jsonl", jsonl(real_texts()))
+    mill.run(sys.executable, "-c", example)
+    assert (mill / "my-tokenizer/tokenizer.json").is_file()

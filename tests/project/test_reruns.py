@@ -37,17 +37,25 @@ def test_a_changed_setting_or_file_reruns_only_what_it_affects(project):
 
 def test_edited_library_code_reruns_only_the_stages_that_import_it(project, tmp_path):
     library = shutil.copytree(ROOT / "src/tokmill", tmp_path / "library/tokmill")
+    shutil.copytree(project / "stages", library / "template/stages")
+    shutil.copy(project / "dvc.yaml", library / "template")
     project.repro()
 
-    def edit(*names):
+    def edit(*names, line="EDITED = 1"):
         for name in names:
             with (library / name).open("a") as file:
-                file.write("\n")
+                file.write(f"\n{line}\n")
         return project.repro(PYTHONPATH=library.parent)
 
     assert edit("commands/show.py", "report/page.py") == set()
-    assert edit("corpus/dedup.py", "release/card.md.jinja") == {"clean@c", "clean@d", "publish@p"}
-    assert edit("vocab/wordpiece.py") == {"train_wordpiece@w"}
+    assert edit("pipeline/console.py", "core/errors.py", line="# a comment") == set()
+    assert edit("corpus/duplicates.py", "release/card.md.jinja") == {
+        "clean@c",
+        "clean@d",
+        "publish@p",
+    }
+    assert edit("corpus/sources/settings.py", "corpus/readers/text.py") == {"fetch@c", "fetch@d"}
+    assert edit("train/wordpiece.py") == {"train_wordpiece@w"}
 
 
 def test_a_clone_without_the_source_files_pulls_and_rebuilds_nothing(mill, tmp_path):

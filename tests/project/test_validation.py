@@ -5,10 +5,10 @@ from contextlib import chdir
 
 import pytest
 
-from tokmill.commands.pins import pin
-from tokmill.commands.project import load_project
 from tokmill.core.errors import TokmillError
-from tokmill.core.params import Params
+from tokmill.pipeline.checks import load_project
+from tokmill.pipeline.params import Params
+from tokmill.pipeline.pin import pin
 
 GOOD = """\
 corpora:

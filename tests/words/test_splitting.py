@@ -8,14 +8,14 @@ import pytest
 from helpers import odd_text, odd_texts, real_texts
 from tokenizers import Regex, pre_tokenizers
 
+from tokmill.core.spans import Spans
 from tokmill.core.unicode import members
+from tokmill.pipeline.count import DEFAULTS
 from tokmill.words import presets
-from tokmill.words.count import DEFAULTS, pipeline_for
 from tokmill.words.normalize import JOINING, Normalizer
 from tokmill.words.pattern import UnsupportedError, long_folds
-from tokmill.words.pipeline import Pipeline, byte_level, sequence
+from tokmill.words.rules import WordRules, byte_level, sequence
 from tokmill.words.settings import Words
-from tokmill.words.spans import Spans
 from tokmill.words.splitter import fast_splitter, library_splitter, why_slow
 
 EVERY_CHARACTER = [chr(point) for point in range(0x110000) if not 0xD800 <= point < 0xE000]
@@ -49,7 +49,7 @@ REPEATS = [
 
 
 def pipeline(split, normalize=None, kind="wordpiece"):
-    return pipeline_for(Words(corpus="c", split=split, normalize=normalize or []), DEFAULTS[kind])
+    return Words(corpus="c", split=split, normalize=normalize or []).rules(DEFAULTS[kind])
 
 
 def words_of(split, texts):
@@ -116,7 +116,7 @@ def test_random_regexes_give_the_librarys_pieces(seed):
                 [{}, {}, {}, {"behavior": "Removed"}, {"behavior": "Removed", "invert": True}]
             )
             steps.append(presets.isolate(random_regex(rng)) | behaviour)
-        described = Pipeline(None, sequence(steps, "pretokenizers"))
+        described = WordRules(None, sequence(steps, "pretokenizers"))
         if not why_slow(described):
             long_runs = [
                 "".join(rng.choice("abs1 '\n") * rng.randint(1, 9) for _ in range(4))
@@ -163,7 +163,9 @@ def test_separators_and_chains_are_exact(split):
 )
 def test_a_prefix_space_goes_where_the_library_puts_it(before):
     step = byte_level(use_regex=True) | {"add_prefix_space": True}
-    assert_same_words(Pipeline(None, sequence([*before, step], "pretokenizers")), odd_texts(3, 800))
+    assert_same_words(
+        WordRules(None, sequence([*before, step], "pretokenizers")), odd_texts(3, 800)
+    )
 
 
 @pytest.mark.parametrize(
@@ -230,7 +232,7 @@ def test_normalising_by_cluster_equals_normalising_the_whole(normalizer):
     texts = odd_texts(4, 2000) + [
         "".join(rng.choices(changing + [*"a\0ᄀ가 ｶ"] * 300, k=12)) for _ in range(4000)
     ]
-    described = Pipeline(normalizer, None)
+    described = WordRules(normalizer, None)
     ours = Normalizer(described)(Spans.from_bytes([text.encode() for text in texts])).to_text()
     assert ours == [*map(described.library().normalizer.normalize_str, texts)]
 

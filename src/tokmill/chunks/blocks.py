@@ -6,24 +6,30 @@ A block is a folder with `offsets.bin` and one flat file for each channel, a val
     mask       1 where a trainer should learn it (corpora with conversations)
     word_ids   the number of its word in the document (`windows`)
 
-For `format: text` the unit is a byte: `ids` is the text, and `ends` says how many tokens end there.
+`format: text` has other channels, with a value for each byte: see text_rows.py.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from tokmill.chunks.copying import copy_runs
+from tokmill.chunks.figures import Tally
 from tokmill.core.arrays import Array, offsets_of, read_range, write_array
-from tokmill.core.files import digest
-from tokmill.core.kernel import at, kernel
+from tokmill.core.keys import Stored
+from tokmill.core.records import total
 from tokmill.core.work import Saved
 
 Channels = dict[str, str]  # name -> dtype
 
 
-class Documents(NamedTuple):
+class Sequences(NamedTuple):
+    """Encoded documents in memory."""
+
     values: dict[str, Array]  # by channel
     offsets: Array
     numbers: Array  # each document's place in its split of the clean corpus
@@ -33,13 +39,13 @@ class Documents(NamedTuple):
     def lengths(self) -> Array:
         return np.diff(self.offsets)
 
-    def reordered(self, order: Array) -> "Documents":
+    def reordered(self, order: Array) -> "Sequences":
         lengths = self.lengths[order]
         offsets = offsets_of(lengths)
         values = {name: np.empty(offsets[-1], each.dtype) for name, each in self.values.items()}
         for name, target in values.items():
             copy_runs(self.values[name], self.offsets[order], target, offsets, lengths)
-        return Documents(values, offsets, self.numbers[order])
+        return Sequences(values, offsets, self.numbers[order])
 
     def write(self, folder: Path) -> None:
         for name, array in {
@@ -50,15 +56,51 @@ class Documents(NamedTuple):
             write_array(folder / f"{name}.bin", array)
 
 
+class Batch(NamedTuple):
+    """Some documents, freshly encoded."""
+
+    values: dict[str, Array]  # by channel
+    lengths: Array
+    tally: Tally
+
+
+@dataclass(frozen=True)
+class Filled:
+    """What a task that writes a block returns."""
+
+    length: int  # the values in each channel
+    tally: Tally
+
+
+def write_block(folder: Path, channels: Channels, batches: Iterable[Batch]) -> Filled:
+    lengths, tallies = [], []
+    with ExitStack() as stack:
+        files = {
+            name: stack.enter_context((folder / f"{name}.bin").open("wb")) for name in channels
+        }
+        for batch in batches:
+            for name, dtype in channels.items():
+                files[name].write(batch.values[name].astype(dtype, copy=False).data)
+            lengths.append(batch.lengths)
+            empty = int(np.count_nonzero(batch.lengths == 0))
+            tallies += [batch.tally, Tally(documents=len(batch.lengths), empty_documents=empty)]
+    offsets = offsets_of(np.concatenate(lengths))
+    write_array(folder / "offsets.bin", offsets)
+    return Filled(int(offsets[-1]), total(Tally, tallies))
+
+
 class Block(NamedTuple):
-    folder: Path
-    hash: str
-    tokens: int
+    stored: Stored
+    length: int
     first_number: int | None  # None if the block has its own `numbers.bin`
 
     @classmethod
-    def of(cls, saved: Saved, first_number: int | None = None) -> "Block":
-        return cls(saved.folder, digest(saved.files), saved.result["units"], first_number)
+    def of(cls, saved: Saved[Filled], first_number: int | None = None) -> "Block":
+        return cls(saved.stored(), saved.result.length, first_number)
+
+    @property
+    def folder(self) -> Path:
+        return self.stored.path
 
     def offsets(self) -> Array:
         return np.fromfile(self.folder / "offsets.bin", np.int64)
@@ -66,7 +108,7 @@ class Block(NamedTuple):
     def last_start(self) -> int:
         """Where the last document that has tokens starts."""
         offsets = self.offsets()
-        return int(offsets[np.searchsorted(offsets, self.tokens) - 1])
+        return int(offsets[np.searchsorted(offsets, self.length) - 1])
 
     def numbers(self, start: int, stop: int) -> Array:
         if self.first_number is None:
@@ -81,17 +123,14 @@ class Part(NamedTuple):
     start: int
     stop: int
 
-    def key(self) -> object:
-        return self.block.hash, self.block.first_number, self.start, self.stop
-
 
 def cut_stream(blocks: Sequence[Block], size: int) -> Iterator[list[Part]]:
     """The blocks end to end, in stretches of `size` tokens."""
     parts, room = [], size
     for block in blocks:
         start = 0
-        while start < block.tokens:
-            stop = min(block.tokens, start + room)
+        while start < block.length:
+            stop = min(block.length, start + room)
             parts.append(Part(block, start, stop))
             room, start = room - (stop - start), stop
             if not room:
@@ -101,7 +140,7 @@ def cut_stream(blocks: Sequence[Block], size: int) -> Iterator[list[Part]]:
         yield parts
 
 
-def load(parts: Sequence[Part], channels: Channels, *, whole: bool) -> Documents:
+def load(parts: Sequence[Part], channels: Channels, *, whole: bool) -> Sequences:
     """Exactly the parts' tokens; or, if `whole`, the documents that start within them."""
     spans, lengths, numbers, skipped = [], [], [], 0
     for block, start, stop in parts:
@@ -114,7 +153,7 @@ def load(parts: Sequence[Part], channels: Channels, *, whole: bool) -> Documents
         spans.append((block.folder, start, stop))
         lengths.append(np.diff(offsets[first : last + 1].clip(start, stop)))
         numbers.append(block.numbers(first, last))
-    return Documents(
+    return Sequences(
         read_spans(spans, channels),
         offsets_of(np.concatenate(lengths)),
         np.concatenate(numbers),
@@ -132,23 +171,3 @@ def read_spans(spans: Sequence[tuple[Path, int, int]], channels: Channels) -> di
                 stream.seek(start * array.itemsize)
                 stream.readinto(array[places[index] : places[index + 1]].data)
     return values
-
-
-@kernel
-def _copy_runs(
-    source: Array, starts: Array, target: Array, places: Array, lengths: Array, width: int
-) -> None:
-    for run in range(len(lengths)):
-        start, place = at(starts, run) * width, at(places, run) * width
-        for index in range(at(lengths, run) * width):
-            target[np.uint64(place + index)] = source[np.uint64(start + index)]
-
-
-def copy_runs(source: Array, starts: Array, target: Array, places: Array, lengths: Array) -> None:
-    """`target[place:place + length] = source[start:start + length]` for each run."""
-    starts, places, lengths = (
-        np.ascontiguousarray(each, np.int64) for each in (starts, places, lengths)
-    )
-    _copy_runs(
-        source.view(np.uint8), starts, target.view(np.uint8), places, lengths, source.itemsize
-    )

@@ -1,123 +1,76 @@
-"""The first task of chunk: encode one clean shard into a block."""
+"""The first task of chunk: encode one clean shard into a block of ids."""
 
-import json
-from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from tokmill.chunks.blocks import Channels, copy_runs
-from tokmill.chunks.chat import ChatEncoder, ConversationError
-from tokmill.core.arrays import Array, offsets_of, write_array
+from tokmill.chunks.blocks import Batch, Channels, Filled, write_block
+from tokmill.chunks.copying import framed, with_newlines
+from tokmill.chunks.figures import Tally
+from tokmill.core.arrays import Array
 from tokmill.core.errors import TokmillError
-from tokmill.core.manifest import Json
+from tokmill.core.keys import Stored
+from tokmill.core.spans import Texts
+from tokmill.corpus.documents import MESSAGES, Document, Documents
 from tokmill.corpus.shards import Shard
-from tokmill.vocab.config import Config
-from tokmill.vocab.encoder import Encoded, Encoder, load_encoder
-from tokmill.vocab.spec import id_count, is_byte_level_bpe, token_ids, unknown_id
-from tokmill.vocab.word_models import missing_bytes
-from tokmill.words.pipeline import unspell
-from tokmill.words.spans import Spans, column_batches
+from tokmill.encode.chat import Chat, ChatEncoder, ConversationError
+from tokmill.encode.encoder import Encoded, Encoder, load_encoder
 
 
 class Encoding(NamedTuple):
     """All that shapes a block, but for the shard and the chat template."""
 
-    tokenizer: str  # the hash of tokenizer.json
+    tokenizer: Stored
+    slow: bool  # whether the library must encode, even where our kernels could
     channels: Channels
     newline: bool  # after each document's text
     bos: int | None
     eos: int | None
 
 
-class Batch(NamedTuple):
-    values: dict[str, Array]
+class _Ids(NamedTuple):
+    values: dict[str, Array]  # by channel
     lengths: Array
 
 
-def encode_shard(folder: Path, shard: Shard, tokenizer: Path, encoding: Encoding) -> Json:
-    encoder = load_encoder(tokenizer, encoding.tokenizer)
-    unknown, lacking = unknown_id(encoder.spec), missing_bytes(encoder.spec)
-    counts = Counter(tokens=0, unknown=0, lost_bytes=0, empty_documents=0)
-    lengths = []
-    with ExitStack() as stack:
-        files = {
-            name: stack.enter_context((folder / f"{name}.bin").open("wb"))
-            for name in encoding.channels
-        }
-        for texts, (values, sizes) in _batches(shard, encoder, tokenizer, encoding):
-            for name, dtype in encoding.channels.items():
-                files[name].write(values[name].astype(dtype, copy=False).data)
-            lengths.append(sizes)
-            counts["empty_documents"] += int(np.count_nonzero(sizes == 0))
-            counts["tokens"] += int(values["ends"].sum() if "ends" in values else sizes.sum())
-            if unknown is not None and "ends" not in values:
-                counts["unknown"] += int(np.count_nonzero(values["ids"] == unknown))
-            if lacking and "ends" not in values:
-                counts["lost_bytes"] += int(np.bincount(texts.data, minlength=256)[lacking].sum())
-    offsets = offsets_of(np.concatenate(lengths))
-    write_array(folder / "offsets.bin", offsets)
-    return {"units": int(offsets[-1]), "counts": dict(counts)}
+def encode_shard(folder: Path, shard: Shard, encoding: Encoding, chat: Chat | None) -> Filled:
+    """With no `chat`, conversations count as plain text."""
+    encoder = load_encoder(encoding.tokenizer, encoding.slow)
+    unknown_id, missing = encoder.model.unknown_id, encoder.model.missing_bytes
 
-
-def _batches(
-    shard: Shard, encoder: Encoder, tokenizer: Path, encoding: Encoding
-) -> Iterator[tuple[Spans, Batch]]:
-    chat = None
-    if shard.conversations and "mask" in encoding.channels:
-        chat = ChatEncoder(encoder, Config.read(tokenizer))
-    widths = _token_widths(encoder.spec) if "ends" in encoding.channels else None
-    done = 0
-    for table in shard.groups(None if chat else ("text",)):
-        row = 0
-        for texts in column_batches(table["text"]):
-            if not done:
+    def batches() -> Iterator[Batch]:
+        for index, (texts, (values, lengths)) in enumerate(
+            _encoded(shard, encoder, encoding, chat)
+        ):
+            if index == 0:
                 encoder.check(texts, shard.path.name)
-            if encoding.newline:
-                texts = _with_newlines(texts)
-            if widths is not None:
-                batch = _token_ends(texts, encoder, widths)
-            elif chat:
-                rows = table.slice(row, texts.size)
-                talks = zip(rows["messages"].to_pylist(), rows["tools"].to_pylist(), strict=True)
-                batch = _with_conversations(
-                    texts, list(talks), encoder, chat, encoding, (shard, done)
-                )
-            else:
-                batch = _plain(encoder.encode(texts), encoding)
-            yield texts, batch
-            row, done = row + texts.size, done + texts.size
+            unknown = 0 if unknown_id is None else np.count_nonzero(values["ids"] == unknown_id)
+            lost = np.bincount(texts.data, minlength=256)[missing].sum() if missing else 0
+            tally = Tally(tokens=int(lengths.sum()), unknown=int(unknown), lost_bytes=int(lost))
+            yield Batch(values, lengths, tally)
+
+    return write_block(folder, encoding.channels, batches())
 
 
-def _framed(
-    values: Array, offsets: Array, before: int | None, after: int | None, dtype: str
-) -> Array:
-    """Each item with a value before it and one after it, where they are given."""
-    values, extra = values.astype(dtype), (before is not None) + (after is not None)
-    if not extra:
-        return values
-    edges = offsets + extra * np.arange(len(offsets))
-    framed = np.empty(edges[-1], dtype)
-    copy_runs(values, offsets, framed, edges + (before is not None), np.diff(offsets))
-    if before is not None:
-        framed[edges[:-1]] = before
-    if after is not None:
-        framed[edges[1:] - 1] = after
-    return framed
+def _encoded(
+    shard: Shard, encoder: Encoder, encoding: Encoding, chat: Chat | None
+) -> Iterator[tuple[Texts, _Ids]]:
+    if chat is None:
+        for texts in shard.texts():
+            texts = with_newlines(texts) if encoding.newline else texts
+            yield texts, _plain(encoder.encode(texts), encoding)
+        return
+    talker = ChatEncoder(encoder, chat)
+    for batch in (batch for documents in shard.documents() for batch in documents.batches()):
+        texts = with_newlines(batch.texts) if encoding.newline else batch.texts
+        yield texts, _with_conversations(batch, texts, encoder, talker, encoding)
 
 
-def _with_newlines(texts: Spans) -> Spans:
-    offsets = np.append(0, texts.ends)
-    data = _framed(texts.data, offsets, None, ord("\n"), "uint8")
-    return Spans.of(data, offsets + np.arange(len(offsets)))
-
-
-def _plain(encoded: Encoded, encoding: Encoding) -> Batch:
+def _plain(encoded: Encoded, encoding: Encoding) -> _Ids:
     (ids, offsets), bos, eos = encoded.documents, encoding.bos, encoding.eos
-    values = {"ids": _framed(ids, offsets, bos, eos, encoding.channels["ids"])}
+    values = {"ids": framed(ids, offsets, bos, eos, encoding.channels["ids"])}
     lengths = np.diff(offsets)
     if "mask" in encoding.channels:
         values["mask"] = np.ones(len(values["ids"]), np.uint8)
@@ -126,72 +79,41 @@ def _plain(encoded: Encoded, encoding: Encoding) -> Batch:
         starts[encoded.word_starts] = 1
         words = np.cumsum(starts)
         words = words[:-1] - np.repeat(words[offsets[:-1]], lengths)
-        values["word_ids"] = _framed(words, offsets, None, None if eos is None else -1, "int32")
-    return Batch(values, lengths + (bos is not None) + (eos is not None))
+        values["word_ids"] = framed(words, offsets, None, None if eos is None else -1, "int32")
+    return _Ids(values, lengths + (bos is not None) + (eos is not None))
 
 
 def _with_conversations(
-    texts: Spans,
-    talks: list[tuple[str, str]],
-    encoder: Encoder,
-    chat: ChatEncoder,
-    encoding: Encoding,
-    place: tuple[Shard, int],
-) -> Batch:
-    plain = _plain(
-        encoder.encode(texts.select(np.array([not each for each, _ in talks]))), encoding
-    )
+    batch: Documents, texts: Texts, encoder: Encoder, talker: ChatEncoder, encoding: Encoding
+) -> _Ids:
+    plain = _plain(encoder.encode(texts.select(batch.lengths(MESSAGES) == 0)), encoding)
     others = iter(np.split(plain.values["ids"], np.cumsum(plain.lengths)))
+    line_end = encoder.encode_texts(["\n"])[0] if encoding.newline else []
     ids, masks = [], []
-    for row, (messages, tools) in enumerate(talks):
-        if not messages:
-            ids.append(next(others))
-            masks.append(np.ones(len(ids[-1]), np.uint8))
-            continue
-        try:
-            tokens, mask = chat.encode(messages, tools)
-        except ConversationError as error:
-            where = f"{place[0].path.name}, row {place[1] + row + 1}"
-            raise TokmillError(f"{where}: {error}; mend the template or the conversation") from None
-        before = [encoding.bos] if encoding.bos is not None and tokens[:1] != [encoding.bos] else []
-        # Many templates end with EOS, or with EOS and a line end.
-        after = (
-            [encoding.eos] if encoding.eos is not None and encoding.eos not in tokens[-2:] else []
-        )
-        if encoding.newline:
-            after = encoder.encode_texts(["\n"])[0]
-        ids.append(np.array(before + tokens + after, np.int64))
-        masks.append(np.pad(mask, (len(before), len(after))))
-    return Batch(
-        {"ids": np.concatenate(ids), "mask": np.concatenate(masks)}, np.array([*map(len, ids)])
-    )
+    for document in batch:
+        if document.messages:
+            tokens, mask = _conversation(document, talker, encoding, line_end)
+        else:
+            tokens = next(others)
+            mask = np.ones(len(tokens), np.uint8)
+        ids.append(tokens)
+        masks.append(mask)
+    values = {"ids": np.concatenate(ids), "mask": np.concatenate(masks)}
+    return _Ids(values, np.array([*map(len, ids)]))
 
 
-def _token_widths(spec: Json) -> Array:
-    """The bytes of each token; none if tokens are not simply slices of the text."""
-    if (
-        not is_byte_level_bpe(spec)
-        or spec["normalizer"]
-        or '"add_prefix_space": true' in json.dumps(spec["pre_tokenizer"])
-    ):
-        return np.empty(0, np.int64)
-    widths = np.zeros(id_count(spec), np.int64)
-    for text, index in token_ids(spec).items():
-        widths[index] = len(unspell(text))
-    return widths
-
-
-def _token_ends(texts: Spans, encoder: Encoder, widths: Array) -> Batch:
-    """A token that ends inside a character counts at that character's last byte."""
-    character_ends = np.flatnonzero(np.append(texts.data[1:] & 0xC0 != 0x80, len(texts.data) > 0))
-    ends = np.cumsum(widths[encoder.encode(texts).documents.ids]) if len(widths) else widths
-    if len(ends) and ends[-1] == len(texts.data):
-        last_bytes = character_ends[np.searchsorted(character_ends, ends - 1)]
-    else:
-        strings = texts.to_text()
-        encodings = encoder.library.encode_batch(strings, add_special_tokens=False)
-        places = zip(offsets_of([*map(len, strings)]).tolist(), encodings, strict=False)
-        characters = [first + max(end, 1) - 1 for first, each in places for _, end in each.offsets]
-        last_bytes = character_ends[np.array(characters, np.int64)]
-    counts = np.bincount(last_bytes, minlength=len(texts.data)).clip(max=255)
-    return Batch({"ids": texts.data, "ends": counts}, texts.ends - texts.starts)
+def _conversation(
+    document: Document, talker: ChatEncoder, encoding: Encoding, line_end: list[int]
+) -> tuple[Array, Array]:
+    try:
+        tokens, mask = talker.encode(document.messages, document.tools)
+    except ConversationError as error:
+        advice = "mend the template or the conversation"
+        raise TokmillError(f"{document.origin}: {error}; {advice}") from None
+    before, after = [], line_end
+    if encoding.bos is not None and tokens[:1] != [encoding.bos]:
+        before = [encoding.bos]
+    # Many templates end with EOS, or with EOS and a line end.
+    if encoding.eos is not None and encoding.eos not in tokens[-2:]:
+        after = [encoding.eos]
+    return np.array(before + tokens + after, np.int64), np.pad(mask, (len(before), len(after)))

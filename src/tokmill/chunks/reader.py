@@ -10,13 +10,16 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-import pyarrow.parquet as pq
 
+from tokmill.chunks.figures import ChunkFigures
 from tokmill.chunks.formats import FORMATS
 from tokmill.chunks.rows import IGNORE, SIDE_FOLDERS, filled_lengths
-from tokmill.core.arrays import Array, offsets_of, view_numbers
+from tokmill.core.arrays import Array, offsets_of
 from tokmill.core.errors import TokmillError
-from tokmill.core.manifest import Json, damaged, open_artifact
+from tokmill.core.files import read_json
+from tokmill.core.manifest import MANIFEST, Artifact, damaged, open_artifact
+from tokmill.core.records import Json
+from tokmill.models.tokenizer import padding_id
 
 OPEN_SHARDS = 64  # each holds a few file descriptors
 
@@ -32,60 +35,41 @@ class Row(NamedTuple):
 
 
 class _Shard:
-    def __init__(self, folder: Path, name: str, manifest: Json) -> None:
-        settings, stem = manifest["settings"], Path(name).stem
-        if (
-            not (folder / name).is_file()
-            or (folder / name).stat().st_size != manifest["files"][name]["size"]
-        ):
+    def __init__(self, chunks: Artifact[ChunkFigures], name: str) -> None:
+        folder, files, settings = chunks.folder, chunks.manifest.files, chunks.manifest.settings
+        if not (folder / name).is_file() or (folder / name).stat().st_size != files[name].size:
             raise damaged(folder / name)
+        stem = Path(name).stem
         self.segments = np.load(folder / "segments" / f"{stem}.npy")
         self.first_segments = offsets_of(np.bincount(self.segments["row"]))
-        self.filled = filled_lengths(self.segments, len(manifest["template"][1]))
-        padded = settings["tail"] == "pad"
-        self.offsets = offsets_of(
-            np.full_like(self.filled, settings["length"]) if padded else self.filled
-        )
-        self.values: dict[str, Array] = {}
-        self.start = 0  # of `values`, which for Parquet is one row group
-        if memory_map := FORMATS[settings["format"]].memory_map:
-            self.parquet = None
-            self.values["ids"] = memory_map(folder / name, manifest["dtype"])
-            for channel, side in SIDE_FOLDERS.items():
-                if f"{side}/{stem}.npy" in manifest["files"]:
-                    self.values[channel] = np.load(
-                        folder / side / f"{stem}.npy", mmap_mode="r"
-                    ).reshape(-1)
-        else:
-            self.parquet = pq.ParquetFile(str(folder / name), memory_map=True)
-            groups = map(self.parquet.metadata.row_group, range(self.parquet.num_row_groups))
-            self.group_rows = list(accumulate((group.num_rows for group in groups), initial=0))
+        self.filled = filled_lengths(self.segments, len(chunks.figures.template[1]))
+        padded = np.full_like(self.filled, settings["length"])
+        self.offsets = offsets_of(padded if settings["tail"] == "pad" else self.filled)
+        self.read = FORMATS[settings["format"]].open(folder / name, str(chunks.figures.dtype))
+        self.beside = {
+            channel: np.load(folder / side / f"{stem}.npy", mmap_mode="r").reshape(-1)
+            for channel, side in SIDE_FOLDERS.items()
+            if f"{side}/{stem}.npy" in files
+        }
 
     def row(self, index: int) -> Row:
-        begin, end = self.offsets[index : index + 2]
-        if self.parquet and not self.start <= begin < self.start + len(self.values.get("ids", ())):
-            group = bisect_right(self.group_rows, index) - 1
-            table = self.parquet.read_row_group(group, use_threads=False)
-            flat = {
-                name: view_numbers(table[name].chunk(0).values, np.int32)
-                for name in table.column_names
-            }
-            self.values = {"ids": flat["input_ids"]} | {
-                k: flat[k] for k in flat.keys() & {"word_ids"}
-            }
-            self.values |= {"mask": flat["labels"] != IGNORE} if "labels" in flat else {}
-            self.start = self.offsets[self.group_rows[group]]
-        values = {
-            name: each[begin - self.start : end - self.start] for name, each in self.values.items()
-        }
-        segments = self.segments[self.first_segments[index] : self.first_segments[index + 1]]
+        tokens = slice(*self.offsets[index : index + 2])
+        values = self.read(index, tokens) | {key: each[tokens] for key, each in self.beside.items()}
         return Row(
             values["ids"],
             int(self.filled[index]),
-            segments,
+            self.segments[self.first_segments[index] : self.first_segments[index + 1]],
             values.get("mask"),
             values.get("word_ids"),
         )
+
+
+def _open_ids(folder: Path) -> Artifact[ChunkFigures]:
+    if open_artifact(folder).label.startswith("chunks/"):
+        chunks = open_artifact(folder.absolute(), ChunkFigures)
+        if chunks.figures.dtype:
+            return chunks
+    raise TokmillError(f"{folder}: holds no ids; give a chunks folder whose format is not text")
 
 
 class ChunkRows:
@@ -93,18 +77,15 @@ class ChunkRows:
 
     def __init__(self, folder: Path, split: str, labels: bool) -> None:
         self.folder, self.split, self.labels = folder.absolute(), split, labels
-        self.manifest = open_artifact(folder).manifest
-        if not self.manifest["artifact"].startswith("chunks/") or not self.manifest["dtype"]:
-            raise TokmillError(
-                f"{folder}: holds no ids; give a chunks folder whose format is not text"
-            )
-        if split not in ("train", "heldout"):
+        chunks = _open_ids(folder)
+        if split not in chunks.figures.splits:
             raise ValueError(f"split must be 'train' or 'heldout', not {split!r}")
-        self._shards = self.manifest[split]["shards"]
-        self._first_rows = list(accumulate((each["rows"] for each in self._shards), initial=0))
-        self._open = lru_cache(OPEN_SHARDS)(lambda name: _Shard(self.folder, name, self.manifest))
-        ids, settings = self.manifest["token_ids"], self.manifest["settings"]
-        self.pad_token_id: int = ids.get("pad_token", ids.get("eos_token", 0))
+        self.manifest: Json = read_json(folder / MANIFEST)
+        self.pad_token_id = padding_id(chunks.figures.token_ids) or 0
+        self._shards = chunks.figures.splits[split].shards
+        self._first_rows = list(accumulate((each.rows for each in self._shards), initial=0))
+        self._open = lru_cache(OPEN_SHARDS)(lambda name: _Shard(chunks, name))
+        settings = chunks.manifest.settings
         self._length = 0 if settings["packing"] == "none" else settings["length"]
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -118,7 +99,7 @@ class ChunkRows:
         """A row with its document boundaries, mask and word ids."""
         index = range(len(self))[operator.index(index)]
         shard = bisect_right(self._first_rows, index) - 1
-        return self._open(self._shards[shard]["file"]).row(index - self._first_rows[shard])
+        return self._open(self._shards[shard].file).row(index - self._first_rows[shard])
 
     def __getitem__(self, index: int) -> Any:
         row = self.row(index)

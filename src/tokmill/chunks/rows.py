@@ -11,6 +11,7 @@ from tokmill.core.arrays import Array
 SEGMENT = np.dtype(
     [("row", "<i4"), ("column", "<i4"), ("length", "<i4"), ("start", "<i4"), ("document", "<i8")]
 )
+STEM = "shard"  # the name of a task's files until their place among the shards is known
 IGNORE = -100  # the label that PyTorch's loss leaves out
 SIDE_FOLDERS = {"mask": "masks", "word_ids": "word_ids"}  # for formats with no columns
 

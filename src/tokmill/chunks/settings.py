@@ -5,17 +5,11 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from tokmill.chunks.formats import FORMATS
+from tokmill.core.errors import SettingError
 from tokmill.core.settings import Settings, Size
 
-DTYPES = {  # that each format can hold, narrowest first
-    "npy": ("uint16", "uint32", "int32"),
-    "bin": ("uint16", "uint32"),
-    "llmc": ("uint16", "uint32"),
-    "megatron": ("uint16", "int32"),
-    "parquet": ("int32",),
-    "text": (),
-}
-KEEPS_LENGTHS = ("parquet", "megatron")  # formats whose rows need not be equally long
+TEXT = "text"  # the one format that holds no ids
 
 
 class Chunks(Settings):
@@ -31,7 +25,7 @@ class Chunks(Settings):
     """How documents become rows."""
     stride: Annotated[int, Field(ge=0)] | None = None
     """`windows` only: the most tokens that neighbours share; a quarter of `length` by default."""
-    format: Literal["npy", "parquet", "megatron", "llmc", "bin", "text"] = "npy"
+    format: Literal[*FORMATS, "text"] = "npy"  # type: ignore[valid-type]
     """The kind of file."""
     separator: Literal["eos", "newline", "none"] | None = None
     """What follows each document: `eos` by default, but `newline` for `text` and `none` for
@@ -51,82 +45,100 @@ class Chunks(Settings):
 
     @model_validator(mode="after")
     def _make_sense(self) -> Self:
-        as_text, windows = self.format == "text", self.packing == "windows"
-        needs_full_rows = self.format == "npy" or (
-            self.format in ("bin", "llmc") and self.packing in ("best_fit", "windows")
-        )
-        for wrong, message in (
-            (
-                self.stride is not None and not windows,
-                "stride belongs to packing: windows; remove it",
-            ),
-            ((self.stride or 0) >= self.length, "stride must be below length; lower it"),
-            (as_text and self.packing != "concat", "format: text needs packing: concat"),
-            (
-                as_text and self.separator == "eos",
-                "format: text holds no control tokens; use separator: newline or none",
-            ),
-            (
-                (as_text or windows) and self.conversations == "template",
+        windows = self.packing == "windows"
+        if self.stride is not None and not windows:
+            raise ValueError("stride belongs to packing: windows; remove it")
+        if (self.stride or 0) >= self.length:
+            raise ValueError("stride must be below length; lower it")
+        if self.tail == "drop" and self.packing != "concat":
+            raise ValueError("tail: drop belongs to packing: concat; remove it")
+        if self.conversations == "template" and (windows or self.format == TEXT):
+            raise ValueError(
                 "a chat template does not go with format: text or packing: windows; "
-                "use conversations: text",
-            ),
-            (
-                self.format == "npy" and self.packing == "none",
-                "npy rows are equally long, so they cannot hold packing: none; use format: "
-                "parquet, megatron or bin",
-            ),
-            (
-                self.tail == "keep" and needs_full_rows,
-                f"{self.format} cannot mark where a short row ends; use tail: pad, or format: "
-                "parquet",
-            ),
-            (
-                self.tail == "drop" and self.packing != "concat",
-                "tail: drop belongs to packing: concat; remove it",
-            ),
-            (
-                self.dtype not in ("auto", *DTYPES[self.format]),
-                f"{self.format} cannot hold {self.dtype}; use dtype: "
-                f"{' or '.join(('auto', *DTYPES[self.format]))}",
-            ),
-        ):
-            if wrong:
-                raise ValueError(message)
+                "use conversations: text"
+            )
+        if self.format == TEXT:
+            self._check_text()
+        else:
+            self._check_ids()
         return self
+
+    def _check_text(self) -> None:
+        if self.packing != "concat":
+            raise ValueError("format: text needs packing: concat")
+        if self.separator == "eos":
+            raise ValueError("format: text holds no control tokens; use separator: newline or none")
+        if self.dtype != "auto":
+            raise ValueError(f"text cannot hold {self.dtype}; use dtype: auto")
+
+    def _check_ids(self) -> None:
+        kind = FORMATS[self.format]
+        if kind.row_ends == "fixed" and self.packing == "none":
+            others = " or ".join(name for name, each in FORMATS.items() if each.row_ends != "fixed")
+            raise ValueError(
+                f"{self.format} rows are equally long, so they cannot hold packing: none; "
+                f"use format: {others}"
+            )
+        short_rows_between = self.packing in ("best_fit", "windows")
+        if self.tail == "keep" and (
+            kind.row_ends == "fixed" or (kind.row_ends == "unmarked" and short_rows_between)
+        ):
+            raise ValueError(
+                f"{self.format} cannot mark where a short row ends; "
+                "use tail: pad, or format: parquet"
+            )
+        if self.dtype not in (choices := ("auto", *kind.dtypes)):
+            raise ValueError(
+                f"{self.format} cannot hold {self.dtype}; use dtype: {' or '.join(choices)}"
+            )
 
     def settled(self) -> Self:
         """With every default that depends on another setting filled in."""
-        as_text, windows = self.format == "text", self.packing == "windows"
-        whole = self.format in KEEPS_LENGTHS and self.packing != "concat"
-        tail = self.tail or ("keep" if whole else "pad")
+        separator, conversations, stride = "eos", "template", self.stride
+        if self.format == TEXT:
+            separator, conversations = "newline", "text"
+        elif self.packing == "windows":
+            separator, conversations = "none", "text"
+            stride = self.length // 4 if stride is None else stride
         return self.model_copy(
             update={
-                "separator": self.separator
-                or ("newline" if as_text else "none" if windows else "eos"),
-                "tail": "keep" if tail == "pad" and (as_text or self.packing == "none") else tail,
-                "stride": self.length // 4 if windows and self.stride is None else self.stride,
-                "conversations": self.conversations
-                or ("text" if as_text or windows else "template"),
+                "separator": self.separator or separator,
+                "tail": self._settled_tail(),
+                "stride": stride,
+                "conversations": self.conversations or conversations,
             }
         )
 
-    def dtype_for(self, vocab_size: int) -> str:
-        """Raises ValueError if `dtype` is too narrow: NumPy would wrap ids without a word."""
-        limit = 65_499 if self.format == "megatron" else 65_536  # Megatron's own rule
-        fitting = [each for each in DTYPES[self.format] if each != "uint16" or vocab_size <= limit]
-        if self.dtype not in ("auto", *fitting):
-            raise ValueError(f"{self.dtype} is too narrow for {vocab_size:,} tokens; use auto")
-        return next(iter(fitting), "uint8") if self.dtype == "auto" else self.dtype
+    def _settled_tail(self) -> str:
+        if self.format == TEXT or self.packing == "none":  # these have nothing to pad
+            return "drop" if self.tail == "drop" else "keep"
+        whole = FORMATS[self.format].row_ends == "stored" and self.packing != "concat"
+        return self.tail or ("keep" if whole else "pad")
+
+    def dtype_for(self, vocab_size: int) -> str | None:
+        """None for text. Refuses a `dtype` that is too narrow: NumPy would wrap ids silently."""
+        if self.format == TEXT:
+            return None
+        kind = FORMATS[self.format]
+        too_narrow = ["uint16"] if vocab_size > kind.uint16_limit else []
+        fitting = [each for each in kind.dtypes if each not in too_narrow]
+        if not fitting:
+            raise SettingError("format", f"it cannot hold {vocab_size:,} tokens; use another")
+        if self.dtype in too_narrow:
+            raise SettingError(
+                "", f"{self.dtype} is too narrow for {vocab_size:,} tokens; use auto"
+            )
+        return fitting[0] if self.dtype == "auto" else self.dtype
 
     def check_roles(self, roles: Collection[str]) -> None:
-        """Raises ValueError if the tokenizer lacks a token that these settings need."""
+        """Stops if the tokenizer lacks a token that these settings need."""
         settled, where = self.settled(), f"tokenizers.{self.tokenizer}"
         if settled.separator == "eos" and "eos_token" not in roles:
-            raise ValueError(
-                f"{where} has no eos_token; set one there, or separator: newline or none here"
+            raise SettingError(
+                "", f"{where} has no eos_token; set one there, or separator: newline or none here"
             )
         if settled.tail == "pad" and not {"pad_token", "eos_token"} & set(roles):
-            raise ValueError(
-                f"{where} has no pad_token or eos_token to pad with; set one there, or tail here"
+            raise SettingError(
+                "",
+                f"{where} has no pad_token or eos_token to pad with; set one there, or tail here",
             )

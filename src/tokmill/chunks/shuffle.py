@@ -9,11 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
-from tokmill.chunks.blocks import Block, Channels, Documents, Part, load, read_spans
+from tokmill.chunks.blocks import Block, Channels, Filled, Part, Sequences, load, read_spans
+from tokmill.chunks.figures import Tally
 from tokmill.core.arrays import Array, offsets_of, read_range, write_array
-from tokmill.core.files import digest
-from tokmill.core.manifest import Json
-from tokmill.core.work import Job, Work
+from tokmill.core.work import Work
 
 RANGE_BYTES = 64_000_000
 
@@ -30,20 +29,20 @@ def _keys(numbers: Array, seed: int) -> Array:
     return _scramble(numbers.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) + start)
 
 
-def _write_sorted(folder: Path, documents: Documents, seed: int) -> Json:
+def _write_sorted(folder: Path, documents: Sequences, seed: int) -> Filled:
     documents = documents.reordered(np.argsort(_keys(documents.numbers, seed)))
     documents.write(folder)
     write_array(folder / "keys.bin", _keys(documents.numbers, seed))
-    return {"units": int(documents.offsets[-1])}
+    return Filled(int(documents.offsets[-1]), Tally())
 
 
-def sort_block(folder: Path, block: Block, channels: Channels, seed: int) -> Json:
-    return _write_sorted(folder, load([Part(block, 0, block.tokens)], channels, whole=True), seed)
+def sort_block(folder: Path, block: Block, channels: Channels, seed: int) -> Filled:
+    return _write_sorted(folder, load([Part(block, 0, block.length)], channels, whole=True), seed)
 
 
 def collect_keys(
     folder: Path, blocks: Sequence[Block], channels: Channels, seed: int, part: int, parts: int
-) -> Json:
+) -> Filled:
     low, high = (np.uint64((index << 64) // parts - (index > part)) for index in (part, part + 1))
     spans, lengths, numbers = [], [], []
     for block in blocks:
@@ -55,21 +54,15 @@ def collect_keys(
         numbers.append(block.numbers(first, last))
     offsets = offsets_of(np.concatenate(lengths))
     return _write_sorted(
-        folder, Documents(read_spans(spans, channels), offsets, np.concatenate(numbers)), seed
+        folder, Sequences(read_spans(spans, channels), offsets, np.concatenate(numbers)), seed
     )
 
 
 def shuffled(blocks: Sequence[Block], channels: Channels, seed: int, work: Work) -> list[Block]:
-    jobs = [
-        Job((each.hash, each.first_number, channels, seed), (each, channels, seed))
-        for each in blocks
-        if each.tokens
-    ]
-    ordered = [Block.of(saved) for saved in work.run(sort_block, jobs)]
+    calls = [(each, channels, seed) for each in blocks if each.length]
+    if not (ordered := [Block.of(saved) for saved in work.run(sort_block, calls)]):
+        return []
     width = sum(np.dtype(dtype).itemsize for dtype in channels.values())
-    parts = 1 + sum(each.tokens for each in ordered) * width // RANGE_BYTES
-    content = digest([each.hash for each in ordered], channels, seed)
-    jobs = [
-        Job((content, part, parts), (ordered, channels, seed, part, parts)) for part in range(parts)
-    ]
-    return [Block.of(saved) for saved in work.run(collect_keys, jobs if ordered else [])]
+    parts = 1 + sum(each.length for each in ordered) * width // RANGE_BYTES
+    ranges = [(ordered, channels, seed, part, parts) for part in range(parts)]
+    return [Block.of(saved) for saved in work.run(collect_keys, ranges)]

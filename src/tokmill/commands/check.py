@@ -7,13 +7,15 @@ import tempfile
 from pathlib import Path
 
 from tokmill.commands.dvc import dvc, locked_stages
-from tokmill.commands.pins import PINS
-from tokmill.commands.project import load_project
-from tokmill.core.console import plural, say
 from tokmill.core.errors import TokmillError
-from tokmill.core.files import file_hash, files_under, read_json
-from tokmill.core.manifest import MANIFEST, Json
+from tokmill.core.files import file_hash, files_under
+from tokmill.core.manifest import open_artifact
+from tokmill.core.phrases import plural
+from tokmill.core.records import Json
 from tokmill.corpus.readers.bytecode import PYTHON
+from tokmill.pipeline.checks import load_project
+from tokmill.pipeline.console import say
+from tokmill.pipeline.paths import PINS
 
 
 def _outputs(stages: Json) -> dict[str, str]:
@@ -39,8 +41,8 @@ def _locked_pythons(stages: Json) -> set[str]:
 
 
 def _holds_bytecode(path: Path) -> bool:
-    manifest = read_json((path if path.is_dir() else path.parent) / MANIFEST)
-    return any("python" in source for source in manifest["sources"])
+    manifest = open_artifact(path if path.is_dir() else path.parent).manifest
+    return any(source.python for source in manifest.sources)
 
 
 def _differences(one: Path, other: Path) -> list[str]:

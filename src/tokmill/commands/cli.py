@@ -6,7 +6,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import NoReturn
 
-from tokmill.core.stage import run_command
+from tokmill.pipeline.script import run_command
 
 
 def _rows(text: str) -> range:
@@ -49,6 +49,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     show.add_argument("--split", choices=("train", "heldout"), default="train")
     show.add_argument("--all", action="store_true", help="do not shorten long text")
+    command("upgrade", "bring this project's copied files up to the installed version")
     command("validate", "check params.yaml")
     command("update-pins", "move the Hub pins to the heads of their branches")
     command("check", "rebuild from nothing, and compare with dvc.lock")
@@ -84,17 +85,21 @@ def _run(given: argparse.Namespace) -> str | None:
 
             print(json.dumps(schema(), indent=2, ensure_ascii=False))
             return None
+        case "upgrade":
+            from tokmill.commands.upgrade import upgrade
+
+            return upgrade()
         case "check":
             from tokmill.commands.check import check
 
             return check()
 
-    from tokmill.commands.project import load_project
+    from tokmill.pipeline.checks import load_project
 
     project = load_project()
     match given.command:
         case "update-pins":
-            from tokmill.commands.pins import pin
+            from tokmill.pipeline.pin import pin
 
             return pin(project, update=True)
         case "prune":

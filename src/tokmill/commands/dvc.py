@@ -4,9 +4,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-import yaml
+from ruamel.yaml import YAML
 
-from tokmill.core.manifest import Json
+from tokmill.core.records import Json
 
 
 def dvc(*arguments: str, cwd: Path | None = None, env: dict[str, str] | None = None) -> bool:
@@ -16,5 +16,6 @@ def dvc(*arguments: str, cwd: Path | None = None, env: dict[str, str] | None = N
 
 
 def locked_stages(folder: Path) -> Json:
-    stages: Json = yaml.load((folder / "dvc.lock").read_bytes(), yaml.BaseLoader).get("stages", {})
+    """Every value is a string, since a hash may look like a number."""
+    stages: Json = YAML(typ="base").load((folder / "dvc.lock").read_bytes()).get("stages", {})
     return stages

@@ -6,27 +6,23 @@ import re
 import shutil
 import subprocess
 import sys
-import tempfile
-from contextlib import chdir
 from pathlib import Path
 
 import jinja2
 
-from tokmill.commands.schema import SCHEMA_FILE, schema
 from tokmill.commands.sniff import Sniffed, sniff
-from tokmill.core.code import PACKAGE
-from tokmill.core.console import plural, say, size
+from tokmill.commands.template import template_files
 from tokmill.core.errors import TokmillError
-from tokmill.core.files import write_json, write_text
-from tokmill.core.hub import Revision
-from tokmill.corpus.inputs import InputFile
-from tokmill.corpus.locate import NoFilesError, locate
-from tokmill.corpus.shards import content_draw
-from tokmill.corpus.sources import Source
+from tokmill.core.files import write_text
+from tokmill.core.phrases import plural, size
+from tokmill.corpus.documents import content_draw
+from tokmill.corpus.sources.files import InputFile
+from tokmill.corpus.sources.locate import NoFilesError, Surroundings, locate
+from tokmill.corpus.sources.settings import Source
+from tokmill.pipeline.console import say
+from tokmill.pipeline.paths import TEMPLATE
 
-# A wheel carries the template; a checkout is the template.
-TEMPLATE = PACKAGE / "template" if (PACKAGE / "template").is_dir() else PACKAGE.parents[1]
-COPIED = ("dvc.yaml", "params.yaml", "Makefile", "stages", ".dvc/config", ".dvc/.gitignore")
+OWN = ("params.yaml", ".dvc/config", ".dvc/.gitignore")  # copied once, and the user's from then on
 APPENDED = (".gitignore", ".dvcignore")
 VOCAB_SIZES = (
     (100_000_000, 65_536),
@@ -40,8 +36,7 @@ VOCAB_SIZES = (
 def _files(path: str) -> list[InputFile]:
     where = path if "://" in path else str(Path(path).expanduser().absolute())
     try:
-        with tempfile.TemporaryDirectory() as scratch, chdir(scratch):  # locate keeps notes
-            return locate(Source(path=where), "", Revision.head).files
+        return locate(Source(path=where), Surroundings()).files
     except NoFilesError:
         raise TokmillError(
             f"--from: {path} matches no file; give a file, a folder or a glob in quotes"
@@ -103,27 +98,23 @@ def _params(paths: list[str], folder: Path) -> str:
 
 
 def init(folder: Path, paths: list[str]) -> str:
-    if taken := [name for name in COPIED if (folder / name).exists()]:
+    if taken := [
+        name for name in ("dvc.yaml", *OWN, "Makefile", "stages") if (folder / name).exists()
+    ]:
         raise TokmillError(
             f"{folder / taken[0]} exists, and init overwrites nothing; choose another folder"
         )
     if not shutil.which("git"):
         raise TokmillError("git is not installed; install it, and run init again")
     params = _params(paths, folder) if paths else None
-    (folder / ".dvc").mkdir(parents=True, exist_ok=True)
-    for name in COPIED:
-        if name == "stages":
-            shutil.copytree(
-                TEMPLATE / name, folder / name, ignore=shutil.ignore_patterns("__pycache__")
-            )
-        else:
-            shutil.copyfile(TEMPLATE / name, folder / name)
+    for name in (*template_files(), *OWN):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(TEMPLATE / name, folder / name)
     for name in APPENDED:
         with (folder / name).open("ab") as stream:
             stream.write(b"\n" * (stream.tell() > 0) + (TEMPLATE / name).read_bytes())
     if params:
         write_text(folder / "params.yaml", params)
-    write_json(folder / SCHEMA_FILE, schema(), sort=False)
     if not os.path.lexists(folder / ".venv"):
         (folder / ".venv").symlink_to(sys.prefix)
     if not (folder / ".git").exists():

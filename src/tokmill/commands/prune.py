@@ -3,11 +3,13 @@
 import shutil
 from pathlib import Path
 
-from tokmill.commands.project import DATA, OUTPUTS, Project
-from tokmill.core.console import plural, say, size
 from tokmill.core.files import files_under, locked, read_json
 from tokmill.core.manifest import MANIFEST
-from tokmill.core.work import STORE
+from tokmill.core.phrases import plural, size
+from tokmill.pipeline.console import say, wait_for
+from tokmill.pipeline.paths import DATA, STORE
+from tokmill.pipeline.project import Project
+from tokmill.pipeline.stages import FOLDERS
 
 
 def _is_ours(folder: Path) -> bool:
@@ -38,8 +40,8 @@ def _remove(path: Path) -> int:
 
 def prune(project: Project) -> str:
     named, freed, outputs, tasks = set(project.artifacts), 0, 0, 0
-    with locked(STORE / "locks" / "store", waiting="prune: waiting for running stages to end"):
-        for folder in sorted(each for kind in OUTPUTS for each in (DATA / kind).glob("*")):
+    with locked(STORE / "locks" / "store", on_wait=lambda: wait_for("prune", "running stages")):
+        for folder in sorted(each for kind in FOLDERS for each in (DATA / kind).glob("*")):
             if folder.relative_to(DATA).as_posix() not in named and _is_ours(folder):
                 say(f"prune: removing {folder}")
                 freed, outputs = freed + _remove(folder), outputs + 1

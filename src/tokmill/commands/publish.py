@@ -1,70 +1,34 @@
 """make publish: bring releases up to date, refuse what is stale or has failed a gate, upload."""
 
+from collections.abc import Container
 from pathlib import Path
 
 from tokmill.commands.dvc import dvc
-from tokmill.commands.project import DATA, Project
-from tokmill.core.console import printable, say
+from tokmill.commands.staleness import stale_part
+from tokmill.core import hub
 from tokmill.core.errors import TokmillError, suggest
 from tokmill.core.files import read_json
-from tokmill.core.manifest import MANIFEST, Json, open_artifact, summary
-from tokmill.release.build import RELEASE, described
-from tokmill.release.upload import upload
-from tokmill.vocab import configure
-from tokmill.vocab.config import Config
-
-
-def _settings_now(project: Project, label: str) -> Json | None:
-    """What a manifest would record of an artifact's settings, were it built now."""
-    kind, _, name = label.partition("/")
-    if label not in project.artifacts:
-        return None
-    match kind:
-        case "raw":
-            return {"sources": [each.plain("path") for each in project.corpora[name].sources]}
-        case "clean":
-            return project.corpora[name].clean.plain()
-        case "counts":
-            return (
-                project.bpe.get(name) or project.wordpiece.get(name) or project.extend[name]
-            ).words.plain()
-        case "models":
-            return project.models[name].plain("words", "path")
-        case "tokenizers":
-            return configure.recorded(project.tokenizers[name])
-        case "chunks":
-            return project.chunks[name].settled().plain()
-    return project.evaluate[name].plain()
-
-
-def _stale_part(project: Project, manifest: Json) -> str | None:
-    """The first thing that has changed since an artifact was built."""
-    for label, built in (manifest["upstream"] | {manifest["artifact"]: summary(manifest)}).items():
-        if built["settings"] != _settings_now(project, label):
-            return f"the settings of {label}"
-        if (DATA / label / MANIFEST).exists() and summary(
-            open_artifact(DATA / label).manifest
-        ) != built:
-            return str(label)
-        kind, _, name = label.partition("/")
-        template = kind == "tokenizers" and configure.read_template(project.tokenizers[name], name)
-        if (
-            template
-            and (DATA / label).exists()
-            and Config.read(DATA / label).chat_template != template
-        ):
-            return f"the chat template of {label}"
-    return None
+from tokmill.core.manifest import open_artifact
+from tokmill.core.phrases import plural, printable, size
+from tokmill.core.records import from_json
+from tokmill.pipeline.console import progress, say, warn
+from tokmill.pipeline.paths import DATA
+from tokmill.pipeline.project import Project
+from tokmill.release.card import Scored
+from tokmill.release.listing import Listed, read_release
+from tokmill.release.plan import Commit, plan, wanted_files
+from tokmill.release.remote import Remote
+from tokmill.release.upload import create_repo, upload
+from tokmill.report.figures import METRICS, Metrics, ReportFigures
 
 
 def _check_release(project: Project, name: str) -> Path:
     folder = DATA / "release" / name
-    manifest, release = open_artifact(folder).manifest, read_json(folder / RELEASE)
-    changed = _stale_part(project, manifest)
-    if release["settings"] != project.publish[name].plain():
+    changed, release = stale_part(project, open_artifact(folder).manifest), read_release(folder)
+    if release.settings != project.publish[name].plain():
         changed = f"publish.{name}"
-    for file, expected in release["files"].items():
-        if not changed and not ((folder / file).is_file() and described(folder / file) == expected):
+    for file, expected in release.files.items():
+        if not changed and not ((folder / file).is_file() and Listed.of(folder / file) == expected):
             changed = f"its file {file}"
     if changed:
         raise TokmillError(
@@ -83,23 +47,64 @@ def _comparisons(project: Project, name: str) -> list[str]:
     ]
 
 
-def _figures(project: Project, name: str) -> Json:
-    tokenizer, figures = project.publish[name].artifact.partition("/")[2], {}
+def _scores(project: Project, name: str) -> list[Scored]:
+    tokenizer, scores = project.publish[name].artifact.partition("/")[2], []
     for key in _comparisons(project, name):
-        report = open_artifact(DATA / "reports" / key)
-        if changed := _stale_part(project, report.manifest):
+        report = open_artifact(DATA / "reports" / key, ReportFigures)
+        if changed := stale_part(project, report.manifest):
             raise TokmillError(
                 f"{report.folder} is stale: {changed} changed since it was built; run make publish"
             )
-        if failures := report.manifest["failed_gates"].get(tokenizer):
+        if failures := report.figures.failed_gates.get(tokenizer):
             raise TokmillError(
                 f"{tokenizer} is not published: it fails a gate of evaluate.{key} ({failures[0]}); "
                 "improve it, or loosen the gate"
             )
-        figures[key] = read_json(report.folder / "metrics.json")[tokenizer] | {
-            "corpus": project.evaluate[key].corpus
-        }
-    return figures
+        metrics = from_json(Metrics, read_json(report.folder / METRICS)[tokenizer])
+        scores.append(Scored(project.evaluate[key].corpus, metrics))
+    return scores
+
+
+def _show(commits: list[Commit], existing: Container[str]) -> None:
+    for commit in commits:
+        for name, file in commit.add.items():
+            say(f"  {'change' if name in existing else 'add':6} {name} ({size(file.size)})")
+        for name in commit.delete:
+            say(f"  delete {name}")
+
+
+def _send(project: Project, name: str, dry_run: bool, allow_id_changes: bool) -> str:
+    from huggingface_hub import get_token
+
+    settings, folder = project.publish[name], _check_release(project, name)
+    repo, wanted = settings.repo, wanted_files(folder, settings, _scores(project, name))
+    if not get_token():
+        if not dry_run:
+            raise TokmillError(f"{repo}: you are not logged in to the Hub; {hub.LOG_IN}")
+        _show([Commit(wanted, [])], ())
+        return (
+            f"{repo}: dry run with no token, so not compared with the Hub; to log in, {hub.LOG_IN}"
+        )
+    if (remote := Remote.at(settings)) is None and not dry_run:
+        create_repo(settings)
+        remote = Remote.at(settings)
+    remote = remote or Remote(settings, None, settings.private, {})
+    planned = plan(folder, wanted, remote, allow_id_changes)
+    for message in planned.warnings:
+        warn(message)
+    commits = plural(len(planned.commits), "commit")
+    if dry_run:
+        _show(planned.commits, remote.files)
+        tag = f" and the tag {planned.new_tag}" if planned.new_tag else ""
+        new = (
+            "" if remote.commit else f" in a new {'private' if settings.private else 'public'} repo"
+        )
+        return f"{repo}: dry run; would make {commits}{tag}{new}"
+    sources = ", ".join(each.hub or each.name for each in open_artifact(folder).manifest.sources)
+    head = upload(planned, f"Publish {settings.artifact}, built from {sources}", progress)
+    files = plural(sum(len(commit.add) for commit in planned.commits), "file")
+    done = f"uploaded {files} in {commits}" if planned.commits else "up to date"
+    return f"{repo}: {done}, at {head[:12]}" + (f", tagged {settings.tag}" if settings.tag else "")
 
 
 def publish(
@@ -123,16 +128,7 @@ def publish(
     refused = []
     for name in names:
         try:
-            folder, figures = _check_release(project, name), _figures(project, name)
-            say(
-                upload(
-                    folder,
-                    project.publish[name],
-                    figures,
-                    dry_run=dry_run,
-                    allow_id_changes=allow_id_changes,
-                )
-            )
+            say(_send(project, name, dry_run, allow_id_changes))
         except TokmillError as error:
             refused.append(printable(str(error)))
     if refused:

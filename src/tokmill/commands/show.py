@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import groupby, islice
 from pathlib import Path
 from typing import Any
@@ -10,13 +11,15 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from tokmill.chunks.figures import ChunkFigures
 from tokmill.chunks.reader import ChunkRows, Row
-from tokmill.commands.project import DATA
-from tokmill.core.console import plural, printable
 from tokmill.core.errors import TokmillError, suggest
 from tokmill.core.manifest import MANIFEST, open_artifact
-from tokmill.vocab.passages import pieces
-from tokmill.vocab.spec import FILE, library, read_spec
+from tokmill.core.phrases import plural, printable
+from tokmill.encode.passages import pieces
+from tokmill.models.families import read_any_model, read_model
+from tokmill.models.model import FILE
+from tokmill.pipeline.paths import DATA
 
 COLOURS = ("black on #bfdbfe", "black on #fde68a", "black on #a7f3d0", "black on #fbcfe8")
 MARK = "bold magenta"
@@ -67,7 +70,7 @@ def _side_by_side(targets: list[str], text: str, coloured: bool) -> Table:
     table.add_column(overflow="fold")
     for target in targets:
         folder = _find(target)
-        parts = pieces(library(read_spec(folder) | {"post_processor": None}), text)
+        parts = pieces(replace(read_any_model(folder), post_processor=None).library(), text)
         line = Text()
         for index, part in enumerate(parts):
             line.append("│" * (index > 0 and not coloured))
@@ -88,15 +91,15 @@ def _shortened(text: str, everything: bool) -> str:
 
 
 def _chunk_lines(folder: Path, wanted: range, split: str, everything: bool) -> Iterator[Text]:
-    manifest = open_artifact(folder).manifest
-    total = manifest[split]["rows"]
+    figures = open_artifact(folder, ChunkFigures).figures
+    total = figures.splits[split].rows
     if wanted.start >= total:
         raise TokmillError(f"{folder}: {split} has {plural(total, 'row')}, numbered from 0")
-    if manifest["settings"]["format"] == "text":
+    if figures.dtype is None:
         lines = (
             line
-            for each in manifest[split]["shards"]
-            for line in (folder / each["file"]).read_bytes().splitlines()
+            for each in figures.splits[split].shards
+            for line in (folder / each.file).read_bytes().splitlines()
         )
         for index, line in islice(enumerate(lines), wanted.start, wanted.stop):
             yield Text(f"row {index:,} of {total:,}", "bold")
@@ -104,7 +107,7 @@ def _chunk_lines(folder: Path, wanted: range, split: str, everything: bool) -> I
         return
     rows, tokenizer = (
         ChunkRows(folder, split, labels=False),
-        library(read_spec(folder / "tokenizer")),
+        read_model(folder / "tokenizer").library(),
     )
     for index in range(wanted.start, min(wanted.stop, total)):
         row = rows.row(index)

@@ -10,12 +10,11 @@ from typing import Any, NamedTuple
 import pyarrow.parquet as pq
 
 from tokmill.core.errors import TokmillError
-from tokmill.core.manifest import Json
-from tokmill.corpus.inputs import InputFile
+from tokmill.core.records import Json
 from tokmill.corpus.readers import streams
 from tokmill.corpus.readers.columnar import arrow_batches, decoding
 from tokmill.corpus.readers.delimited import likely_header, top_rows
-from tokmill.corpus.readers.detect import format_of, read_file, seekable
+from tokmill.corpus.readers.formats import format_of, read_file
 from tokmill.corpus.readers.json_values import json_values
 from tokmill.corpus.readers.records import (
     DEFAULT_FIELDS,
@@ -25,7 +24,8 @@ from tokmill.corpus.readers.records import (
     from_record,
     match_name,
 )
-from tokmill.corpus.sources import Reading
+from tokmill.corpus.readers.settings import Reading
+from tokmill.corpus.sources.files import InputFile
 
 ROWS = 50  # that are looked at to pick a field
 TRIAL_BYTES = 4_000_000
@@ -47,7 +47,7 @@ def _records(file: InputFile, kind: str, reading: Reading) -> list[Any]:
     with file.open() as raw, suppress(UnreadableError), decoding(kind):  # the trial reports errors
         stream = streams.decompressed(raw, file.name)
         if kind in ("parquet", "arrow"):
-            with seekable(stream) as whole:
+            with streams.seekable(stream) as whole:
                 batches = (
                     pq.ParquetFile(whole).iter_batches(ROWS)
                     if kind == "parquet"

@@ -1,1 +1,1 @@
-"""What every stage stands on: params, manifests, saved work, tasks and errors."""
+"""What all else stands on: errors, arrays, tasks, saved work, manifests, and what kernels share."""

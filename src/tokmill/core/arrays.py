@@ -53,6 +53,16 @@ def string_column(rows: Sequence[bytes]) -> pa.Array:
     return strings(b"".join(rows), offsets_of([len(row) for row in rows]))
 
 
+def repeated_strings(values: Sequence[str], counts: Sequence[int]) -> pa.Array:
+    """
+    >>> repeated_strings(["a", "bc"], [2, 1]).to_pylist()
+    ['a', 'a', 'bc']
+    """
+    rows = [value.encode(errors="replace") for value in values]
+    data = b"".join(row * count for row, count in zip(rows, counts, strict=True))
+    return strings(data, offsets_of(np.repeat([*map(len, rows)], counts)))
+
+
 def _single(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     if isinstance(column, pa.ChunkedArray):
         return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()

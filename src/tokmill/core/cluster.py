@@ -22,14 +22,15 @@ WORKER_SECONDS = 60  # how long to wait for a first worker
 def _environment() -> dict[str, str]:
     """Cached, since a worker keeps running the code that it imported first."""
     sources = {
-        name: file_hash(path)
+        name: path
         for name, path in files_under(code.PACKAGE).items()
         if name.endswith((".py", ".jinja")) and not name.startswith("template/")
     }
+    _, packages = code.closure(*(path for path in sources.values() if path.suffix == ".py"))
     return {
         "Python": f"{sys.version_info.major}.{sys.version_info.minor}",
-        "tokmill code": digest(sources)[:12],
-        **{name: code.installed(name) for name in code.DISTRIBUTIONS.values()},
+        "tokmill code": digest({name: file_hash(path) for name, path in sources.items()})[:12],
+        **{name: code.installed(name) for name in sorted(packages)},
     }
 
 

@@ -1,76 +1,148 @@
-"""Fingerprint a piece of code: its own bytes, all that it imports, and package versions."""
+"""Fingerprint a piece of code: what it does, all that it imports, and package versions.
+
+A file counts by its syntax tree, so comments, docstrings and layout do not matter.
+"""
 
 import ast
-import re
+import json
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
-from importlib.metadata import version
+from importlib import metadata
 from pathlib import Path
+from typing import NamedTuple
 
+from tokmill.core.cache import remembered
+from tokmill.core.errors import TokmillError
 from tokmill.core.files import digest, file_hash
 
 PACKAGE = Path(__file__).parents[1]
 
-# The packages that can shape an output, by the name under which they are imported.
-DISTRIBUTIONS = {
-    "altair": "altair",
-    "ftfy": "ftfy",
-    "jinja2": "jinja2",
-    "numba": "numba",
-    "numpy": "numpy",
-    "pyarrow": "pyarrow",
-    "tiktoken": "tiktoken",
-    "tokenizers": "tokenizers",
-    "vl_convert": "vl-convert-python",
-    "xxhash": "xxhash",
-}
+# Every package that is imported counts with its version, but for these. They read settings, draw
+# progress or move bytes, and so cannot shape an output; and some are not installed everywhere.
+NEUTRAL = {
+    "distributed", "fsspec", "huggingface_hub", "pydantic", "rich", "ruamel", "simdjson", "torch",
+}  # fmt: skip
 
-installed = cache(version)
-
-# Parsing only these lines is ten times quicker than parsing the files, which every stage would.
-_IMPORT = re.compile(
-    rb"(?m)^[ \t]*(from [\w.]+ import (?:\([^)]*\)|.+)"
-    rb"|import [\w.]+(?: as \w+)?(?:, [\w.]+)*(?= *(?:#|\r?$)))"
-)
+_THIS_FILE = file_hash(Path(__file__))
 
 
-@cache
-def _imports(path: Path) -> set[str]:
-    """Every dotted name that a file imports, inside functions too."""
-    names: set[str] = set()
-    for node in ast.parse(b"\n".join(_IMPORT.findall(path.read_bytes()))).body:
+class _Outline(NamedTuple):
+    hash: str
+    imports: list[tuple[int, str]]  # the dots before each imported name, and the name
+
+
+def _is_docstring(node: object) -> bool:
+    """Any string that stands alone, as under a setting."""
+    return isinstance(node, ast.Expr) and isinstance(getattr(node.value, "value", None), str)
+
+
+def _shape(node: object) -> object:
+    """A tree as JSON data. Empty fields are left out, since newer Pythons add some."""
+    if isinstance(node, list):
+        return [_shape(each) for each in node if not _is_docstring(each)]
+    if isinstance(node, ast.Constant):
+        return ascii(node.value)
+    if isinstance(node, ast.AST):
+        parts = {name: _shape(value) for name, value in ast.iter_fields(node)}
+        return [type(node).__name__, {name: part for name, part in parts.items() if part}]
+    return node
+
+
+def _imports(tree: ast.AST) -> Iterator[tuple[int, str]]:
+    """Inside functions too. In `from a import b`, `b` may be a module."""
+    for node in ast.walk(tree):
         if isinstance(node, ast.Import):
-            names.update(alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and node.module:
-            names.update([node.module, *(f"{node.module}.{alias.name}" for alias in node.names)])
-    return names
+            yield from ((0, alias.name) for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            prefix = f"{node.module}." if node.module else ""
+            yield from ((node.level, prefix + alias.name) for alias in node.names)
 
 
 @cache
-def module_file(name: str) -> Path | None:
-    """The file of one of tokmill's own modules."""
-    top, *parts = name.split(".")
-    # A capital means a class, which a Mac's file system would take for its module.
-    if top == "tokmill" and parts and name.islower():
-        base = PACKAGE.joinpath(*parts)
-        for path in (base.with_suffix(".py"), base / "__init__.py"):
-            if path.is_file():
-                return path
-    return None
+def _outline(path: Path) -> _Outline:
+    """Kept on disk, since parsing a stage's files would add 0.2 s to its start."""
+
+    def parse() -> bytes:
+        try:
+            tree = ast.parse(path.read_bytes())
+        except SyntaxError as error:
+            raise TokmillError(f"{path}:{error.lineno}: {error.msg}; mend it") from None
+        return json.dumps([digest(_shape(tree)), sorted(set(_imports(tree)))]).encode()
+
+    return _Outline(*json.loads(remembered("code", (_THIS_FILE, file_hash(path)), parse)))
+
+
+@cache
+def _module_files(folder: Path, name: str) -> list[Path]:
+    """What importing a dotted name runs below a folder: each package on the way, and the module."""
+    found: list[Path] = []
+    for part in name.split("."):
+        # By the listing, since a Mac's file system would take the class `Bpe` for `bpe.py`.
+        if f"{part}.py" in _listing(folder):
+            return [*found, folder / f"{part}.py"]
+        if part not in _listing(folder):
+            break
+        folder /= part
+        if "__init__.py" in _listing(folder):
+            found.append(folder / "__init__.py")
+    return found
+
+
+@cache
+def _listing(folder: Path) -> set[str]:
+    return {each.name for each in folder.iterdir()} if folder.is_dir() else set()
+
+
+def closure(*paths: Path) -> tuple[set[Path], set[str]]:
+    """The files that some files import, with themselves; and the packages that count."""
+    files, packages, queue = set(paths), set[str](), list(paths)
+    while queue:
+        file = queue.pop()
+        if file == PACKAGE / "__init__.py":
+            continue  # it names the whole Python API, but loads that only on use
+        for dots, name in _outline(file).imports:
+            top = name.partition(".")[0]
+            if dots:
+                found = _module_files(file.absolute().parents[dots - 1], name)
+            elif top == "tokmill":
+                found = _module_files(PACKAGE.parent, name)
+            else:  # a script can import what lies beside it
+                found = [] if PACKAGE in file.parents else _module_files(file.parent, name)
+                if not found and top not in sys.stdlib_module_names and top not in NEUTRAL:
+                    packages.add(top)
+            queue += [each for each in found if each not in files]
+            files.update(found)
+    return files, packages
+
+
+@cache
+def installed(package: str) -> str:
+    """The version of what is imported as `package`."""
+    # Asking which distribution holds a package takes 0.3 s, so we try the likely names first.
+    for name in (package, f"{package}-python"):
+        with suppress(metadata.PackageNotFoundError):
+            return metadata.version(name)
+    names = metadata.packages_distributions().get(package, [])
+    return " ".join(sorted(map(metadata.version, names))) or "not installed"
 
 
 @cache
 def code_hash(path: Path) -> str:
-    """Changes when the file, or anything that it imports, changes.
+    """Changes when the file, or anything that it imports, does something else.
 
     A module's templates count as part of it: they are named after it, as `page.html.jinja`.
     """
-    files, versions, queue = {path}, {}, [path]
-    while queue:
-        for name in _imports(queue.pop()):
-            if distribution := DISTRIBUTIONS.get(name.partition(".")[0]):
-                versions[distribution] = installed(distribution)
-            elif (found := module_file(name)) and found not in files:
-                files.add(found)
-                queue.append(found)
-    templates = {each for file in files for each in file.parent.glob(f"{file.stem}.*jinja")}
-    return digest(sorted(map(file_hash, files | templates)), versions)
+    files, packages = closure(path)
+    templates = [
+        file.with_name(name)
+        for file in files
+        for name in _listing(file.parent)
+        if name.startswith(f"{file.stem}.") and name.endswith(".jinja")
+    ]
+    return digest(
+        sorted(_outline(file).hash for file in files),
+        sorted(map(file_hash, templates)),
+        {name: installed(name) for name in packages},
+    )

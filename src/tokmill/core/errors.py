@@ -1,11 +1,40 @@
-"""The one error that users see without a traceback."""
+"""The errors that users see without a traceback."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class TokmillError(Exception):
     """A problem that the user can mend. The message says where, what, and what to do."""
+
+
+class SettingError(TokmillError, ValueError):
+    """A setting that cannot work. Callers add where it stands, with `within`."""
+
+    def __init__(self, setting: str, problem: str) -> None:
+        """`setting` is empty if the problem is with the settings as a whole."""
+        super().__init__(setting, problem)
+        self.setting, self.problem = setting, problem
+
+    def __str__(self) -> str:
+        return f"{self.setting}: {self.problem}" if self.setting else self.problem
+
+
+@contextmanager
+def within(place: str) -> Iterator[None]:
+    """Say of a SettingError that its setting stands below `place`.
+
+    >>> with within("bpe.base"):
+    ...     raise SettingError("vocab_size", "too small")
+    Traceback (most recent call last):
+    tokmill.core.errors.SettingError: bpe.base.vocab_size: too small
+    """
+    try:
+        yield
+    except SettingError as error:
+        setting = ".".join(filter(None, [place, error.setting]))
+        raise type(error)(setting, error.problem) from None
 
 
 def suggest(name: str, choices: Iterable[str]) -> str:

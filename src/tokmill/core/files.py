@@ -5,19 +5,34 @@ import json
 import os
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
 import xxhash
 
-from tokmill.core.console import say
+from tokmill.core.records import to_json
+
+
+@dataclass(frozen=True)
+class Fingerprint:
+    """What a manifest says of a file."""
+
+    size: int
+    hash: str
 
 
 def digest(*parts: object) -> str:
-    """A hash of JSON data. The order of a mapping's keys does not matter."""
-    return xxhash.xxh3_128_hexdigest(json.dumps(parts, sort_keys=True).encode())
+    """A hash of JSON data and records. The order of a mapping's keys does not matter."""
+    return xxhash.xxh3_128_hexdigest(json.dumps(parts, sort_keys=True, default=_plain).encode())
+
+
+def _plain(value: object) -> object:
+    if (converted := to_json(value)) is value:
+        raise TypeError(f"a {type(value).__name__} is not JSON data")
+    return converted
 
 
 def stream_hash(stream: IO[bytes]) -> str:
@@ -32,9 +47,8 @@ def file_hash(path: Path) -> str:
         return stream_hash(stream)
 
 
-def describe(path: Path) -> dict[str, Any]:
-    """What a manifest says of a file."""
-    return {"size": path.stat().st_size, "hash": file_hash(path)}
+def fingerprint(path: Path) -> Fingerprint:
+    return Fingerprint(path.stat().st_size, file_hash(path))
 
 
 def files_under(folder: Path) -> dict[str, Path]:
@@ -61,7 +75,8 @@ def write_text(path: Path, text: str) -> None:
 
 
 def write_json(path: Path, data: object, *, sort: bool = True) -> None:
-    write_text(path, json.dumps(data, indent=2, sort_keys=sort, ensure_ascii=False) + "\n")
+    text = json.dumps(data, indent=2, sort_keys=sort, ensure_ascii=False, default=_plain)
+    write_text(path, text + "\n")
 
 
 def read_json(path: Path) -> Any:
@@ -78,7 +93,9 @@ def link(source: Path, target: Path) -> None:
 
 
 @contextmanager
-def locked(path: Path, *, shared: bool = False, waiting: str = "") -> Iterator[None]:
+def locked(
+    path: Path, *, shared: bool = False, on_wait: Callable[[], None] | None = None
+) -> Iterator[None]:
     """Hold a lock that ends with this process, however that ends."""
     path.parent.mkdir(parents=True, exist_ok=True)
     mode = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
@@ -86,8 +103,8 @@ def locked(path: Path, *, shared: bool = False, waiting: str = "") -> Iterator[N
         try:
             fcntl.flock(handle, mode | fcntl.LOCK_NB)
         except BlockingIOError:
-            if waiting:
-                say(waiting)
+            if on_wait:
+                on_wait()
             fcntl.flock(handle, mode)
         yield
 

@@ -42,7 +42,10 @@ class Revision(NamedTuple):
         return str(info.sha)
 
 
-def pinned_commits(pins: Path) -> Callable[[Revision], str]:
+CommitOf = Callable[[Revision], str]
+
+
+def pinned_commits(pins: Path) -> CommitOf:
     """Gives a revision's pinned commit; one that has no pin yet is resolved now."""
     known = read_json(pins).get("hub", {}) if pins.exists() else {}
     return lambda revision: str(known.get(revision.key) or revision.head())

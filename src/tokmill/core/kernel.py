@@ -1,10 +1,13 @@
 """What the Numba kernels share: the decorators, and a few machine operations.
 
 Kernels allocate nothing: NumPy does that outside, which spares them reference counting. A kernel
-calls only helpers from its own file or from this one. Numba's disk cache watches the kernel's own
-file, and the cache folder is named after this file's hash, so compiled code is never stale.
+calls only helpers from its own file or from this one, so those two files say when its compiled
+code is stale. With NUMBA_BOUNDSCHECK=1, an index outside an array raises IndexError.
 """
 
+import inspect
+import pickle
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -13,41 +16,53 @@ import numba
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.core.caching import FunctionCache
+from numba.core.caching import NullCache
+from numba.core.compiler import CompileResult
+from numba.core.serialize import dumps
 from numba.extending import intrinsic
 
 from tokmill.core.arrays import Array
-from tokmill.core.files import file_hash
-from tokmill.core.machine import cache_folder
+from tokmill.core.cache import cache_folder, read_checked, write_checked
+from tokmill.core.files import digest, file_hash
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 VECTOR = 32
 
-_CACHE = f"kernels-{file_hash(Path(__file__))[:12]}"
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False}
 
 
-class _Cache(FunctionCache):  # type: ignore[misc]
-    """Numba's disk cache, but that it loads a kernel without first importing the whole compiler.
+class _Cache(NullCache):  # type: ignore[misc]
+    """One checked file for each compiled form of a kernel, named after all that shapes it.
 
-    That takes 0.2 s, and only code that allocates needs it.
+    Numba's own cache has an index that two kinds of CPU can mix up, and it imports the whole
+    compiler before it loads a kernel. That takes 0.2 s, and only code that allocates needs it.
     """
 
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.name = function.__name__
+        self.sources = [file_hash(Path(each)) for each in (inspect.getfile(function), __file__)]
+
+    def _path(self, signature: Any, context: Any) -> Path:
+        tools = sys.implementation.cache_tag, numba.__version__, bool(numba.config.BOUNDSCHECK)
+        processor = context.codegen().magic_tuple()
+        key = digest(self.sources, tools, processor, str(signature))
+        return cache_folder("kernels") / f"{self.name}-{key}"
+
     def load_overload(self, signature: Any, context: Any) -> Any:
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
+        stored = read_checked(self._path(signature, context))
+        return CompileResult._rebuild(context, *pickle.loads(stored)) if stored else None
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        if not result.library.has_dynamic_globals:  # such code holds addresses of this process
+            write_checked(self._path(signature, result.target_context), dumps(result._reduce()))
 
 
 def kernel(function: F) -> F:
     """Compile on first use, keep the result on disk, and run without the GIL."""
-    before, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(cache_folder(_CACHE))
-    try:
-        compiled = numba.njit(**_OPTIONS)(function)
-        compiled._cache = _Cache(function)
-        return cast(F, compiled)
-    finally:
-        numba.config.CACHE_DIR = before
+    compiled = numba.njit(**_OPTIONS)(function)
+    compiled._cache = _Cache(function)
+    return cast(F, compiled)
 
 
 def helper(function: F) -> F:
@@ -62,11 +77,18 @@ def _operation(signature: Callable[..., Any], emit: Callable[..., Any]) -> Any:
     return intrinsic(two)
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    """Where `array[index]` starts, without NumPy's rule for negative indices."""
+def _address(context: Any, builder: Any, signature: Any, arguments: Any, items: int = 1) -> Any:
+    """Where `array[index]` starts, without NumPy's rule for negative indices.
+
+    So many `items` will be read from there.
+    """
     kind = signature.args[0]
     array = context.make_array(kind)(context, builder, arguments[0])
     index = context.cast(builder, arguments[1], signature.args[1], types.intp)
+    if numba.config.BOUNDSCHECK and items:
+        length = cgutils.unpack_tuple(builder, array.shape)[0]
+        for offset in (0, items - 1):
+            cgutils.do_boundscheck(context, builder, builder.add(index, index.type(offset)), length)
     rest = [context.get_constant(types.intp, 0)] * (kind.ndim - 1)
     return cgutils.get_item_pointer(context, builder, kind, array, [index, *rest])
 
@@ -77,13 +99,14 @@ def _emit_at(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
 
 
 def _emit_load8(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    address = _address(context, builder, signature, arguments)
+    address = _address(context, builder, signature, arguments, items=8)
     word = ir.IntType(64)
     return builder.load(builder.bitcast(address, word.as_pointer()), align=1, typ=word)
 
 
 def _emit_prefetch(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    address = builder.bitcast(_address(context, builder, signature, arguments), cgutils.voidptr_t)
+    address = _address(context, builder, signature, arguments, items=0)  # any address is safe
+    address = builder.bitcast(address, cgutils.voidptr_t)
     number = ir.IntType(32)
     shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, number, number, number])
     function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
@@ -94,7 +117,8 @@ def _emit_prefetch(context: Any, builder: Any, signature: Any, arguments: Any) -
 def _emit_least(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     number = ir.IntType(32)
     vector = ir.VectorType(number, VECTOR)
-    address = builder.bitcast(_address(context, builder, signature, arguments), vector.as_pointer())
+    address = _address(context, builder, signature, arguments, items=VECTOR)
+    address = builder.bitcast(address, vector.as_pointer())
     name = f"llvm.vector.reduce.smin.v{VECTOR}i32"
     function = cgutils.get_or_insert_function(
         builder.module, ir.FunctionType(number, [vector]), name

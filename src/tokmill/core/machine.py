@@ -1,4 +1,4 @@
-"""What belongs to this machine and never shapes an output: cores, memory and folders."""
+"""What belongs to this machine and never shapes an output: cores, memory, the engine."""
 
 import os
 from pathlib import Path
@@ -42,19 +42,6 @@ def memory_per_worker() -> int:
     return max(1, memory() // workers())
 
 
-def cache_folder(name: str) -> Path:
-    """A writable folder for what can be made again: compiled kernels, downloaded wheels."""
-    home = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))  # noqa: PTH111
-    for folder in (home / "tokmill" / name, Path(".tokmill/cache", name).absolute()):
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-        except OSError:
-            continue
-        if os.access(folder, os.W_OK):
-            return folder
-    raise TokmillError(f"{home}: cannot write here; set XDG_CACHE_HOME to a writable folder")
-
-
-def user_path(path: str) -> Path:
-    """A path from params.yaml. `make check` builds elsewhere, and names the project's folder."""
-    return Path(os.environ.get("TOKMILL_INPUTS_FROM", ""), os.path.expanduser(path))  # noqa: PTH111
+def library_only() -> bool:
+    """Whether TOKMILL_ENGINE asks that `tokenizers` do the work of our kernels."""
+    return os.environ.get("TOKMILL_ENGINE") == "library"

@@ -1,44 +1,113 @@
-"""manifest.json: what an artifact holds, and the sources and settings that made it."""
+"""manifest.json: what an artifact holds, and the sources and settings that made it.
+
+Every manifest has the fields of `Manifest`. Beside them stand the artifact's figures, whose class
+lives with the code that makes that kind of artifact.
+"""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Generic, TypeVar, overload
 
 from tokmill.core.errors import TokmillError
-from tokmill.core.files import describe, digest, files_under, read_json, write_json
+from tokmill.core.files import (
+    Fingerprint,
+    digest,
+    files_under,
+    fingerprint,
+    read_json,
+    write_json,
+)
+from tokmill.core.records import Json, from_json, to_json
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 
-Json = dict[str, Any]
+F = TypeVar("F")
 
 
-class Artifact(NamedTuple):
+@dataclass(frozen=True)
+class Provenance:
+    """One source of text or of a tokenizer. It never holds a local path."""
+
+    name: str
+    files: int | None = None
+    # What identifies the content
+    hash: str | None = None
+    hub: str | None = None
+    commit: str | None = None
+    pypi: str | None = None
+    sha256: str | None = None
+    python: str | None = None
+    # Which part of it was read
+    config: str | None = None
+    split: str | None = None
+    field: str | None = None
+    take: int | float | None = None
+    sample: float | None = None
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What later artifacts carry forward of an earlier one."""
+
+    settings: Json
+    hash: str
+
+
+@dataclass(frozen=True)
+class Manifest:
+    format_version: int
+    artifact: str  # such as `clean/web`
+    settings: Json
+    sources: list[Provenance]
+    upstream: dict[str, Summary]
+    files: dict[str, Fingerprint]
+
+    @property
+    def lineage(self) -> dict[str, Summary]:
+        """All that is upstream, and then the artifact itself."""
+        return self.upstream | {self.artifact: Summary(self.settings, digest(self.files))}
+
+
+@dataclass(frozen=True)
+class Artifact(Generic[F]):
     """A stage's output folder."""
 
     folder: Path
-    manifest: Json
+    manifest: Manifest
+    figures: F
 
     @property
     def label(self) -> str:
-        """Such as `clean/web`."""
-        return str(self.manifest["artifact"])
+        return self.manifest.artifact
+
+    def verify(self) -> None:
+        """Stop unless every file is the one that the manifest lists."""
+        for name, expected in self.manifest.files.items():
+            path = self.folder / name
+            if not path.is_file() or fingerprint(path) != expected:
+                raise damaged(path)
 
 
-def open_artifact(folder: Path) -> Artifact:
+@overload
+def open_artifact(folder: Path) -> Artifact[None]: ...
+@overload
+def open_artifact(folder: Path, figures: type[F]) -> Artifact[F]: ...
+def open_artifact(folder: Path, figures: type[Any] | None = None) -> Artifact[Any]:
+    """`figures` is the class of its figures, if they are wanted."""
     try:
-        manifest = read_json(folder / MANIFEST)
-        version = manifest["format_version"]
+        data = read_json(folder / MANIFEST)
+        if (version := data["format_version"]) > FORMAT_VERSION:
+            raise TokmillError(
+                f"{folder}: written in format {version} by a newer tokmill, and this one reads "
+                f"up to format {FORMAT_VERSION}; upgrade tokmill"
+            )
+        return Artifact(folder, from_json(Manifest, data), figures and from_json(figures, data))
     except (FileNotFoundError, NotADirectoryError):
         raise TokmillError(f"{folder}: not built yet; run dvc repro, or dvc pull") from None
     except (ValueError, KeyError, TypeError):
         raise damaged(folder / MANIFEST) from None
-    if version > FORMAT_VERSION:
-        raise TokmillError(
-            f"{folder}: written in format {version} by a newer tokmill, and this one reads "
-            f"up to format {FORMAT_VERSION}; upgrade tokmill"
-        )
-    return Artifact(folder, manifest)
 
 
 def damaged(path: Path) -> TokmillError:
@@ -47,46 +116,24 @@ def damaged(path: Path) -> TokmillError:
     )
 
 
-def verify(artifact: Artifact) -> None:
-    """Stop unless every file is the one that the manifest lists."""
-    for name, expected in artifact.manifest["files"].items():
-        path = artifact.folder / name
-        if not path.is_file() or describe(path) != expected:
-            raise damaged(path)
-
-
-def summary(manifest: Json) -> Json:
-    """What later artifacts carry forward of this one."""
-    return {"settings": manifest["settings"], "hash": digest(manifest["files"])}
-
-
 def write_manifest(
     folder: Path,
     label: str,
     settings: Json,
-    figures: Json,
+    figures: object,
     *,
-    inputs: Iterable[Artifact] = (),
-    sources: Iterable[Json] = (),
-    known: Mapping[str, Json] | None = None,
+    inputs: Iterable[Artifact[Any]] = (),
+    sources: Iterable[Provenance] = (),
+    known: Mapping[str, Fingerprint],
 ) -> None:
     """Describe a finished folder. `known` has the files that need no hashing again."""
-    upstream: Json = {}
+    upstream: dict[str, Summary] = {}
     every_source = list(sources)
     for artifact in inputs:
-        upstream |= artifact.manifest["upstream"] | {artifact.label: summary(artifact.manifest)}
-        every_source += [each for each in artifact.manifest["sources"] if each not in every_source]
-    known = known or {}
-    files = {name: known.get(name) or describe(path) for name, path in files_under(folder).items()}
-    write_json(
-        folder / MANIFEST,
-        {
-            "format_version": FORMAT_VERSION,
-            "artifact": label,
-            "settings": settings,
-            "sources": every_source,
-            "upstream": upstream,
-            "files": files,
-            **figures,
-        },
-    )
+        upstream |= artifact.manifest.lineage
+        every_source += [each for each in artifact.manifest.sources if each not in every_source]
+    files = {
+        name: known.get(name) or fingerprint(path) for name, path in files_under(folder).items()
+    }
+    manifest = Manifest(FORMAT_VERSION, label, settings, every_source, upstream, files)
+    write_json(folder / MANIFEST, to_json(manifest) | to_json(figures))

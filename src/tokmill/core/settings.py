@@ -3,19 +3,28 @@
 import re
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+
+from tokmill.core.records import Json
 
 NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]*")  # DVC skips or rejects other names
 
 
 class Settings(BaseModel):
-    """Part of params.yaml. The string under each field goes into the JSON Schema."""
+    """What users write. The string under each field goes into the JSON Schema and the manual."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", strict=True, defer_build=True)
 
-    def plain(self, *without: str) -> dict[str, Any]:
-        """The settings as JSON data, for manifests and keys."""
+    def plain(self, *without: str) -> Json:
+        """The settings as JSON data, for manifests."""
         return self.model_dump(mode="json", exclude=set(without), exclude_none=True)
+
+
+class Separator(Settings):
+    # Not a string below the field: this class is made before `tokmill schema` asks for those.
+    separator: str = Field(
+        description="The text between two documents, or between two words. It is removed."
+    )
 
 
 def parse_size(value: object) -> int:
@@ -64,3 +73,4 @@ def _repo(value: str) -> str:
 Size = Annotated[int, BeforeValidator(parse_size, json_schema_input_type=str | int)]
 Share = Annotated[float, BeforeValidator(parse_share, json_schema_input_type=str | float)]
 Repo = Annotated[str, AfterValidator(_repo)]
+VocabSize = Annotated[int, Field(ge=1, le=2**24)]

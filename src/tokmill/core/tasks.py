@@ -3,7 +3,8 @@
 import os
 import signal
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
 from contextlib import contextmanager
 from itertools import islice
@@ -11,10 +12,26 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from tokmill.core import cluster, machine
-from tokmill.core.console import progress
 from tokmill.core.errors import TokmillError
+from tokmill.core.progress import Progress
 
+S = TypeVar("S")
 T = TypeVar("T")
+
+
+def in_threads(function: Callable[[S], T], items: Iterable[S]) -> Iterator[T]:
+    """Like `map`, on all cores. It reads only a few items ahead, and in the caller's thread."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    workers = machine.workers()
+    running: deque[Future[T]] = deque()
+    with ThreadPoolExecutor(workers) as pool:
+        for item in items:
+            running.append(pool.submit(function, item))
+            if len(running) > 2 * workers:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
 
 
 def run_tasks(
@@ -23,7 +40,8 @@ def run_tasks(
     *,
     label: str,
     shared: Path,
-    holds_gil: bool = False,
+    holds_gil: bool,
+    progress: Progress,
 ) -> list[T]:
     """`function(*call)` for each call, in order. Every worker must see the folder `shared`.
 

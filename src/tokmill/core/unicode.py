@@ -7,13 +7,13 @@ library, once for each class, and keep its answer on disk.
 import re
 from collections.abc import Callable
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 
-from tokmill.core.arrays import Array, write_array
-from tokmill.core.code import code_hash, module_file
-from tokmill.core.files import digest, replacing
-from tokmill.core.machine import cache_folder
+from tokmill.core.arrays import Array
+from tokmill.core.cache import remembered
+from tokmill.core.code import code_hash
 
 END = 0x110000
 
@@ -43,17 +43,15 @@ def _holds(text: str) -> Array:
     return found
 
 
-def _remembered(name: str, ask: Callable[[Array], Array], everything: bool = False) -> Array:
+def _edges(name: str, ask: Callable[[Array], Array], everything: bool = False) -> Array:
     """The edges of a class: it holds the code points from edge 0 to edge 1, 2 to 3, and so on."""
-    path = cache_folder("classes") / digest(name, code_hash(module_file(__name__)))
-    if path.exists():
-        return np.fromfile(path, np.int64)
-    points = _probes(everything)
-    inside = ask(points)[points]
-    edges = np.append(points, END)[np.diff(inside, prepend=False, append=False)].astype(np.int64)
-    with replacing(path) as draft:
-        write_array(draft, edges)
-    return edges
+
+    def find() -> bytes:
+        points = _probes(everything)
+        changes = np.diff(ask(points)[points], prepend=False, append=False)
+        return np.append(points, END)[changes].astype(np.int64).tobytes()
+
+    return np.frombuffer(remembered("classes", (name, code_hash(Path(__file__))), find), np.int64)
 
 
 @cache
@@ -72,7 +70,7 @@ def class_edges(pattern: str) -> Array:
         )
 
     high = re.search(r"[\U00040000-\U0010ffff]|\\x\{0*([4-9a-fA-F]|10)[0-9a-fA-F]{4}\}", pattern)
-    return _remembered(pattern, ask, everything=bool(high))
+    return _edges(pattern, ask, everything=bool(high))
 
 
 @cache
@@ -90,7 +88,7 @@ def pre_tokenizer_edges(name: str, effect: str) -> Array:
             return ~_holds("".join(pieces))
         return _holds("".join(piece for piece in pieces if len(piece) == 1))
 
-    return _remembered(f"{name} {effect}", ask)
+    return _edges(f"{name} {effect}", ask)
 
 
 def contains(edges: Array, points: Array) -> Array:

@@ -1,103 +1,120 @@
-"""Saved work: each task's files, kept under a hash of all that shapes them.
+"""Saved work: each task's files, kept under a hash of its code and its arguments.
 
-    .tokmill/work/TASK/KEY/         a finished task: its files, and done.json
-    .tokmill/work/TASK/KEY.part/    one that is running or was interrupted
-    .tokmill/uses/KIND/NAME         the entries that an artifact's last run asked for
+    STORE/work/TASK/KEY/         a finished task: its files, and done.json
+    STORE/work/TASK/KEY.part/    one that is running or was interrupted
+    STORE/uses/KIND/NAME         the entries that an artifact's last run asked for
 
 DVC deletes a stage's outputs before it runs the stage. The saved work stays, so a run that was
 killed, or that has one more input file, redoes only the tasks whose keys are new.
+
+A task is a function of a folder to write to and of its arguments, and returns a record.
 """
 
 import inspect
 import shutil
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from tokmill.core.code import code_hash
 from tokmill.core.errors import TokmillError, first_line
 from tokmill.core.files import (
-    describe,
+    Fingerprint,
     digest,
     file_hash,
     files_under,
-    link,
+    fingerprint,
     locked,
     read_json,
     write_json,
     write_text,
 )
-from tokmill.core.manifest import Json
+from tokmill.core.keys import Keys, Stored
+from tokmill.core.progress import Progress, silent
+from tokmill.core.records import Json, from_json, to_json
 from tokmill.core.tasks import run_tasks
 
-STORE = Path(".tokmill")
 DONE = "done.json"
 
-Task = Callable[..., Json]  # (folder to write to, *arguments) -> figures
+R = TypeVar("R")
+Task = Callable[..., R]
 
 
-class Job(NamedTuple):
-    key: object  # JSON data: all that shapes the task's files, and no more
-    arguments: tuple[Any, ...]
+@dataclass(frozen=True)
+class Saved(Generic[R]):
+    """A finished task."""
 
-
-class Saved(NamedTuple):
     folder: Path
-    result: Json
-    files: dict[str, Json]  # size and hash, by name
+    result: R
+    files: dict[str, Fingerprint]
 
-    def place(self, name: str, target: Path) -> Json:
-        """Link a file into an artifact, and return what the manifest says of it."""
-        link(self.folder / name, target)
-        return self.files[name]
+    def stored(self, name: str | None = None) -> Stored:
+        """One of its files, or else its folder, as an argument for a later task."""
+        if name is None:
+            return Stored(self.folder, digest(self.files))
+        return Stored(self.folder / name, self.files[name].hash)
+
+
+class _Done(NamedTuple):
+    result: Json
+    files: dict[str, Fingerprint]
 
 
 class Work:
     """Runs the tasks for one artifact, such as `clean/web`."""
 
-    def __init__(self, label: str, store: Path = STORE) -> None:
-        self.label = label
-        self.store = store.absolute()
+    def __init__(self, label: str, store: Path, progress: Progress = silent) -> None:
+        self.label, self.store, self.progress = label, store.absolute(), progress
         self._used: dict[str, None] = {}
-        self._fresh: dict[str, list[bool]] = {}
+        self._reused: dict[str, list[bool]] = {}
 
     def run(
         self,
-        task: Task,
-        jobs: Sequence[Job],
+        task: Task[R],
+        calls: Sequence[tuple[Any, ...]],
         *,
         holds_gil: bool = False,
         resumes: bool = False,
-    ) -> list[Saved]:
-        """Each job's saved work. A task that `resumes` finds the files of an interrupted try."""
-        code = code_hash(Path(inspect.getfile(task)))
-        names = [f"{task.__name__}/{digest(code, job.key)}" for job in jobs]
+    ) -> list[Saved[R]]:
+        """The saved work of each call. A task that `resumes` finds an interrupted try's files."""
+        code, keys = code_hash(Path(inspect.getfile(task))), Keys()
+        names = [f"{task.__name__}/{digest(code, keys.of(call))}" for call in calls]
         self._used |= dict.fromkeys(names)
         write_text(self.store / "uses" / self.label, "".join(f"{name}\n" for name in self._used))
 
-        saved = {name: _load(self.store / "work" / name) for name in names}
-        missing = {name: job for name, job in zip(names, jobs, strict=True) if not saved[name]}
-        self._fresh.setdefault(task.__name__, []).extend(name in missing for name in names)
-        calls = [
-            (task, self.store / "work" / name, job.arguments, resumes)
-            for name, job in missing.items()
+        folders = [self.store / "work" / name for name in names]
+        done = {folder: entry for folder in folders if (entry := _load(folder))}
+        self._reused.setdefault(task.__name__, []).extend(folder in done for folder in folders)
+        missing = {
+            folder: (task, folder, call, resumes)
+            for folder, call in zip(folders, calls, strict=True)
+            if folder not in done
+        }
+        results = run_tasks(
+            perform,
+            list(missing.values()),
+            label=task.__name__.replace("_", " "),
+            shared=self.store,
+            holds_gil=holds_gil,
+            progress=self.progress,
+        )
+        done |= zip(missing, results, strict=True)
+        kind = task.__annotations__["return"]
+        return [
+            Saved(each, from_json(kind, done[each].result), done[each].files) for each in folders
         ]
-        label = f"{self.label}: {task.__name__.replace('_', ' ')}"
-        done = run_tasks(perform, calls, label=label, shared=self.store, holds_gil=holds_gil)
-        saved |= zip(missing, done, strict=True)
-        return [entry for name in names if (entry := saved[name])]
 
-    def reuse(self, task: Task) -> str:
-        """For a stage's closing line: how much of a task was already there."""
-        fresh = self._fresh.get(task.__name__, [])
-        return f"; reused {fresh.count(False):,} of {len(fresh):,} shards" if not all(fresh) else ""
+    def reused(self, task: Task[Any]) -> list[bool]:
+        """For each call of a task so far, whether its work was there already."""
+        return self._reused.get(task.__name__, [])
 
 
-def perform(task: Task, folder: Path, arguments: tuple[Any, ...], resumes: bool) -> Saved:
+def perform(task: Task[Any], folder: Path, arguments: tuple[Any, ...], resumes: bool) -> _Done:
     """Run one task. Safe to run twice, even at once: the second finds the work of the first."""
     with locked(folder.with_suffix(".lock")):
-        if saved := _load(folder):
-            return saved
+        if done := _load(folder):
+            return done
         part = folder.with_suffix(".part")
         shutil.rmtree(folder, ignore_errors=True)
         if not resumes:
@@ -106,7 +123,7 @@ def perform(task: Task, folder: Path, arguments: tuple[Any, ...], resumes: bool)
         for leftover in (*part.glob(".*"), *part.glob(DONE)):
             leftover.unlink()
         try:
-            result = task(part, *arguments)
+            result = to_json(task(part, *arguments))
         except BaseException as error:
             if type(error).__name__ != "PanicException":  # Rust's, which cannot be imported
                 raise
@@ -115,25 +132,23 @@ def perform(task: Task, folder: Path, arguments: tuple[Any, ...], resumes: bool)
                 "has a repeat inside a repeat, simplify it"
             ) from None
         paths = files_under(part)
-        files = {name: describe(path) for name, path in paths.items()}
+        files = {name: fingerprint(path) for name, path in paths.items()}
         times = {name: path.stat().st_mtime_ns for name, path in paths.items()}
         write_json(part / DONE, {"result": result, "files": files, "times": times})
         part.rename(folder)
-        return Saved(folder, read_json(folder / DONE)["result"], files)
+        return _Done(read_json(folder / DONE)["result"], files)  # as a later run will find it
 
 
-def _load(folder: Path) -> Saved | None:
+def _load(folder: Path) -> _Done | None:
     """A finished task, unless a file was changed, as through its link in an artifact."""
     try:
         done = read_json(folder / DONE)
-        for name, expected in done["files"].items():
+        files = {name: Fingerprint(**each) for name, each in done["files"].items()}
+        for name, expected in files.items():
             status = (folder / name).stat()
-            untouched = (status.st_size, status.st_mtime_ns) == (
-                expected["size"],
-                done["times"][name],
-            )
-            if not untouched and file_hash(folder / name) != expected["hash"]:
+            untouched = (status.st_size, status.st_mtime_ns) == (expected.size, done["times"][name])
+            if not untouched and file_hash(folder / name) != expected.hash:
                 return None
     except (FileNotFoundError, ValueError):
         return None
-    return Saved(folder, done["result"], done["files"])
+    return _Done(done["result"], files)

@@ -1,1 +1,1 @@
-"""From sources to clean Parquet shards."""
+"""From sources to clean documents."""

@@ -1,74 +1,84 @@
-"""The first pass of clean: decide about each row of a raw shard, without regard to other shards."""
+"""The first task of clean: decide about each row of a raw shard, without regard to other shards."""
 
 import json
 from collections import Counter
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 import xxhash
+from pydantic import Field
 
-from tokmill.core.arrays import view_strings, write_array
-from tokmill.core.manifest import Json
-from tokmill.corpus.dedup import save_hashes
-from tokmill.corpus.rules import Clean, reason_to_drop, repair, repairs
-from tokmill.corpus.shards import Shard, content_draw
+from tokmill.core.arrays import write_array
+from tokmill.core.settings import Share
+from tokmill.corpus.documents import Document, content_draw
+from tokmill.corpus.duplicates import save_hashes
+from tokmill.corpus.filters import FILTERS
+from tokmill.corpus.filters.filter import Check
+from tokmill.corpus.repairs import Repairs, repair, repair_steps
+from tokmill.corpus.shards import Shard
+from tokmill.corpus.verdicts import CHANGES, EXAMPLES, STAYS, VERDICT, VERDICTS, Example
 
-VERDICTS = "verdicts.bin"  # a byte a row: an index into REASONS, plus HELD_OUT
-HELD_OUT = 0x80
-REPAIRED = "repaired.jsonl"  # [row, text, messages] for each row that a repair changed
-EXAMPLES = 3  # kept for each reason and source
-EXAMPLE_CHARS = 300
+DUPLICATE = "duplicate"
+REASONS = (*dict.fromkeys(reason for each in FILTERS for reason in each.reasons), DUPLICATE)
 
 
-def judge_rows(folder: Path, shard: Shard, settings: Clean) -> Json:
-    steps = repairs(settings)
-    needs_text = bool(
-        steps or settings.max_chars or settings.drop_regex or settings.min_letter_ratio
-    )
-    verdicts, digests = bytearray(), bytearray()
+# pydantic lists the fields of the last base first.
+class Clean(*(each.settings for each in reversed(FILTERS)), Repairs):  # type: ignore[misc]
+    """Repairs come first, then the filters, then duplicate removal."""
+
+    dedup: bool = True
+    """Drop exact duplicates across the corpus. The first one stays."""
+    holdout: Annotated[Share, Field(lt=1)] = 0.01
+    """The share of documents kept out of training, drawn by content hash."""
+
+
+@dataclass(frozen=True)
+class Judged:
+    repaired: dict[str, int]
+    examples: list[Example]
+
+
+def runs_in_python(settings: Clean) -> bool:
+    """Whether judging holds the GIL for long."""
+    slow = (each.make(settings) for each in FILTERS if not each.quick)
+    return bool(repair_steps(settings)) or any(slow)
+
+
+def judge_rows(folder: Path, shard: Shard, settings: Clean) -> Judged:
+    steps, holdout = repair_steps(settings), settings.holdout
+    checks = [check for each in FILTERS if (check := each.make(settings))]
+    reasons, held_out, hashes = bytearray(), bytearray(), bytearray()
     repaired: Counter[str] = Counter()
     examples = []
-    with (folder / REPAIRED).open("wb") as changes:
-        for table in shard.groups(None):
-            data, offsets = view_strings(table["text"])
-            view, edges = data.data, offsets.tolist()
-            talks = table["messages"].to_pylist() if shard.conversations else None
-            tools = table["tools"].to_pylist() if shard.conversations else []
-            for index in range(len(table)):
-                content: bytes | memoryview = view[edges[index] : edges[index + 1]]
-                messages = talks[index] if talks else ""
-                verdict = 0
-                if needs_text or len(content) < 4 * settings.min_chars:  # 4 bytes a character
-                    before = str(content, "utf-8")
-                    text, messages, applied = repair(before, messages, steps)
-                    if applied:
-                        content = text.encode()
-                        changes.write(json.dumps([len(verdicts), text, messages]).encode() + b"\n")
-                        repaired.update(applied)
-                        examples += [
-                            _repair_example(name, before, text)
-                            for name in applied
-                            if repaired[name] <= EXAMPLES
-                        ]
-                    verdict = reason_to_drop(text, settings)
-                if settings.holdout and content_draw(content, "holdout") < settings.holdout:
-                    verdict |= HELD_OUT
-                verdicts.append(verdict)
-                if messages:  # the same words with other roles or tools are another conversation
-                    digests += xxhash.xxh3_128_digest(f"{messages}{tools[index]}".encode(), 1)
-                else:
-                    digests += xxhash.xxh3_128_digest(content)
-    codes = np.frombuffer(verdicts, np.uint8)
-    write_array(folder / VERDICTS, codes)
-    save_hashes(folder, bytes(digests), np.flatnonzero(codes & (HELD_OUT - 1) == 0))
-    return {"repaired": dict(repaired), "examples": examples}
+    with (folder / CHANGES).open("w", encoding="utf-8") as changes:
+        for original in (each for documents in shard.documents() for each in documents):
+            document, applied = repair(original, steps) if steps else (original, [])
+            if applied:
+                print(json.dumps([len(reasons), document.text, document.messages]), file=changes)
+                repaired.update(applied)
+                shown = [name for name in applied if repaired[name] <= EXAMPLES]
+                examples += [Example.of_repair(name, original, document) for name in shown]
+            reasons.append(_reason(document, checks))
+            held_out.append(bool(holdout) and content_draw(document.content, "holdout") < holdout)
+            hashes += _identity(document)
+    verdicts = np.empty(len(reasons), VERDICT)
+    verdicts["reason"], verdicts["held_out"] = reasons, held_out
+    write_array(folder / VERDICTS, verdicts)
+    save_hashes(folder, bytes(hashes), np.flatnonzero(verdicts["reason"] == STAYS))
+    return Judged(dict(repaired), examples)
 
 
-def _repair_example(name: str, before: str, after: str) -> Json:
-    """The text around the first change."""
-    same = next(
-        (at for at, pair in enumerate(zip(before, after, strict=False)) if len(set(pair)) > 1),
-        len(after),
-    )
-    window = slice(start := max(0, same - 60), start + EXAMPLE_CHARS)
-    return {"reason": name, "text": before[window], "repaired": after[window]}
+def _reason(document: Document, checks: list[Check]) -> int:
+    for check in checks:
+        if reason := check(document):
+            return REASONS.index(reason)
+    return STAYS
+
+
+def _identity(document: Document) -> bytes:
+    """Equal for duplicates. The same words with other roles or tools are another conversation."""
+    if document.messages:
+        return xxhash.xxh3_128_digest(f"{document.messages}{document.tools}".encode(), 1)
+    return xxhash.xxh3_128_digest(document.content)

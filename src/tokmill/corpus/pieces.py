@@ -11,14 +11,14 @@ from typing import IO, NamedTuple
 import pyarrow.parquet as pq
 import xxhash
 
-from tokmill.corpus.inputs import InputFile
 from tokmill.corpus.readers import streams
-from tokmill.corpus.readers.columnar import decoding, read_parquet
-from tokmill.corpus.readers.detect import format_of, has_lone_returns, read_file
+from tokmill.corpus.readers.columnar import decoding, read_row_groups
+from tokmill.corpus.readers.formats import format_of, read_file
 from tokmill.corpus.readers.json_lines import read_lines
 from tokmill.corpus.readers.json_values import is_json_lines
 from tokmill.corpus.readers.records import Records, UnreadableError
-from tokmill.corpus.sources import Reading
+from tokmill.corpus.readers.settings import Reading
+from tokmill.corpus.sources.files import InputFile
 
 FILE_COST = 1000  # opening a file takes about as long as reading this many bytes
 
@@ -26,10 +26,6 @@ FILE_COST = 1000  # opening a file takes about as long as reading this many byte
 class Piece(NamedTuple):
     files: tuple[InputFile, ...]
     span: range | None = None  # of one file: its bytes (JSONL) or its row groups (Parquet)
-
-    def key(self) -> object:
-        span = None if self.span is None else (self.span.start, self.span.stop)
-        return [(file.name, file.hash) for file in self.files], span
 
 
 def plan(files: list[InputFile], reading: Reading) -> list[Piece]:
@@ -61,7 +57,9 @@ def _spans(file: InputFile, reading: Reading) -> list[range] | list[None]:
             return [None]
         if kind == "parquet":
             return _row_groups(stream, reading.shard_size) or [None]
-    plain = streams.encoding_of(head, reading.encoding) == "utf-8" and not has_lone_returns(head)
+    plain = streams.encoding_of(head, reading.encoding) == "utf-8" and not streams.has_lone_returns(
+        head
+    )
     start = head.removeprefix(b"\xef\xbb\xbf").lstrip()
     if kind in ("jsonl", "json") and plain and start.startswith(b"{") and is_json_lines(start):
         count = -(-file.size // reading.shard_size)
@@ -99,11 +97,11 @@ class PieceReader:
             elif self.by_bytes:
                 yield from read_lines(self._lines(self.span), self.reading)
             else:
-                yield from read_parquet(stream, self.reading, self.span)
+                yield from read_row_groups(stream, self.reading, self.span)
 
     def _lines(self, span: range) -> Iterator[bytes]:
         """The lines that start within the span; of one that is too long, only the start."""
-        with open(self.file.home, "rb", buffering=streams.BLOCK) as stream:  # noqa: PTH123
+        with open(self.file.address, "rb", buffering=streams.BLOCK) as stream:  # noqa: PTH123
             at = stream.seek(max(0, span.start - 1))
             within_line = span.start > 0
             while at < span.stop:

@@ -1,27 +1,31 @@
 """The fetch task: read one piece of a source into raw shards."""
 
 import json
+from array import array
 from collections import Counter
+from dataclasses import dataclass
 from pathlib import Path
 
-import pyarrow as pa
+import numpy as np
 
-from tokmill.core.arrays import string_column
+from tokmill.core.arrays import numbers, repeated_strings, string_column
 from tokmill.core.errors import TokmillError
-from tokmill.core.manifest import Json
+from tokmill.core.records import total
+from tokmill.corpus.documents import FILE, MESSAGES, RECORD, TEXT, TOOLS, Documents, content_draw
 from tokmill.corpus.pieces import Piece, PieceReader
-from tokmill.corpus.readers.records import (
-    Broken,
-    Conversation,
-    UnreadableError,
-    too_large,
-    without_surrogates,
-)
-from tokmill.corpus.shards import CONVERSATION, content_draw, write_shard
-from tokmill.corpus.sources import Reading
+from tokmill.corpus.readers.records import Broken, UnreadableError, Utf8, to_utf8
+from tokmill.corpus.readers.settings import Reading
+from tokmill.corpus.shards import Amount, Fetched, write_shard
 
 REJECTS = "rejects.jsonl"
 ROW_COST = 32  # bytes that a row counts for beside its text, so that tiny rows fill a shard too
+
+
+@dataclass(frozen=True)
+class ReadPiece:
+    counts: Fetched
+    shards: dict[str, Amount]  # by file, in order
+    lines: int  # in a span of JSONL
 
 
 class _ShardWriter:
@@ -29,100 +33,99 @@ class _ShardWriter:
 
     def __init__(self, folder: Path, limit: float) -> None:
         self.folder, self.limit = folder, limit
-        self.shards: list[Json] = []
+        self.shards: dict[str, Amount] = {}
+        self._start()
+
+    def _start(self) -> None:
         self.texts: list[bytes] = []
-        self.conversations: dict[int, list[bytes]] = {}
+        self.files = Counter[str]()  # each file's rows follow each other
+        self.records = array("q")
+        self.conversations: dict[int, Utf8] = {}  # by row
         self.size = 0
 
-    def add(self, text: bytes, conversation: list[bytes]) -> None:
+    def add(self, document: Utf8, file: str, record: int) -> None:
         if self.size >= self.limit:
             self.flush()
-        if conversation:
-            self.conversations[len(self.texts)] = conversation
-            self.size += sum(map(len, conversation))
-        self.texts.append(text)
-        self.size += len(text) + ROW_COST
+        if document.messages:
+            self.conversations[len(self.texts)] = document
+            self.size += len(document.messages) + len(document.tools)
+        self.texts.append(document.text)
+        self.files[file] += 1
+        self.records.append(record)
+        self.size += len(document.text) + ROW_COST
 
     def flush(self) -> None:
         if not self.texts:
             return
-        name = f"{len(self.shards):05d}.parquet"
-        self.shards.append(
-            {
-                "file": name,
-                "documents": len(self.texts),
-                "bytes": sum(map(len, self.texts)),
-                "conversations": len(self.conversations),
-            }
-        )
-        if not (self.folder / name).exists():  # else an interrupted run wrote it
-            columns = {"text": string_column(self.texts)}
-            for index, column in enumerate(CONVERSATION if self.conversations else ()):
-                rows = (self.conversations.get(row) for row in range(len(self.texts)))
-                columns[column] = string_column([row[index] if row else b"" for row in rows])
-            self.texts = []
-            write_shard(self.folder / name, pa.Table.from_arrays([*columns.values()], [*columns]))
-        self.texts, self.conversations, self.size = [], {}, 0
+        path = self.folder / f"{len(self.shards):05d}.parquet"
+        length = sum(map(len, self.texts))
+        self.shards[path.name] = Amount(len(self.texts), length, len(self.conversations))
+        documents = self._documents()
+        self._start()
+        if not path.exists():  # else an interrupted run wrote it
+            write_shard(path, documents)
+
+    def _documents(self) -> Documents:
+        columns = {
+            TEXT: string_column(self.texts),
+            FILE: repeated_strings([*self.files], [*self.files.values()]),
+            RECORD: numbers(np.array(self.records, np.int64)),
+        }
+        if self.conversations:
+            rows = [self.conversations.get(row) for row in range(len(self.texts))]
+            columns[MESSAGES] = string_column([row.messages if row else b"" for row in rows])
+            columns[TOOLS] = string_column([row.tools if row else b"" for row in rows])
+        return Documents.of(columns)
 
 
-def read_piece(folder: Path, piece: Piece, reading: Reading, take: int | None) -> Json:
-    """Stops after `take` rows, if given."""
+def read_piece(
+    folder: Path, piece: Piece, reading: Reading, take: int | None, python: str | None
+) -> ReadPiece:
+    """Stops after `take` rows, if given. `python` is the version, if the documents depend on it."""
     # A span is about one shard already, and should not leave a sliver for a second.
     writer = _ShardWriter(folder, reading.shard_size * (1 if piece.span is None else 1.5))
-    counts = Counter({"read": 0, "rejected": 0, "unsampled": 0, "repaired": 0})
-    lines = 0
+    read = repaired = lines = 0
+    dropped = {"rejected": 0, "unsampled": 0}
     with (folder / REJECTS).open("wb") as rejects:
         for file in piece.files:
-            if counts["read"] == take:
+            if read == take:
                 break
             reader = PieceReader(file, piece.span, reading)
             try:
-                for line, document in reader:
-                    counts["read"] += 1
-                    if broken := _keep(document, reading, writer, counts):
+                for record, content in reader:
+                    read += 1
+                    document = to_utf8(content, reading)
+                    if isinstance(document, Broken):
+                        line = document.line or record
                         if reading.on_error == "fail":
-                            raise TokmillError(
-                                f"{file}:{reader.lines_before() + line}: {broken.reason}\n"
-                                "  or set on_error: skip on the source, to keep such records "
-                                f"in {REJECTS} and go on"
-                            )
-                        counts["rejected"] += 1
-                        rejects.write(_reject(file.name, line, broken))
-                    if counts["read"] == take:
+                            raise _refusal(f"{file}:{reader.lines_before() + line}", document)
+                        dropped["rejected"] += 1
+                        rejects.write(_reject(file.name, line, document))
+                    elif not _is_sampled(document, reading):
+                        dropped["unsampled"] += 1
+                    else:
+                        repaired += document.repaired
+                        writer.add(document, file.name, record)
+                    if read == take:
                         break
             except UnreadableError as error:
-                raise TokmillError(
-                    f"{file}{f':{error.line}' if error.line else ''}: {error}"
-                ) from None
+                raise error.at(file) from None
             lines = reader.lines
     writer.flush()
-    return {"shards": writer.shards, "counts": dict(counts), "lines": lines}
+    kept = total(Amount, writer.shards.values())
+    counts = Fetched(read, kept.documents, kept.bytes, repaired, dropped)
+    return ReadPiece(counts, writer.shards, lines)
 
 
-def _keep(
-    document: str | Conversation | Broken,
-    reading: Reading,
-    writer: _ShardWriter,
-    counts: Counter[str],
-) -> Broken | None:
-    """Store a document, or count it as not sampled, or say why it is broken."""
-    if isinstance(document, Broken):
-        return document
-    parts = (document,) if isinstance(document, str) else document
-    try:
-        text, *conversation = [part.encode() for part in parts]
-        repaired = False
-    except UnicodeEncodeError:
-        text, *conversation = [without_surrogates(part).encode() for part in parts]
-        repaired = True
-    if len(text) > reading.max_document_size:
-        return too_large(reading, text)
-    if reading.sample is not None and content_draw(text, "source") >= reading.sample:
-        counts["unsampled"] += 1
-    else:
-        counts["repaired"] += repaired
-        writer.add(text, conversation)
-    return None
+def _is_sampled(document: Utf8, reading: Reading) -> bool:
+    return reading.sample is None or content_draw(document.text, "source") < reading.sample
+
+
+def _refusal(where: str, broken: Broken) -> TokmillError:
+    return TokmillError(
+        f"{where}: {broken.reason}\n"
+        f"  or set on_error: skip on the source, to keep such records in {REJECTS} and go on"
+    )
 
 
 def _reject(name: str, line: int, broken: Broken) -> bytes:

@@ -2,16 +2,31 @@
 
 import json
 import re
+from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import jinja2
 import yaml
 
-from tokmill.core.console import printable, size
-from tokmill.core.manifest import Json
+from tokmill.chunks.figures import ChunkFigures
+from tokmill.chunks.formats import FORMATS
+from tokmill.chunks.settings import TEXT
+from tokmill.core.phrases import printable, size
+from tokmill.core.records import Json
+from tokmill.release.listing import Publishable, Release
+from tokmill.report.figures import Metrics
 
 CARD = "README.md"
 LISTED_FILES = 30
+KINDS = ("raw", "clean", "counts", "models", "tokenizers", "chunks")  # in the order of building
+
+
+class Scored(NamedTuple):
+    """How a tokenizer did in one report."""
+
+    corpus: str
+    metrics: Metrics
 
 
 def _code(value: object) -> str:
@@ -22,16 +37,23 @@ def _code(value: object) -> str:
     return f"{fence} {text} {fence}" if len(fence) > 1 else f"`{text}`"
 
 
-def _front_matter(manifest: Json, release: Json, prefix: str) -> str:
-    settings = release["settings"]
-    front: Json = {"tags": ["tokmill"]} | (
-        {"license": settings["license"]} if "license" in settings else {}
-    )
-    if "train" not in manifest:
+def _datasets_reads(artifact: Publishable) -> bool:
+    name = artifact.manifest.settings.get("format")
+    return name == TEXT or (name in FORMATS and FORMATS[name].for_datasets)
+
+
+def _front_matter(artifact: Publishable, release: Release, prefix: str) -> str:
+    front: Json = {"tags": ["tokmill"]}
+    if "license" in release.settings:
+        front["license"] = release.settings["license"]
+    if not isinstance(figures := artifact.figures, ChunkFigures):
         front |= {"library_name": "transformers", "tags": ["tokmill", "tokenizer"]}
-    elif suffix := {"parquet": "parquet", "text": "jsonl"}.get(manifest["settings"]["format"]):
-        splits = [split for split in ("train", "heldout") if manifest[split]["rows"]]
-        files = [{"split": split, "path": f"{prefix}{split}-*.{suffix}"} for split in splits]
+    elif _datasets_reads(artifact):
+        files = [
+            {"split": name, "path": f"{prefix}{name}-*{Path(split.shards[0].file).suffix}"}
+            for name, split in figures.splits.items()
+            if split.rows
+        ]
         front["configs"] = [{"config_name": "default", "data_files": files}]
     else:
         front["viewer"] = False
@@ -39,9 +61,9 @@ def _front_matter(manifest: Json, release: Json, prefix: str) -> str:
 
 
 def render_card(
-    manifest: Json, release: Json, reports: Json | None = None, prefix: str = ""
+    artifact: Publishable, release: Release, reports: Sequence[Scored] = (), prefix: str = ""
 ) -> str:
-    """`reports` has evaluate's figures by entry; `prefix` is the folder that holds the files."""
+    """`prefix` is the folder that holds the files."""
     environment = jinja2.Environment(
         trim_blocks=True,
         lstrip_blocks=True,
@@ -49,18 +71,20 @@ def render_card(
         undefined=jinja2.StrictUndefined,
     )
     environment.filters |= {"code": _code, "size": size, "number": "{:,}".format}
-    order = ["raw", "clean", "counts", "models", "tokenizers", "chunks"]
-    steps = {label: each["settings"] for label, each in manifest["upstream"].items()}
-    steps[manifest["artifact"]] = manifest["settings"]
-    steps = dict(sorted(steps.items(), key=lambda item: order.index(item[0].partition("/")[0])))
+    lineage = artifact.manifest.lineage
+    labels = sorted(lineage, key=lambda label: KINDS.index(label.partition("/")[0]))
+    steps = {label: lineage[label].settings for label in labels}
     template = environment.from_string(Path(__file__).with_suffix(".md.jinja").read_text("utf-8"))
     return template.render(
-        front_matter=_front_matter(manifest, release, prefix),
-        manifest=manifest,
+        front_matter=_front_matter(artifact, release, prefix),
+        manifest=artifact.manifest,
+        figures=artifact.figures,
+        is_chunks=isinstance(artifact.figures, ChunkFigures),
+        datasets_reads=_datasets_reads(artifact),
         release=release,
-        repo=release["settings"]["repo"],
-        tag=release["settings"].get("tag"),
-        reports=reports or {},
+        repo=release.settings["repo"],
+        tag=release.settings.get("tag"),
+        reports=reports,
         prefix=prefix,
         steps=yaml.safe_dump(
             steps, sort_keys=False, allow_unicode=True, default_flow_style=None, width=96

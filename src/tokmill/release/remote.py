@@ -8,8 +8,9 @@ from typing import Any, NamedTuple, TypeVar
 
 from tokmill.core import hub
 from tokmill.core.errors import TokmillError
+from tokmill.core.records import Json
+from tokmill.models.model import numbered
 from tokmill.release.settings import Publish
-from tokmill.vocab.spec import numbered, token_ids
 
 T = TypeVar("T")
 
@@ -52,6 +53,13 @@ def _unless_missing(where: str, call: Callable[[], T]) -> T | None:
         if _status(error) == 404:
             return None
         raise
+
+
+def _token_ids(tokenizer: Json) -> dict[str, int]:
+    """Of anyone's tokenizer.json, which may be of a family or an age that we cannot load."""
+    vocab = tokenizer["model"]["vocab"]
+    own = vocab if isinstance(vocab, dict) else numbered(text for text, _ in vocab)
+    return own | {each["content"]: each["id"] for each in tokenizer.get("added_tokens", ())}
 
 
 class Remote(NamedTuple):
@@ -97,7 +105,7 @@ class Remote(NamedTuple):
         try:
             for name in ("tokenizer.json", f"{prefix}tokenizer/tokenizer.json"):
                 if name in self.files:
-                    ids = token_ids({"added_tokens": []} | json.loads(self.read(name)))
+                    ids = _token_ids(json.loads(self.read(name)))
                     break
             else:
                 ids = json.loads(self.read("vocab.json")) if "vocab.json" in self.files else {}

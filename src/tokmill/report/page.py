@@ -6,13 +6,15 @@ from typing import Any, NamedTuple
 
 import jinja2
 
-from tokmill.core.console import plural, printable, size
-from tokmill.core.manifest import Artifact, Json
-from tokmill.corpus.shards import EXAMPLES_FILE
+from tokmill.core.manifest import Artifact
+from tokmill.core.phrases import plural, printable, size
+from tokmill.corpus.shards import EXAMPLES_FILE, CleanFigures
+from tokmill.encode.passages import PASSAGES, pieces
+from tokmill.report.chart import draw_chart
+from tokmill.report.figures import CurvePoint, Metrics, OddTokens
 from tokmill.report.metrics import RARE
 from tokmill.report.sample import Sample, size_of
 from tokmill.report.settings import Gates
-from tokmill.vocab.passages import PASSAGES, pieces
 
 COLOURS = ("#2563eb", "#d9480f", "#0f8a6a", "#9333ea", "#b7791f", "#db2777", "#0e7490", "#57534e")
 EXCERPT_CHARS = 220
@@ -23,57 +25,10 @@ FEW_DOCUMENTS = 30
 class Compared(NamedTuple):
     kind: str
     library: Any
-    metrics: Json
+    metrics: Metrics
     curve: list[tuple[int, float]]
-    tokens: dict[str, list[Json]]
+    tokens: OddTokens
     failures: list[str]
-
-
-def _chart(curve: list[Json], colours: dict[str, str]) -> str:
-    """An SVG whose layout never depends on measuring text, so not on the machine's fonts."""
-    import altair as alt
-    import vl_convert
-
-    sizes = [point["vocab_size"] for point in curve]
-    powers = [1 << n for n in range(min(sizes).bit_length() - 1, (max(sizes) - 1).bit_length() + 1)]
-    powers = powers if len(powers) > 1 else [powers[0] // 2 or 1, powers[0] * 2]
-    short = "datum.value < 1024 ? datum.value : datum.value / 1024 + 'k'"
-    chart = (
-        alt.Chart({"values": curve}, width=480, height=270)
-        .mark_line(point=alt.OverlayMarkDef(size=16), strokeWidth=2, aria=False)
-        .encode(
-            alt.X("vocab_size:Q", title="vocabulary size")
-            .scale(type="log", base=2, domain=[powers[0], powers[-1]])
-            .axis(values=powers, labelExpr=short),
-            alt.Y("bytes_per_token:Q", title="bytes per token").scale(zero=False).axis(titleX=-38),
-            alt.Color("tokenizer:N", legend=None).scale(
-                domain=[*colours], range=[*colours.values()]
-            ),
-        )
-        .properties(
-            autosize=alt.AutoSizeParams(type="none", contains="content"),
-            padding={"left": 54, "right": 16, "top": 8, "bottom": 44},
-        )
-        .configure(background="transparent", font="sans-serif")
-        .configure_view(stroke=None)
-        .configure_axis(
-            labelOverlap=False,
-            labelFlush=False,
-            labelLimit=0,
-            labelFontSize=13,
-            titleFontSize=13,
-            titleFontWeight="normal",
-            labelColor="#78716c",
-            titleColor="#78716c",
-            gridColor="#78716c",
-            gridOpacity=0.2,
-            domain=False,
-            ticks=False,
-            labelPadding=6,
-        )
-        .configure_axisX(titleY=26)
-    )
-    return vl_convert.vegalite_to_svg(chart.to_dict(validate=False), allowed_base_urls=[])
 
 
 def _passages(sample: Sample) -> dict[str, str]:
@@ -100,22 +55,21 @@ def _warnings(sample: Sample, compared: dict[str, Compared]) -> list[str]:
         )
     for name, each in compared.items():
         metrics = each.metrics
-        if metrics["round_trip"] < 1:
+        if metrics.round_trip < 1:
             warnings.append(
-                f"{name} does not give back the exact text of {1 - metrics['round_trip']:.1%} of "
+                f"{name} does not give back the exact text of {1 - metrics.round_trip:.1%} of "
                 "documents."
             )
-        if metrics["unknown_rate"]:
+        if metrics.unknown_rate:
             warnings.append(
-                f"{name} turns text into its unknown token: "
-                f"{metrics['unknown_rate']:.3%} of tokens."
+                f"{name} turns text into its unknown token: {metrics.unknown_rate:.3%} of tokens."
             )
-        if metrics["unreachable_tokens"]:
+        if metrics.unreachable_tokens:
             warnings.append(
-                f"{name} has {plural(metrics['unreachable_tokens'], 'token')} that no text can "
+                f"{name} has {plural(metrics.unreachable_tokens, 'token')} that no text can "
                 "produce."
             )
-        if (share := metrics["rare_tokens"] / metrics["vocab_size"]) > 0.1:
+        if (share := metrics.rare_tokens / metrics.vocab_size) > 0.1:
             warnings.append(
                 f"{share:.0%} of the tokens of {name} occur fewer than {RARE} times in "
                 f"{size(size_of(sample.training))} of training text."
@@ -123,12 +77,19 @@ def _warnings(sample: Sample, compared: dict[str, Compared]) -> list[str]:
     return warnings
 
 
+def _share(value: float) -> str:
+    """With enough digits to tell it from none, and from all."""
+    if value in (0, 1):
+        return f"{value:.0%}"
+    return f"{value:.1%}" if 0.001 <= value <= 0.999 else f"{value:.3%}"
+
+
 def render_page(
     name: str,
-    corpus: Artifact,
+    corpus: Artifact[CleanFigures],
     sample: Sample,
     compared: dict[str, Compared],
-    curve: list[Json],
+    curve: list[CurvePoint],
     gates: Gates,
 ) -> str:
     environment = jinja2.Environment(
@@ -138,22 +99,17 @@ def render_page(
         "size": size,
         "number": "{:,}".format,
         "shown": lambda text: printable(text.replace("\t", "⇥")),
-        "share": lambda value: (
-            f"{value:.0%}"
-            if value in (0, 1)
-            else f"{value:.3%}"
-            if value < 0.001 or value > 0.999
-            else f"{value:.1%}"
-        ),
+        "share": _share,
     }
     colours = {each: COLOURS[index % len(COLOURS)] for index, each in enumerate(compared)}
-    ranked = dict(sorted(compared.items(), key=lambda item: -item[1].metrics["bytes_per_token"]))
+    ranked = dict(sorted(compared.items(), key=lambda item: -item[1].metrics.bytes_per_token))
     with (corpus.folder / EXAMPLES_FILE).open("rb") as lines:
         examples = [json.loads(line) for line in lines]
     template = environment.from_string(Path(__file__).with_suffix(".html.jinja").read_text("utf-8"))
     return template.render(
         name=name,
-        corpus=corpus.manifest,
+        corpus_name=corpus.label.partition("/")[2],
+        corpus=corpus.figures,
         documents=sum(batch.size for batch in sample.batches),
         length=size_of(sample.batches),
         training=size_of(sample.training),
@@ -161,12 +117,14 @@ def render_page(
         tokenizers=ranked,
         colours=colours,
         gates=gates.plain(),
-        chart=_chart(curve, colours),
+        chart=draw_chart(curve, colours),
         groups={
             "by_source": {key: size_of(each) for key, each in sample.by_source.items()},
             "by_script": {key: size_of(each) for key, each in sample.by_script.items()},
         },
-        highest=lambda group, row: max(each.metrics[group][row] for each in ranked.values()),
+        highest=lambda group, row: max(
+            getattr(each.metrics, group)[row] for each in ranked.values()
+        ),
         passages={
             title: {key: pieces(each.library, text) for key, each in ranked.items()}
             for title, text in _passages(sample).items()

@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from tokmill.core.manifest import Artifact
-from tokmill.corpus.shards import content_draw, shards_of
+from tokmill.core.spans import Texts
+from tokmill.corpus.documents import drawn
+from tokmill.corpus.shards import CleanFigures, shards_of
 from tokmill.words.dfa import compile_dfa
 from tokmill.words.pattern import parse
 from tokmill.words.scan import scan
-from tokmill.words.spans import Spans, column_batches
 
 SCRIPTS = (
     "Latin", "Cyrillic", "Greek", "Arabic", "Hebrew", "Devanagari", "Bengali", "Tamil", "Telugu",
@@ -25,45 +26,39 @@ MAX_SHARDS = 64  # of training text, spread evenly over the corpus
 
 
 class Sample(NamedTuple):
-    by_source: dict[str, list[Spans]]
-    by_script: dict[str, list[Spans]]  # stretches of words in one writing system
+    by_source: dict[str, list[Texts]]
+    by_script: dict[str, list[Texts]]  # stretches of words in one writing system
     words: int  # as spaces part them
-    training: list[Spans]
+    training: list[Texts]
 
     @property
-    def batches(self) -> list[Spans]:
+    def batches(self) -> list[Texts]:
         return [batch for batches in self.by_source.values() for batch in batches]
 
 
-def size_of(batches: list[Spans]) -> int:
-    return sum(int((batch.ends - batch.starts).sum()) for batch in batches)
+def size_of(batches: list[Texts]) -> int:
+    return sum(batch.length for batch in batches)
 
 
-def _draw(corpus: Artifact, split: str, limit: int) -> Iterator[tuple[str, Spans]]:
+def _draw(corpus: Artifact[CleanFigures], split: str, limit: int) -> Iterator[tuple[str, Texts]]:
     shards = shards_of(corpus, split)
     if split == "train":
         shards = shards[:: -(-len(shards) // MAX_SHARDS)]
-    share = limit / max(1, sum(shard.size for shard in shards))
+    share = limit / max(1, sum(shard.amount.bytes for shard in shards))
     for shard in shards:
-        for table in shard.groups():
-            for batch in column_batches(table["text"]):
-                if share < 1:
-                    texts = batch.to_bytes()
-                    batch = Spans.from_bytes(
-                        [each for each in texts if content_draw(each, "words") < share]
-                    )
-                if len(batch.data):
-                    yield shard.source, batch
+        for texts in shard.texts():
+            if len((batch := drawn(texts, share)).data):
+                yield shard.source, batch
 
 
-def _matches(regex: str, batches: list[Spans]) -> list[Spans]:
+def _matches(regex: str, batches: list[Texts]) -> list[Texts]:
     automaton = compile_dfa(parse(regex), keep_gaps=False)
     found = (scan(automaton, batch).spans for batch in batches)
-    return [Spans(each.data, np.array(each.starts), np.array(each.ends)) for each in found]
+    return [Texts(each.data, np.array(each.starts), np.array(each.ends)) for each in found]
 
 
-def draw_sample(corpus: Artifact, limit: int) -> Sample:
-    by_source: dict[str, list[Spans]] = {}
+def draw_sample(corpus: Artifact[CleanFigures], limit: int) -> Sample:
+    by_source: dict[str, list[Texts]] = {}
     for source, batch in _draw(corpus, "heldout", limit):
         by_source.setdefault(source, []).append(batch)
     batches = [batch for each in by_source.values() for batch in each]

@@ -4,8 +4,8 @@ from typing import Annotated
 
 from pydantic import Field, field_validator
 
-from tokmill.core.manifest import Json
 from tokmill.core.settings import Settings, Share, Size, one_or_many
+from tokmill.report.figures import Metrics
 
 
 class Gates(Settings):
@@ -18,12 +18,13 @@ class Gates(Settings):
     min_round_trip: Share | None = None
     """The least share of documents that must decode to exactly their text, such as `100%`."""
 
-    def failures(self, metrics: Json) -> list[str]:
+    def failures(self, metrics: Metrics) -> list[str]:
         failed = []
         for gate, limit in self.plain().items():
             kind, _, figure = gate.partition("_")
-            if metrics[figure] < limit if kind == "min" else metrics[figure] > limit:
-                failed.append(f"{figure} is {metrics[figure]:g}, and {gate} is {limit:g}")
+            value = getattr(metrics, figure)
+            if value < limit if kind == "min" else value > limit:
+                failed.append(f"{figure} is {value:g}, and {gate} is {limit:g}")
         return failed
 
 

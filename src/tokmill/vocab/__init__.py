@@ -1,1 +1,1 @@
-"""From word counts to a Hugging Face tokenizer folder."""
+"""For the stage scripts that release 0.1 copied into projects. Nothing else imports this."""

@@ -1,6 +1,11 @@
-"""The counts artifact: Parquet files with the columns `word` and `count`."""
+"""Counts: the distinct words of some text, and how often each occurs. Training sees nothing else.
 
-from collections.abc import Iterator
+On disk they are Parquet files with the columns `word` and `count`.
+"""
+
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -8,28 +13,79 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tokmill.core.arrays import Array, view_numbers, view_strings
-from tokmill.core.manifest import Artifact, verify
-from tokmill.words.pipeline import Pipeline
-from tokmill.words.spans import Spans
+from tokmill.core.manifest import Artifact
+from tokmill.core.records import Json
+from tokmill.core.spans import Spans
+from tokmill.words.rules import WordRules
 
 SCHEMA = pa.schema([("word", pa.string()), ("count", pa.int64())])
+# The figures say what each of these would leave, so that training can name one that fits.
+MIN_COUNTS = (1, 2, 3, 5, 10, 20, 50, 100, 1000, 10_000)
 
 
-class WordCounts(NamedTuple):
+@dataclass(frozen=True)
+class Volume:
+    """Some text that was counted."""
+
+    documents: int = 0
+    bytes: int = 0
+    words: int = 0
+
+
+@dataclass(frozen=True)
+class Remainder:
+    """The distinct words that occur at least `min_count` times, and their length."""
+
+    min_count: int
+    distinct: int
+    bytes: int
+
+
+@dataclass(frozen=True)
+class CountFigures:
+    normalizer: Json | None
+    pre_tokenizer: Json | None
+    documents: int
+    bytes: int
+    words: int  # after weights, and without the rare ones
+    distinct: int
+    rare_words: int
+    rare_distinct: int
+    by_min_count: list[Remainder]
+    by_source: dict[str, Volume] | None = None  # before weights; release 0.1 did not record it
+
+
+class WordGroup(NamedTuple):
     words: Spans  # end to end
     counts: Array
 
 
-def pipeline_of(counts: Artifact) -> Pipeline:
-    return Pipeline.of(counts.manifest)
+@dataclass(frozen=True)
+class Counts:
+    """Iterating gives the words a group at a time, so that they need not all be in memory."""
+
+    figures: CountFigures
+    groups: Callable[[], Iterator[WordGroup]]
+
+    def __iter__(self) -> Iterator[WordGroup]:
+        return self.groups()
+
+    @property
+    def rules(self) -> WordRules:
+        """How the text was cut into these words. Keys are sorted, as they are in a manifest."""
+        parts = [self.figures.normalizer, self.figures.pre_tokenizer]
+        return WordRules(*json.loads(json.dumps(parts, sort_keys=True)))
 
 
-def read_counts(counts: Artifact) -> Iterator[WordCounts]:
-    """The words a row group at a time."""
-    verify(counts)
-    for name in counts.manifest["files"]:
-        with pq.ParquetFile(str(counts.folder / name)) as file:
-            for index in range(file.num_row_groups):
-                table = file.read_row_group(index, use_threads=False)
-                words = Spans.of(*view_strings(table["word"]))
-                yield WordCounts(words, view_numbers(table["count"], np.int64))
+def read_counts(artifact: Artifact[CountFigures]) -> Counts:
+    artifact.verify()
+
+    def groups() -> Iterator[WordGroup]:
+        for name in artifact.manifest.files:
+            with pq.ParquetFile(str(artifact.folder / name)) as file:
+                for index in range(file.num_row_groups):
+                    table = file.read_row_group(index, use_threads=False)
+                    words = Spans.of(*view_strings(table["word"]))
+                    yield WordGroup(words, view_numbers(table["count"], np.int64))
+
+    return Counts(artifact.figures, groups)

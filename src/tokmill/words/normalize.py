@@ -11,11 +11,11 @@ import numpy as np
 
 from tokmill.core.arrays import Array, grown, offsets_of
 from tokmill.core.kernel import at, kernel
+from tokmill.core.spans import Spans
 from tokmill.words.dfa import Automaton, compile_dfa
 from tokmill.words.pattern import UnsupportedError, parse
-from tokmill.words.pipeline import Pipeline
+from tokmill.words.rules import WordRules
 from tokmill.words.scan import scan
-from tokmill.words.spans import Spans
 from tokmill.words.table import WordTable
 
 BY_CLUSTER = {"NFC", "NFD", "NFKC", "NFKD", "Lowercase", "StripAccents", "BertNormalizer"}
@@ -55,11 +55,11 @@ def _rewrite(
 
 
 class Normalizer:
-    def __init__(self, pipeline: Pipeline) -> None:
-        for step in pipeline.normalizers:
+    def __init__(self, rules: WordRules) -> None:
+        for step in rules.normalizers:
             if step["type"] not in BY_CLUSTER:
                 raise UnsupportedError(f"the normaliser {step['type']}")
-        self._normalize = pipeline.library().normalizer.normalize_str
+        self._normalize = rules.library().normalizer.normalize_str
         self._plain = np.zeros(256, np.uint8)  # what a plain byte becomes; 0 for the others
         self._plain[list(_PLAIN)] = list(self._normalize(_PLAIN.decode()).encode())
         self._forget()

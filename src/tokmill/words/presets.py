@@ -1,6 +1,6 @@
 """The named splits, as pre-tokenizers in the form that tokenizer.json has."""
 
-from tokmill.core.manifest import Json
+from tokmill.core.records import Json
 
 _CONTRACTION = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)"
 _LEAD = r"[^\r\n\p{L}\p{N}]?"

@@ -12,7 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tokmill.core.arrays import Array, offsets_of, read_range, write_array
-from tokmill.words.spans import Spans
+from tokmill.core.keys import Stored
+from tokmill.core.spans import Spans
 from tokmill.words.table import WordCounter
 
 BUCKET_BITS = 14
@@ -23,7 +24,8 @@ BYTES_PER_WORD = 120  # in a table at its emptiest, beside three copies of the t
 
 
 class Run(NamedTuple):
-    path: Path  # without a suffix
+    folder: Stored
+    name: str  # of its files, without their suffixes
     weight: int
 
 
@@ -55,7 +57,8 @@ def write_run(path: Path, counter: WordCounter) -> None:
 def add_up(runs: Sequence[Run], buckets: range, budget: int) -> WordCounter | None:
     """The total of some buckets; None if they are several and need more memory than `budget`."""
     counter = WordCounter()
-    for path, weight in runs:
+    for folder, name, weight in runs:
+        path = folder.path / name
         index = read_range(path.with_suffix(".index"), PLACE, buckets.start, buckets.stop + 1)
         (first_entry, first_byte), (last_entry, last_byte) = index[0].tolist(), index[-1].tolist()
         entries = read_range(path.with_suffix(".entries"), ENTRY, first_entry, last_entry)

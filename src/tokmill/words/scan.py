@@ -11,11 +11,11 @@ import numpy as np
 
 from tokmill.core.arrays import Array, offsets_of
 from tokmill.core.kernel import at, helper, kernel
+from tokmill.core.spans import Cut, Spans
 from tokmill.core.unicode import members
 from tokmill.words.dfa import BEGIN, CUT, DEAD, GAP, KEEP, SEARCH, START, Automaton
-from tokmill.words.spans import Cut, Spans
 
-# Numba bakes these into the compiled code, and its cache watches only this file.
+# Numba bakes these into the compiled code, whose cache does not watch dfa.py.
 if (DEAD, START, BEGIN, GAP, KEEP, CUT, SEARCH) != (0, 1, 2, 3, 1, 2, 4):
     raise ImportError("the constants of dfa.py changed; update this line, to compile again")
 

@@ -4,10 +4,11 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, ConfigDict, Field
 
-from tokmill.core.errors import first_line, suggest
-from tokmill.core.settings import Settings, one_or_many, parse_share, parse_size
-from tokmill.corpus.sources import Separator
-from tokmill.words.presets import PRESETS
+from tokmill.core.errors import SettingError, first_line, suggest
+from tokmill.core.records import Json
+from tokmill.core.settings import Separator, Settings, one_or_many, parse_share, parse_size
+from tokmill.words.presets import PRESETS, isolate, remove
+from tokmill.words.rules import WordRules, byte_level, sequence
 
 Normalizer = Literal["nfc", "nfd", "nfkc", "nfkd", "lowercase", "strip_accents"]
 
@@ -52,11 +53,14 @@ Step = Annotated[
 ]
 
 
-class Words(Settings):
-    """Which text to count, and how it is cut into words. No token crosses a word's edge."""
+NORMALIZERS = {"lowercase": "Lowercase", "strip_accents": "StripAccents"}  # else in capitals
+BYTE_LEVEL = WordRules(None, sequence([*PRESETS["o200k"], byte_level()], "pretokenizers"))
+BERT = WordRules(None, PRESETS["bert"][0])
 
-    corpus: str
-    """An entry of `corpora`."""
+
+class Counting(Settings):
+    """How text is cut into words, and which of them count."""
+
     split: Annotated[Annotated[list[Step], Field(min_length=1)] | None, one_or_many(Step)] = None
     """A preset, `{regex: ...}`, `{separator: ...}`, or a list of these, applied in turn. By
     default `o200k` for BPE, `bert` for WordPiece, and the base's split for `extend`."""
@@ -67,14 +71,56 @@ class Words(Settings):
         Annotated[int | float, BeforeValidator(_sample, json_schema_input_type=str | float)] | None
     ) = None
     """Count only about this much text (`5GB`, or `10%`), drawn by content hash."""
-    weights: dict[str, Annotated[int, Field(ge=0, le=1_000_000)]] = {}
-    """By source name: count that source as if it were repeated so often."""
     min_count: Annotated[int, Field(ge=1)] = 1
     """Leave rarer words out of training."""
 
+    def rules(self, default: WordRules) -> WordRules:
+        """These settings as parts of a tokenizer; what they leave out comes from `default`."""
+        normalizer, pre_tokenizer = default
+        if self.normalize is not None:
+            steps = [{"type": NORMALIZERS.get(name, name.upper())} for name in self.normalize]
+            normalizer = sequence(steps, "normalizers")
+        if self.split == ["gpt2"] and default.is_byte_level:
+            pre_tokenizer = byte_level(use_regex=True)  # the form that other runtimes recognise
+        elif self.split is not None:
+            splits = [each for step in self.split for each in _described(step)]
+            if default.is_byte_level:
+                splits.append(byte_level())
+            pre_tokenizer = sequence(splits, "pretokenizers")
+        return WordRules(normalizer, pre_tokenizer)
+
+    def share_of(self, available: int) -> float:
+        """The share to count of so many bytes."""
+        if isinstance(self.sample, int):
+            return min(1.0, self.sample / max(1, available))
+        return self.sample or 1.0
+
+    def nothing_left(self) -> SettingError:
+        causes = [
+            each for each in ("sample", "weights", "min_count") if each in self.model_fields_set
+        ]
+        return SettingError(
+            "", f"no words are left to count; check {' and '.join(causes) or 'split'}"
+        )
+
+
+def _described(step: str | Regex | Separator) -> list[Json]:
+    if isinstance(step, str):
+        return PRESETS[step]
+    return [isolate(step.regex) if isinstance(step, Regex) else remove(step.separator)]
+
+
+class Words(Counting):
+    """Which text to count, and how it is cut into words. No token crosses a word's edge."""
+
+    corpus: str
+    """An entry of `corpora`."""
+    weights: dict[str, Annotated[int, Field(ge=0, le=1_000_000)]] = {}
+    """By source name: count that source as if it were repeated so often."""
+
 
 class CountEntry(Settings):
-    """An entry of bpe, wordpiece or extend, as far as count reads it."""
+    """A model's settings, as far as counting reads them."""
 
     model_config = ConfigDict(extra="ignore")
 

@@ -1,35 +1,37 @@
 """Cut documents into words: with our scanner where it is exact, else with the library."""
 
 import json
-import os
 from collections.abc import Callable
 from functools import cache, partial
 
 import numpy as np
 
+from tokmill.core import machine
 from tokmill.core.arrays import offsets_of
 from tokmill.core.errors import TokmillError
-from tokmill.core.manifest import Json
+from tokmill.core.records import Json
+from tokmill.core.spans import Cut, Spans, Texts, checked
 from tokmill.core.unicode import contains, pre_tokenizer_edges
+from tokmill.words.byte_symbols import unspell
 from tokmill.words.dfa import compile_dfa
 from tokmill.words.normalize import Normalizer
 from tokmill.words.pattern import Char, Choice, Node, Repeat, UnsupportedError, literal, parse
-from tokmill.words.pipeline import Pipeline, unspell
 from tokmill.words.presets import DIGITS, GPT2, GROUP_DIGITS
+from tokmill.words.rules import WordRules
 from tokmill.words.scan import add_prefix_space, group_digits, scan
-from tokmill.words.spans import Cut, Spans
 
 Step = Callable[[Spans], Cut]
 Splitter = Callable[[Spans], Cut]  # from documents to words; not to be shared between threads
 
+LIBRARY_ONLY = "TOKMILL_ENGINE=library"
 SAMPLE_DOCUMENTS = 3  # of a shard are also run through the library,
 SAMPLE_BYTES = 6000  # each up to this length
 
 
-def library_splitter(pipeline: Pipeline) -> Splitter:
-    tokenizer = pipeline.library()
+def library_splitter(rules: WordRules) -> Splitter:
+    tokenizer = rules.library()
     normalizer, pre_tokenizer = tokenizer.normalizer, tokenizer.pre_tokenizer
-    to_bytes = unspell if pipeline.is_byte_level else str.encode
+    to_bytes = unspell if rules.is_byte_level else str.encode
 
     def words_of(text: str) -> list[bytes]:
         text = normalizer.normalize_str(text) if normalizer else text
@@ -44,17 +46,16 @@ def library_splitter(pipeline: Pipeline) -> Splitter:
     return split
 
 
-def fast_splitter(pipeline: Pipeline) -> Splitter:
-    """Raises UnsupportedError for a pipeline that it cannot run exactly."""
-    if os.environ.get("TOKMILL_ENGINE") == "library":
-        raise UnsupportedError("TOKMILL_ENGINE=library")
-    if any(step["type"] == "ByteLevel" for step in pipeline.splits[:-1]):
+def fast_splitter(rules: WordRules) -> Splitter:
+    """Raises UnsupportedError for rules that it cannot run exactly."""
+    if any(step["type"] == "ByteLevel" for step in rules.splits[:-1]):
         raise UnsupportedError("a split after ByteLevel")
-    steps = [each for step in pipeline.splits for each in _steps(json.dumps(step))]
-    normalize = Normalizer(pipeline) if pipeline.normalizers else None
+    steps = [each for step in rules.splits for each in _steps(json.dumps(step))]
+    normalize = Normalizer(rules) if rules.normalizers else None
 
     def split(documents: Spans) -> Cut:
-        spans = normalize(documents) if normalize else documents
+        spans: Spans = checked(documents)
+        spans = normalize(spans) if normalize else spans
         filled = spans.ends > spans.starts
         spans, first = spans.select(filled), offsets_of(filled)
         for step in steps:
@@ -65,19 +66,15 @@ def fast_splitter(pipeline: Pipeline) -> Splitter:
     return split
 
 
-def why_slow(pipeline: Pipeline) -> str:
-    """What keeps a pipeline from the fast path; empty if nothing does."""
+def why_slow(rules: WordRules) -> str:
+    """What keeps rules from the fast path; empty if nothing does."""
+    if machine.library_only():
+        return LIBRARY_ONLY
     try:
-        fast_splitter(pipeline)
+        fast_splitter(rules)
     except UnsupportedError as error:
         return str(error)
     return ""
-
-
-def slow_notice(label: str, reason: str) -> str:
-    return (
-        f"{label}: running through the tokenizers library (exact, but slower) because of {reason}"
-    )
 
 
 def _scanner(node: Node, *, keep_matches: bool = True, keep_gaps: bool = True) -> Step:
@@ -125,14 +122,14 @@ def _steps(described: str) -> list[Step]:
     raise UnsupportedError(f"the pre-tokenizer {step['type']} {step.get('behavior', '')}".strip())
 
 
-def sample_of(documents: Spans) -> Spans:
+def sample_of(documents: Spans) -> Texts:
     """What the safety net checks of a batch: a few documents, evenly spread, cut short."""
     chosen = np.linspace(0, documents.size - 1, min(SAMPLE_DOCUMENTS, documents.size)).astype(int)
     some = documents.select(chosen)
     short = Spans(
         some.data, some.starts, np.minimum(some.ends, some.starts + np.int64(SAMPLE_BYTES))
     )
-    return Spans.from_bytes([each.decode(errors="ignore").encode() for each in short.to_bytes()])
+    return Texts.from_strings(each.decode(errors="ignore") for each in short.to_bytes())
 
 
 def disagreement(where: object, what: str, text: str) -> TokmillError:

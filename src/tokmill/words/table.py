@@ -12,7 +12,7 @@ import numpy as np
 
 from tokmill.core.arrays import Array, grown
 from tokmill.core.kernel import at, helper, kernel, load8, mix, prefetch, shift_right
-from tokmill.words.spans import Spans
+from tokmill.core.spans import Spans
 
 HEAD, TAIL = 0, 1
 SHORT, LONG = 11, 0xFF
@@ -158,6 +158,10 @@ class WordTable:
     def length(self) -> int:
         """The bytes of all its words."""
         return int(self._offsets[self.size])
+
+    @property
+    def lengths(self) -> Array:
+        return np.diff(self._offsets[: self.size + 1])
 
     def number(self, words: Spans) -> Array:
         """Each word's number. New words get the numbers from `size` on."""

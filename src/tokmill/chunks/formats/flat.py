@@ -4,13 +4,17 @@ from pathlib import Path
 
 import numpy as np
 
+from tokmill.chunks.formats.format import Format, ReadRow, from_ids
 from tokmill.chunks.rows import Rows
-from tokmill.core.arrays import Array, write_array
+from tokmill.core.arrays import write_array
 
 
-def write(stem: Path, rows: Rows) -> None:
+def _write(stem: Path, rows: Rows) -> None:
     write_array(stem.with_suffix(".bin"), rows.values["ids"])
 
 
-def memory_map(path: Path, dtype: str) -> Array:
-    return np.memmap(path, dtype, "r")
+def open_ids(path: Path, dtype: str) -> ReadRow:
+    return from_ids(np.memmap(path, dtype, "r"))
+
+
+FORMAT = Format(".bin", _write, open_ids, ("uint16", "uint32"), "unmarked")

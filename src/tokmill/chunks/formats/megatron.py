@@ -5,13 +5,16 @@ from pathlib import Path
 
 import numpy as np
 
+from tokmill.chunks.formats.flat import open_ids
+from tokmill.chunks.formats.format import Format
 from tokmill.chunks.rows import Rows
 from tokmill.core.arrays import write_array
 
+UINT16_LIMIT = 65_499  # Megatron's own rule
 TYPE_CODES = {"uint16": 8, "int32": 4}
 
 
-def write(stem: Path, rows: Rows) -> None:
+def _write(stem: Path, rows: Rows) -> None:
     ids, count = rows.values["ids"], len(rows.filled)
     header = struct.pack("<9sQBQQ", b"MMIDIDX", 1, TYPE_CODES[ids.dtype.name], count, count + 1)
     write_array(stem.with_suffix(".bin"), ids)
@@ -22,3 +25,6 @@ def write(stem: Path, rows: Rows) -> None:
         rows.offsets[:-1] * ids.itemsize,
         np.arange(count + 1, dtype=np.int64),
     )
+
+
+FORMAT = Format(".bin", _write, open_ids, (*TYPE_CODES,), "stored", uint16_limit=UINT16_LIMIT)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
+from tokmill.chunks.formats.format import Format, ReadRow, from_ids
 from tokmill.chunks.rows import Rows
 from tokmill.core.arrays import Array
 
@@ -18,10 +19,12 @@ def save(path: Path, array: Array) -> None:
         stream.write(array.reshape(-1).view(np.uint8).data)
 
 
-def write(stem: Path, rows: Rows) -> None:
+def _write(stem: Path, rows: Rows) -> None:
     save(stem.with_suffix(".npy"), rows.values["ids"].reshape(len(rows.filled), -1))
 
 
-def memory_map(path: Path, dtype: str) -> Array:
-    ids: Array = np.load(path, mmap_mode="r").reshape(-1)
-    return ids
+def _open(path: Path, dtype: str) -> ReadRow:
+    return from_ids(np.load(path, mmap_mode="r").reshape(-1))
+
+
+FORMAT = Format(".npy", _write, _open, ("uint16", "uint32", "int32"), "fixed")

@@ -3,14 +3,17 @@
 TRL builds positions from `seq_lengths`, so they add up to the row: padding is a last entry.
 """
 
+import threading
+from bisect import bisect_right
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from tokmill.chunks.formats.format import Format
 from tokmill.chunks.rows import IGNORE, Rows
-from tokmill.core.arrays import Array, batches, numbers, offsets_of
+from tokmill.core.arrays import Array, batches, numbers, offsets_of, view_numbers
 
 GROUP_TOKENS = 250_000  # small enough to read one row at random
 
@@ -30,7 +33,7 @@ def _sequence_lengths(rows: Rows) -> tuple[Array, Array]:
     return lengths, offsets_of(per_row + (padding > 0))
 
 
-def write(stem: Path, rows: Rows) -> None:
+def _write(stem: Path, rows: Rows) -> None:
     lengths, places = _sequence_lengths(rows)
     extra = {"mask": "labels", "word_ids": "word_ids"}
     names = ["input_ids", "seq_lengths", *(extra[name] for name in extra if name in rows.values)]
@@ -51,3 +54,36 @@ def write(stem: Path, rows: Rows) -> None:
             if "word_ids" in values:
                 columns.append(_lists(values["word_ids"], edges))
             writer.write_table(pa.Table.from_arrays(columns, schema=schema))
+
+
+class _Reader:
+    """Keeps the row group that it read last."""
+
+    def __init__(self, path: Path, dtype: str) -> None:
+        self.file = pq.ParquetFile(str(path), memory_map=True)
+        groups = map(self.file.metadata.row_group, range(self.file.num_row_groups))
+        self.first_rows = offsets_of([group.num_rows for group in groups]).tolist()
+        self.lock = threading.Lock()  # Arrow crashes if two threads read one file
+        self.group, self.table = -1, None
+
+    def __call__(self, row: int, tokens: slice) -> dict[str, Array]:
+        group = bisect_right(self.first_rows, row) - 1
+        with self.lock:
+            if group != self.group:
+                self.table, self.group = self.file.read_row_group(group, use_threads=False), group
+            table: pa.Table = self.table
+
+        def cell(column: str) -> Array:
+            return view_numbers(table[column][row - self.first_rows[group]].values, np.int32)
+
+        values = {"ids": cell("input_ids")}
+        if "labels" in table.column_names:
+            values["mask"] = cell("labels") != IGNORE
+        if "word_ids" in table.column_names:
+            values["word_ids"] = cell("word_ids")
+        return values
+
+
+FORMAT = Format(
+    ".parquet", _write, _Reader, ("int32",), "stored", has_columns=True, for_datasets=True
+)

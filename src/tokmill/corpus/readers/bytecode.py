@@ -11,10 +11,10 @@ import sys
 import warnings
 from collections.abc import Iterator
 from types import CodeType
-from typing import IO
 
 from tokmill.corpus.readers.records import Broken, Records, too_large
-from tokmill.corpus.sources import Reading
+from tokmill.corpus.readers.settings import Reading
+from tokmill.corpus.readers.streams import Opened
 
 PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 SEPARATOR = " <SEP> "
@@ -23,8 +23,8 @@ _NAMES = {*dis.hasname, *dis.haslocal, *dis.hasfree}
 _JUMPS = {*dis.hasjrel, *dis.hasjabs}
 
 
-def read_bytecode(stream: IO[bytes], reading: Reading) -> Records:
-    source = stream.read(reading.max_document_size + 1)
+def read_bytecode(file: Opened, reading: Reading) -> Records:
+    source = file.stream.read(reading.max_document_size + 1)
     if len(source) > reading.max_document_size:
         yield 1, too_large(reading, source)
         return

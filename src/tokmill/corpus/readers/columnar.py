@@ -1,6 +1,6 @@
 """Parquet and Arrow. Only the wanted columns are read."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import IO, Any
 
@@ -17,7 +17,8 @@ from tokmill.corpus.readers.records import (
     no_field,
     wanted_fields,
 )
-from tokmill.corpus.sources import Reading
+from tokmill.corpus.readers.settings import Reading
+from tokmill.corpus.readers.streams import Opened, seekable
 
 BATCH_BYTES = 8_000_000
 
@@ -50,7 +51,9 @@ def _columns(schema: pa.Schema, reading: Reading) -> list[list[str]]:
     if not paths:
         raise UnreadableError(no_field(reading, schema.names))
     holds_messages = any(pa.types.is_nested(schema.field(path[0]).type) for path in paths)
-    return paths + [["tools"]] * (holds_messages and "tools" in schema.names)
+    if holds_messages and "tools" in schema.names:
+        paths.append(["tools"])
+    return paths
 
 
 def _records(batches: Iterator[pa.RecordBatch], reading: Reading, row: int) -> Records:
@@ -71,7 +74,12 @@ def _one_record(batch: pa.RecordBatch) -> Any:
         return Broken("not valid UTF-8; mend it", error.object)
 
 
-def read_parquet(stream: IO[bytes], reading: Reading, groups: range | None) -> Records:
+def read_parquet(file: Opened, reading: Reading) -> Records:
+    with seekable(file.stream) as stream:
+        yield from read_row_groups(stream, reading, None)
+
+
+def read_row_groups(stream: IO[bytes], reading: Reading, groups: range | None) -> Records:
     with decoding("Parquet"):
         file = pq.ParquetFile(stream, buffer_size=1 << 20, pre_buffer=False)
         columns = [".".join(path) for path in _columns(file.schema_arrow, reading)]
@@ -96,12 +104,16 @@ def arrow_batches(stream: IO[bytes]) -> Iterator[pa.RecordBatch]:
     return (batch for batch in pa.ipc.open_stream(stream))
 
 
-def read_arrow(stream: IO[bytes], reading: Reading) -> Records:
+def read_arrow(file: Opened, reading: Reading) -> Records:
+    with seekable(file.stream) as stream, decoding("Arrow"):
+        yield from read_batches(arrow_batches(stream), reading)
+
+
+def read_batches(batches: Iterable[pa.RecordBatch], reading: Reading) -> Records:
     def slices() -> Iterator[pa.RecordBatch]:
-        for batch in arrow_batches(stream):
+        for batch in batches:
             batch = batch.select([path[0] for path in _columns(batch.schema, reading)])
             for start in range(0, len(batch), 1024):
                 yield batch.slice(start, 1024)
 
-    with decoding("Arrow"):
-        yield from _records(slices(), reading, 0)
+    return _records(slices(), reading, 0)

@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Iterator
 from itertools import islice
-from typing import IO, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from tokmill.corpus.readers.records import (
     Broken,
@@ -16,8 +16,8 @@ from tokmill.corpus.readers.records import (
     too_large,
     wanted_fields,
 )
-from tokmill.corpus.readers.streams import NOT_UTF8, with_newlines
-from tokmill.corpus.sources import Reading
+from tokmill.corpus.readers.settings import Reading
+from tokmill.corpus.readers.streams import NOT_UTF8, Opened, with_newlines
 
 DELIMITERS = ",;\t|"
 TITLE_ROWS = 50  # how far down the header may be
@@ -78,7 +78,8 @@ def _find_header(head: bytes, reading: Reading) -> tuple[Header, int]:
     raise UnreadableError(no_field(reading, likely_header(rows).names))
 
 
-def read_delimited(head: bytes, stream: IO[bytes], reading: Reading) -> Records:
+def read_delimited(file: Opened, reading: Reading) -> Records:
+    head, stream = file
     if not head.strip():
         return
     header, column = _find_header(head, reading)

@@ -10,14 +10,14 @@ from typing import Any
 
 from tokmill.corpus.readers.records import (
     Broken,
-    Document,
+    Content,
     Records,
     from_record,
     too_large,
     wanted_fields,
 )
+from tokmill.corpus.readers.settings import Reading
 from tokmill.corpus.readers.streams import NOT_UTF8
-from tokmill.corpus.sources import Reading
 
 MAX_DEPTH = 1024  # simdjson's limit
 TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep; flatten it"
@@ -70,7 +70,7 @@ def _quick_reader(field: str) -> Callable[[bytes], str | None]:
     return read
 
 
-def _read_with_care(line: bytes, reading: Reading) -> Document:
+def _read_with_care(line: bytes, reading: Reading) -> Content:
     try:
         text = line.decode()
         if too_deep(text):

@@ -1,4 +1,8 @@
-"""A JSON array, or JSON objects that span lines, read one record at a time."""
+"""A JSON array, or JSON objects that span lines, read one record at a time.
+
+Python's own decoder parses each record, from a window on the text. The streaming libraries refuse
+a whole file over half an emoji (json-stream) or a NaN in an unused field (ijson).
+"""
 
 import codecs
 import json
@@ -6,10 +10,11 @@ import re
 from collections.abc import Iterator
 from typing import IO, Any
 
-from tokmill.corpus.readers.json_lines import DECODER, TOO_DEEP, too_deep
-from tokmill.corpus.readers.records import Records, UnreadableError, from_record, too_large
-from tokmill.corpus.readers.streams import BLOCK, NOT_UTF8
-from tokmill.corpus.sources import Reading
+from tokmill.corpus.readers import streams
+from tokmill.corpus.readers.json_lines import DECODER, TOO_DEEP, read_lines, too_deep
+from tokmill.corpus.readers.records import Broken, Records, UnreadableError, from_record, too_large
+from tokmill.corpus.readers.settings import Reading
+from tokmill.corpus.readers.streams import BLOCK, NOT_UTF8, Opened
 
 _SPACE = re.compile(r"[ \t\r\n\ufeff]*")
 
@@ -76,9 +81,16 @@ class _Scanner:
         raise self.fail(f"not valid JSON ({error.msg}); mend the file", lines_on)
 
 
-def read_values(stream: IO[bytes], reading: Reading) -> Records:
-    for line, value in json_values(stream, reading):
-        yield line, from_record(value, reading)
+def read_json(file: Opened, reading: Reading) -> Records:
+    """Any layout, whatever the extension says."""
+    head, stream = file
+    if is_json_lines(head):
+        stream = streams.with_newlines(stream) if streams.has_lone_returns(head) else stream
+        yield from read_lines(streams.lines(stream, reading.max_document_size), reading)
+        return
+    for number, (line, value) in enumerate(json_values(stream, reading), 1):
+        content = from_record(value, reading)
+        yield number, content._replace(line=line) if isinstance(content, Broken) else content
 
 
 def json_values(stream: IO[bytes], reading: Reading) -> Iterator[tuple[int, Any]]:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from tokmill.core.errors import TokmillError
-from tokmill.corpus.sources import Reading
+from tokmill.corpus.readers.settings import Reading
 
 DEFAULT_FIELDS = ("text", "raw_content_lines", "messages", "conversations")
 ROLES = {"human": "user", "gpt": "assistant"}  # ShareGPT's names
@@ -24,6 +24,7 @@ class Broken(NamedTuple):
 
     reason: str
     content: bytes | str
+    line: int | None = None  # of the fault, where the record's number does not say it
 
 
 class UnreadableError(TokmillError):
@@ -33,9 +34,21 @@ class UnreadableError(TokmillError):
         super().__init__(reason)
         self.line = line
 
+    def at(self, file: object) -> TokmillError:
+        return TokmillError(f"{file}:{self.line}: {self}" if self.line else f"{file}: {self}")
 
-Document = str | Conversation | Broken
-Records = Iterator[tuple[int, Document]]
+
+class Utf8(NamedTuple):
+    """A document as it is stored."""
+
+    text: bytes
+    messages: bytes
+    tools: bytes
+    repaired: bool  # whether half of a character became U+FFFD
+
+
+Content = str | Conversation | Broken
+Records = Iterator[tuple[int, Content]]
 
 
 def too_large(reading: Reading, start: bytes | str) -> Broken:
@@ -80,7 +93,7 @@ def lookup(record: Any, path: str) -> Any:
     return MISSING if key is None else lookup(record[key], rest)
 
 
-def from_record(record: Any, reading: Reading, raw: bytes | None = None) -> Document:
+def from_record(record: Any, reading: Reading, raw: bytes | None = None) -> Content:
     """The document in a JSON value or a table's row. `raw` is the record as it was written."""
     try:
         if isinstance(record, str) and not reading.field:
@@ -103,7 +116,7 @@ def _kind(value: object) -> str:
     return "null" if value is None else names.get(type(value), f"a {type(value).__name__}")
 
 
-def _document(value: Any, tools: Any) -> Document:
+def _document(value: Any, tools: Any) -> Content:
     if value is None or isinstance(value, str):
         return value or ""
     if isinstance(value, bytes):
@@ -151,6 +164,19 @@ def _dump(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, default=str)
 
 
-def without_surrogates(text: str) -> str:
+def to_utf8(content: Content, reading: Reading) -> Utf8 | Broken:
+    if isinstance(content, Broken):
+        return content
+    text, messages, tools = (content, "", "") if isinstance(content, str) else content
+    try:
+        stored = Utf8(text.encode(), messages.encode(), tools.encode(), False)
+    except UnicodeEncodeError:
+        stored = Utf8(_mended(text), _mended(messages), _mended(tools), True)
+    if len(stored.text) > reading.max_document_size:
+        return too_large(reading, stored.text)
+    return stored
+
+
+def _mended(text: str) -> bytes:
     """JSON can spell half of a character, which UTF-8 cannot hold."""
-    return re.sub("[\ud800-\udfff]", "\ufffd", text)
+    return re.sub("[\ud800-\udfff]", "\ufffd", text).encode()

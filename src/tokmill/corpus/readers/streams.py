@@ -3,8 +3,11 @@
 import codecs
 import io
 import re
+import shutil
+import tempfile
 from collections.abc import Callable, Iterator
-from typing import IO, Any, cast
+from contextlib import contextmanager
+from typing import IO, Any, NamedTuple, cast
 
 from tokmill.corpus.readers.records import UnreadableError
 
@@ -24,6 +27,13 @@ _MARKS = [  # UTF-32's start like UTF-16's, so they come first
     (codecs.BOM_UTF16_BE, "utf-16"),
     (codecs.BOM_UTF8, "utf-8"),
 ]
+
+
+class Opened(NamedTuple):
+    """A file's content, as a reader gets it."""
+
+    head: bytes  # of text: its first bytes, which the stream still has
+    stream: IO[bytes]
 
 
 class _Blocks(io.RawIOBase):
@@ -47,12 +57,11 @@ def _stream(next_block: Callable[[], bytes], first: bytes = b"") -> IO[bytes]:
     return io.BufferedReader(_Blocks(next_block, first), HEAD)
 
 
-def peek(stream: IO[bytes]) -> tuple[bytes, IO[bytes]]:
-    """A stream's first bytes, and a stream that still has them."""
+def peek(stream: IO[bytes]) -> Opened:
     head = stream.read(HEAD)
     if len(head) < HEAD:
-        return head, io.BytesIO(head)
-    return head, _stream(lambda: stream.read(BLOCK), head)
+        return Opened(head, io.BytesIO(head))
+    return Opened(head, _stream(lambda: stream.read(BLOCK), head))
 
 
 def compression(head: bytes) -> str | None:
@@ -107,13 +116,13 @@ def encoding_of(head: bytes, stated: str) -> str:
     return stated
 
 
-def as_utf8(stream: IO[bytes], stated: str) -> tuple[bytes, IO[bytes]]:
-    """The start and the whole of a stream, as UTF-8 with no byte order mark."""
+def as_utf8(stream: IO[bytes], stated: str) -> Opened:
+    """A stream as UTF-8 with no byte order mark."""
     head, stream = peek(stream)
     encoding = encoding_of(head, stated)
     if encoding in ("utf-8", "utf-8-sig"):
         if not head.startswith(codecs.BOM_UTF8):
-            return head, stream
+            return Opened(head, stream)
         stream.read(len(codecs.BOM_UTF8))
         return peek(stream)
     decoder = codecs.getincrementaldecoder(encoding)()
@@ -154,6 +163,21 @@ def lines(stream: IO[bytes], limit: int) -> Iterator[bytes]:
         yield line
         while line and not line.endswith(b"\n"):
             line = stream.readline(BLOCK)
+
+
+def has_lone_returns(head: bytes) -> bool:
+    return b"\r" in head and b"\n" not in head
+
+
+@contextmanager
+def seekable(stream: IO[bytes]) -> Iterator[IO[bytes]]:
+    if stream.seekable():
+        yield stream
+        return
+    with tempfile.TemporaryFile() as copy:
+        shutil.copyfileobj(stream, copy)
+        copy.seek(0)
+        yield copy
 
 
 def is_binary(head: bytes) -> bool:

@@ -4,13 +4,14 @@ import re
 from collections.abc import Iterator
 from typing import IO
 
-from tokmill.corpus.readers.records import Broken, Document, Records, too_large
-from tokmill.corpus.readers.streams import BLOCK, NOT_UTF8, lines, with_newlines
-from tokmill.corpus.sources import Reading, Separator
+from tokmill.core.settings import Separator
+from tokmill.corpus.readers.records import Broken, Content, Records, too_large
+from tokmill.corpus.readers.settings import Reading
+from tokmill.corpus.readers.streams import BLOCK, NOT_UTF8, Opened, lines, with_newlines
 
 
-def read_text(stream: IO[bytes], reading: Reading) -> Records:
-    stream, limit = with_newlines(stream), reading.max_document_size
+def read_text(file: Opened, reading: Reading) -> Records:
+    stream, limit = with_newlines(file.stream), reading.max_document_size
     parts: Iterator[tuple[int, bytes]]
     if isinstance(reading.documents, Separator):
         parts = _separated(stream, reading.documents.separator.encode(), limit)
@@ -21,7 +22,7 @@ def read_text(stream: IO[bytes], reading: Reading) -> Records:
     else:
         parts = _whole(stream, limit)
     for line, content in parts:
-        document: Document
+        document: Content
         try:
             document = content.decode() if len(content) <= limit else _too_large(reading, content)
         except UnicodeDecodeError as error:

@@ -1,0 +1,1 @@
+"""What `import tokmill` offers: the library without a project."""

@@ -1,0 +1,96 @@
+"""Train a tokenizer in one call. The steps are those of count, training and post_configure."""
+
+import warnings
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, TypeVar
+
+from tokmill.api.keywords import Keywords
+from tokmill.api.texts import TextsLike, as_batches
+from tokmill.api.tokenizer import LoadedTokenizer
+from tokmill.core.errors import TokmillError
+from tokmill.core.spans import Texts
+from tokmill.corpus.documents import drawn
+from tokmill.models.assemble import Assembly, assemble, check_tokens
+from tokmill.models.chat_template import read_template
+from tokmill.models.tokenizer import Config
+from tokmill.train.bpe import BpeTraining, learn_bpe
+from tokmill.train.settings import FreshTraining
+from tokmill.train.trained import Trained
+from tokmill.train.wordpiece import WordPieceTraining, learn_wordpiece
+from tokmill.words.counting import count_texts
+from tokmill.words.counts import Counts
+from tokmill.words.rules import WordRules
+from tokmill.words.settings import BERT, BYTE_LEVEL, Counting
+from tokmill.words.splitter import why_slow
+
+T = TypeVar("T", bound=FreshTraining)
+
+
+def train_bpe(texts: TextsLike, vocab_size: int, **settings: Any) -> LoadedTokenizer:
+    """Train a byte-level BPE tokenizer, on all cores. It gives the same files as the pipeline.
+
+    `texts` is strings in any iterable, an Arrow column or table, a `datasets.Dataset`, or a
+    `pathlib.Path` to a file, a folder or a glob. Every text counts: none is dropped or held out.
+
+    The keywords are settings of params.yaml, by the same names and with the same defaults:
+
+        of a `bpe` entry         special_tokens, min_frequency, max_token_bytes, ...
+        of its `words`           split, normalize, sample, min_count
+        of a `tokenizers` entry  eos_token, bos_token, add_bos, chat_template, ...
+        of a source              field, documents, format, encoding, on_error, ...
+
+    >>> tokenizer = train_bpe(
+    ...     ["low lower lowest"] * 3, vocab_size=260, special_tokens=["<eos>"], eos_token="<eos>"
+    ... )
+    >>> len(tokenizer.encode(" low")), tokenizer.eos_token_id
+    (1, 0)
+    """
+    return _train(texts, settings | {"vocab_size": vocab_size}, BpeTraining, BYTE_LEVEL, learn_bpe)
+
+
+def train_wordpiece(texts: TextsLike, vocab_size: int, **settings: Any) -> LoadedTokenizer:
+    """Train a WordPiece tokenizer, as for BERT. The arguments are as for `train_bpe`.
+
+    The keywords of a `wordpiece` entry take the place of those of a `bpe` entry.
+
+    >>> tokenizer = train_wordpiece(["Low lower lowest"] * 3, vocab_size=21, normalize="lowercase")
+    >>> len(tokenizer.encode("LOW"))  # with [CLS] and [SEP]
+    3
+    """
+    given = settings | {"vocab_size": vocab_size}
+    return _train(texts, given, WordPieceTraining, BERT, learn_wordpiece)
+
+
+def _train(
+    texts: TextsLike,
+    given: dict[str, Any],
+    kind: type[T],
+    default: WordRules,
+    learn: Callable[[Counts, T], Trained],
+) -> LoadedTokenizer:
+    keywords = Keywords(given, [kind, Counting, Assembly])
+    training, assembly = keywords.of(kind), keywords.of(Assembly)
+    check_tokens(assembly, "the model", [each.content for each in training.added if each.special])
+    template = read_template(assembly.chat_template, Path())
+    trained = learn(
+        _count(as_batches(texts, keywords.source), keywords.of(Counting), default), training
+    )
+    for message in trained.warnings:
+        warnings.warn(message, stacklevel=3)
+    return LoadedTokenizer(assemble(trained.model, Config({}), assembly, template))
+
+
+def _count(batches: Iterable[Texts], words: Counting, default: WordRules) -> Counts:
+    available = 0
+    if isinstance(words.sample, int):  # a size is a share of all the text, so that is read first
+        batches = list(batches)
+        available = sum(batch.length for batch in batches)
+    rules, share = words.rules(default), words.share_of(available)
+    chosen = (drawn(batch, share) for batch in batches)
+    counts = count_texts(chosen, rules, words.min_count, slow=bool(why_slow(rules)))
+    if not counts.figures.bytes and share == 1:
+        raise TokmillError("texts holds no text; if it is a generator, it may be used up")
+    if not counts.figures.distinct:
+        raise words.nothing_left()
+    return counts

@@ -1,0 +1,45 @@
+"""What the manifest of some chunks says of them."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Tally:
+    """What a task, or a whole split, holds. A figure that does not apply is None."""
+
+    documents: int = 0
+    tokens: int = 0  # with the dropped ones, and without padding
+    padding: int = 0
+    dropped: int = 0
+    rows: int = 0
+    unknown: int = 0  # tokens
+    lost_bytes: int = 0
+    empty_documents: int = 0
+    overlap: int | None = None  # of `windows`: tokens that are in two rows
+    template: int | None = None  # of `windows`: tokens such as `[CLS]`
+    labelled: int | None = None  # with conversations: tokens to be learned
+
+
+@dataclass(frozen=True)
+class RowFile:
+    file: str
+    rows: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Split(Tally):
+    shards: list[RowFile]
+
+
+@dataclass(frozen=True)
+class ChunkFigures:
+    train: Split
+    heldout: Split
+    dtype: str | None  # None for `format: text`
+    vocab_size: int
+    token_ids: dict[str, int]  # by role
+    template: tuple[list[int], list[int]]  # the ids before each window, and after it
+
+    @property
+    def splits(self) -> dict[str, Split]:
+        return {"train": self.train, "heldout": self.heldout}

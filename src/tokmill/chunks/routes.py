@@ -1,0 +1,102 @@
+"""The two routes through chunk: for ids, and for `format: text`. Both take settled settings."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tokmill.chunks import text_rows
+from tokmill.chunks.blocks import Block, Filled, Part, cut_stream
+from tokmill.chunks.encode import Encoding, encode_shard
+from tokmill.chunks.figures import Tally
+from tokmill.chunks.formats import FORMATS
+from tokmill.chunks.id_rows import Layout, pack_shard
+from tokmill.chunks.settings import Chunks
+from tokmill.core.errors import SettingError
+from tokmill.core.keys import Stored
+from tokmill.core.work import Saved, Work
+from tokmill.corpus.shards import Shard
+from tokmill.encode.chat import Chat
+from tokmill.encode.encoder import load_encoder
+from tokmill.models.tokenizer import TokenizerFigures, padding_id
+
+
+class IdRoute:
+    def __init__(
+        self,
+        settings: Chunks,
+        tokenizer: Stored,
+        slow: bool,
+        figures: TokenizerFigures,
+        chat: Chat | None,
+    ) -> None:
+        """`chat` is for a corpus whose conversations go through the template."""
+        self.settings, self.chat = settings, chat
+        self.suffix = FORMATS[settings.format].suffix
+        self.channels = {"ids": str(settings.dtype_for(figures.vocab_size))}
+        self.template: tuple[list[int], list[int]] = ([], [])
+        ids, (prefix, suffix), bos = figures.token_ids, figures.template, None
+        if chat:
+            self.channels["mask"] = "uint8"
+        if settings.packing == "windows":
+            if (settings.stride or 0) + len(prefix) + len(suffix) >= settings.length:
+                advice = "raise length, or lower stride"
+                raise SettingError("", f"stride and the template's tokens fill the row; {advice}")
+            self.channels["word_ids"] = "int32"
+            self.template = prefix, suffix
+        elif prefix == [ids.get("bos_token")]:
+            bos = prefix[0]
+        eos = ids["eos_token"] if settings.separator == "eos" else None
+        newline = settings.separator == "newline"
+        self.encoding = Encoding(tokenizer, slow, self.channels, newline, bos, eos)
+        self.layout = Layout(
+            self.channels,
+            settings.format,
+            settings.packing,
+            settings.length,
+            settings.stride or 0,
+            str(settings.tail),
+            padding_id(ids) or 0,
+            *self.template,
+        )
+
+    def encode(self, shards: Sequence[Shard], work: Work) -> list[Saved[Filled]]:
+        calls = [
+            (shard, self.encoding, self.chat if shard.amount.conversations else None)
+            for shard in shards
+        ]
+        slow = load_encoder(self.encoding.tokenizer, self.encoding.slow).why_slow
+        return work.run(encode_shard, calls, holds_gil=bool(slow or self.chat))
+
+    def write(self, blocks: Sequence[Block], work: Work) -> list[Saved[Tally]]:
+        settings = self.settings
+        size = max(1, settings.shard_size // np.dtype(self.channels["ids"]).itemsize)
+        if settings.packing == "concat":
+            size = max(1, size // settings.length) * settings.length
+        calls = [(parts, self.layout) for parts in cut_stream(blocks, size)]
+        return work.run(pack_shard, calls, holds_gil=settings.packing == "windows")
+
+
+class TextRoute:
+    def __init__(self, settings: Chunks, tokenizer: Stored, slow: bool) -> None:
+        self.settings, self.tokenizer, self.slow = settings, tokenizer, slow
+        self.suffix, self.channels = text_rows.SUFFIX, text_rows.CHANNELS
+        self.template: tuple[list[int], list[int]] = ([], [])
+
+    def encode(self, shards: Sequence[Shard], work: Work) -> list[Saved[Filled]]:
+        newline = self.settings.separator == "newline"
+        calls = [(shard, self.tokenizer, self.slow, newline) for shard in shards]
+        slow = load_encoder(self.tokenizer, self.slow).why_slow
+        return work.run(text_rows.mark_tokens, calls, holds_gil=bool(slow))
+
+    def write(self, blocks: Sequence[Block], work: Work) -> list[Saved[Tally]]:
+        stretches = list(cut_stream(blocks, self.settings.shard_size))
+        calls = []
+        for parts in stretches:
+            drop = self.settings.tail == "drop" and _holds_end(parts, stretches[-1][-1].block)
+            calls.append((parts, self.tokenizer, self.slow, self.settings.length, drop))
+        return work.run(text_rows.cut_text, calls, holds_gil=True)
+
+
+def _holds_end(parts: list[Part], last: Block) -> bool:
+    """Whether the last document starts in these parts, which need not be the last."""
+    return any(part.block == last and part.start <= last.last_start() < part.stop for part in parts)

@@ -1,0 +1,111 @@
+"""The tasks of `format: text`: JSON Lines whose rows are slices of at most `length` tokens.
+
+A row ends where a token and a character end together, so the rows join back into the input.
+A slice can encode to more tokens on its own than it did in place; it is then made shorter.
+"""
+
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from tokmill.chunks.blocks import Batch, Filled, Part, load, write_block
+from tokmill.chunks.copying import with_newlines
+from tokmill.chunks.figures import Tally
+from tokmill.chunks.rows import STEM
+from tokmill.core.arrays import Array, offsets_of
+from tokmill.core.errors import SettingError
+from tokmill.core.keys import Stored
+from tokmill.core.spans import Texts
+from tokmill.corpus.shards import Shard
+from tokmill.encode.encoder import Encoder, load_encoder
+from tokmill.models.bpe import ByteBpe
+from tokmill.models.model import Model
+
+SUFFIX = ".jsonl"
+CHANNELS = {"text": "uint8", "token_ends": "uint8"}  # each byte, and how many tokens end at it
+LINE_ENDS = {ord(each): f"\\u{ord(each):04x}" for each in "\x85\u2028\u2029"}  # to splitlines
+
+
+def mark_tokens(folder: Path, shard: Shard, tokenizer: Stored, slow: bool, newline: bool) -> Filled:
+    """Make a clean shard into a block."""
+    encoder = load_encoder(tokenizer, slow)
+    widths = _token_widths(encoder.model)
+
+    def batches() -> Iterator[Batch]:
+        for index, texts in enumerate(shard.texts()):
+            if index == 0:
+                encoder.check(texts, shard.path.name)
+            texts = with_newlines(texts) if newline else texts
+            ends = _token_ends(texts, encoder, widths)
+            values = {"text": texts.data, "token_ends": ends}
+            yield Batch(values, texts.ends - texts.starts, Tally(tokens=int(ends.sum())))
+
+    return write_block(folder, CHANNELS, batches())
+
+
+def _token_widths(model: Model) -> Array:
+    """The bytes of each token; none if tokens are not simply slices of the text."""
+    adds_space = any(step.get("add_prefix_space") for step in model.rules.splits)
+    if not isinstance(model, ByteBpe) or model.rules.normalizer or adds_space:
+        return np.empty(0, np.int64)
+    widths = np.zeros(model.size, np.int64)
+    for text, index in model.ids.items():
+        widths[index] = len(model.token_bytes(text))
+    return widths
+
+
+def _token_ends(texts: Texts, encoder: Encoder, widths: Array) -> Array:
+    """A token that ends inside a character counts at that character's last byte."""
+    character_ends = np.flatnonzero(np.append(texts.data[1:] & 0xC0 != 0x80, len(texts.data) > 0))
+    ends = np.cumsum(widths[encoder.encode(texts).documents.ids]) if len(widths) else widths
+    if len(ends) and ends[-1] == len(texts.data):
+        last_bytes = character_ends[np.searchsorted(character_ends, ends - 1)]
+    else:
+        strings = texts.to_text()
+        encodings = encoder.library.encode_batch(strings, add_special_tokens=False)
+        places = zip(offsets_of([*map(len, strings)]).tolist(), encodings, strict=False)
+        characters = [first + max(end, 1) - 1 for first, each in places for _, end in each.offsets]
+        last_bytes = character_ends[np.array(characters, np.int64)]
+    return np.bincount(last_bytes, minlength=len(texts.data)).clip(max=255)
+
+
+def _row_length(text: Array, ends: Array, length: int, encoder: Encoder) -> int:
+    """The bytes of the next row."""
+    window = 8 * length
+    while (totals := np.cumsum(ends[:window]))[-1] <= length and window < len(text):
+        window *= 4
+    room = int(np.searchsorted(totals, length, side="right"))
+    at_tokens = (np.flatnonzero(ends[:room]) + 1).tolist()
+    if room == len(text):
+        at_tokens.append(room)
+    # If not even the first token fits alone, the row ends between two of its characters.
+    inside = range(1, at_tokens[0]) if at_tokens else range(1, room + 1)
+    at_characters = [size for size in inside if text[size] & 0xC0 != 0x80]
+    for size in reversed(at_characters + at_tokens):
+        if len(encoder.encode(Texts.of(text, np.array([0, size]))).documents.ids) <= length:
+            return size
+    character = text[:4].tobytes().decode(errors="ignore")[0]
+    raise SettingError(
+        "length", f"{character!r} alone takes more than {length} tokens; raise length"
+    )
+
+
+def cut_text(
+    folder: Path, parts: Sequence[Part], tokenizer: Stored, slow: bool, length: int, drop_tail: bool
+) -> Tally:
+    """Write one shard."""
+    encoder = load_encoder(tokenizer, slow)
+    values = load(parts, CHANNELS, whole=True).values
+    text, ends = values["text"], values["token_ends"]
+    rows = 0
+    with (folder / f"{STEM}{SUFFIX}").open("wb") as out:
+        while len(text):
+            size = _row_length(text, ends, length, encoder)
+            if drop_tail and size == len(text) and ends.sum() < length:
+                return Tally(rows=rows, dropped=int(ends.sum()))
+            row = json.dumps({"text": text[:size].tobytes().decode()}, ensure_ascii=False)
+            out.write((row if row.isascii() else row.translate(LINE_ENDS)).encode() + b"\n")
+            text, ends, rows = text[size:], ends[size:], rows + 1
+    return Tally(rows=rows)

@@ -1,0 +1,59 @@
+"""The user's cache folder, for what is slow to make but can be made again.
+
+Each entry starts with a hash of its content, so one that is cut off or changed counts as missing.
+"""
+
+import os
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import xxhash
+
+from tokmill.core.errors import TokmillError
+from tokmill.core.files import digest, replacing
+
+CHECKSUM = 16  # bytes
+
+
+def cache_folder(name: str) -> Path:
+    """A writable folder under XDG_CACHE_HOME, or else one of our own among the temporary files."""
+    home = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))  # noqa: PTH111
+    if _make(home / "tokmill" / name):
+        return home / "tokmill" / name
+    spare = Path(tempfile.gettempdir(), f"tokmill-{os.getuid()}")
+    # Kernels are code, so a folder that someone else has put there will not do.
+    if _make(spare, 0o700) and spare.lstat().st_uid == os.getuid() and _make(spare / name):
+        return spare / name
+    raise TokmillError(f"{home}: cannot write here; set XDG_CACHE_HOME to a writable folder")
+
+
+def _make(folder: Path, mode: int = 0o777) -> bool:
+    with suppress(OSError):
+        folder.mkdir(mode, parents=True, exist_ok=True)
+    return folder.is_dir() and os.access(folder, os.W_OK)
+
+
+def read_checked(path: Path) -> bytes | None:
+    """What `write_checked` wrote; None if it is missing or damaged."""
+    try:
+        stored = path.read_bytes()
+    except OSError:
+        return None
+    content = stored[CHECKSUM:]
+    return content if stored[:CHECKSUM] == xxhash.xxh3_128_digest(content) else None
+
+
+def write_checked(path: Path, content: bytes) -> None:
+    """A cache that cannot be written costs only time, so that is no error."""
+    with suppress(OSError), replacing(path) as draft:
+        draft.write_bytes(xxhash.xxh3_128_digest(content) + content)
+
+
+def remembered(kind: str, key: object, make: Callable[[], bytes]) -> bytes:
+    """What `make` gives. `key` is JSON data, and holds all that this depends on."""
+    path = cache_folder(kind) / digest(key)
+    if (content := read_checked(path)) is None:
+        write_checked(path, content := make())
+    return content

@@ -1,0 +1,90 @@
+"""Find exact duplicates across shards, from hashes alone.
+
+Each shard saves the 128-bit hashes of its rows, sorted. The hash space is cut into as many
+partitions as the memory budget asks for; a task reads its slice of every shard and finds the
+rows that are not the first with their hash. The cut does not change the answer.
+"""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import xxhash
+
+from tokmill.core import machine
+from tokmill.core.arrays import Array, offsets_of, read_range, write_array
+from tokmill.core.keys import Stored
+from tokmill.core.work import Work
+
+HASHES = "hashes.bin"
+ENTRY = np.dtype([("high", "<u8"), ("low", "<u8"), ("row", "<u4")])
+BYTES_PER_ROW = 100  # at the peak of a partition's task
+MAX_PARTITION = 250_000_000  # bytes; more would be no quicker
+
+
+def save_hashes(folder: Path, digests: bytes, rows: Array) -> None:
+    """Save the hashes of some rows; `digests` has 16 bytes for every row of the shard."""
+    entries = np.empty(len(rows), ENTRY)
+    entries["high"], entries["low"] = np.frombuffer(digests, "<u8").reshape(-1, 2)[rows].T
+    entries["row"] = rows
+    write_array(folder / HASHES, entries[np.argsort(entries["high"], kind="stable")])
+
+
+def _slice(path: Path, part: int, parts: int) -> Array:
+    if not path.stat().st_size:
+        return np.empty(0, ENTRY)
+    entries = np.memmap(path, ENTRY, "r")
+    start, stop = (
+        bisect_left(entries["high"], (index << 64) // parts, key=int) for index in (part, part + 1)
+    )
+    return np.array(entries[start:stop])
+
+
+def find_duplicates(folder: Path, hashes: list[Stored], part: int, parts: int) -> None:
+    """Write each shard's duplicate rows within one partition, and where each shard's start."""
+    slices = [_slice(each.path, part, parts) for each in hashes]
+    offsets = offsets_of([len(each) for each in slices])
+    entries = np.concatenate(slices)
+    del slices
+    order = np.lexsort((entries["low"], entries["high"]))  # stable, so the first stays first
+    high, low = entries["high"][order], entries["low"][order]
+    repeats = np.sort(order[1:][(high[1:] == high[:-1]) & (low[1:] == low[:-1])])
+    write_array(folder / "rows.bin", entries["row"][repeats])
+    write_array(folder / "starts.bin", np.searchsorted(repeats, offsets).astype(np.int64))
+
+
+@dataclass(frozen=True)
+class Duplicates:
+    """The rows of one shard that repeat an earlier row of the corpus."""
+
+    partitions: Sequence[Path] = field(compare=False)
+    shard: int = field(compare=False)
+    hash: str  # of the rows, so a shard is written again only if its own duplicates change
+
+    def rows(self) -> Array:
+        return _rows(self.partitions, self.shard)
+
+
+NONE = Duplicates((), 0, xxhash.xxh3_128_hexdigest(b""))
+
+
+def search(hashes: list[Stored], work: Work) -> list[Duplicates]:
+    """For each shard, given what `save_hashes` wrote for it."""
+    rows = sum(each.path.stat().st_size for each in hashes) // ENTRY.itemsize
+    parts = 1 + rows * BYTES_PER_ROW // min(MAX_PARTITION, machine.memory_per_worker())
+    found = work.run(find_duplicates, [(hashes, part, parts) for part in range(parts)])
+    folders = [saved.folder for saved in found]
+    return [
+        Duplicates(folders, shard, xxhash.xxh3_128_hexdigest(_rows(folders, shard).tobytes()))
+        for shard in range(len(hashes))
+    ]
+
+
+def _rows(partitions: Sequence[Path], shard: int) -> Array:
+    found = [np.empty(0, np.uint32)]
+    for folder in partitions:
+        start, stop = read_range(folder / "starts.bin", np.int64, shard, shard + 2)
+        found.append(read_range(folder / "rows.bin", np.uint32, start, stop))
+    return np.sort(np.concatenate(found))

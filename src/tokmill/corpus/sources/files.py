@@ -1,0 +1,35 @@
+"""An input file, wherever it lies, and the names that a glob matches."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import IO, Literal
+
+from tokmill.core.errors import TokmillError, first_line
+
+
+@dataclass(frozen=True, slots=True)
+class InputFile:
+    name: str  # relative to its source, so the same on every machine
+    size: int
+    hash: str  # changes when the content does
+    kind: Literal["local", "url", "wheel", "hub"]
+    address: str = field(compare=False)  # its path or URL; or its wheel's path; or `repo@commit`
+    shown: str = field(compare=False)  # its name in messages
+    opener: "Callable[[InputFile], IO[bytes]]" = field(compare=False)
+
+    def __str__(self) -> str:
+        return self.shown
+
+    def open(self) -> IO[bytes]:
+        return self.opener(self)
+
+
+def glob_pattern(glob: str) -> re.Pattern[str]:
+    """`*` stays within a folder and `**` crosses folders."""
+    from fsspec.utils import glob_translate
+
+    try:
+        return re.compile(glob_translate(glob))
+    except (ValueError, re.error) as error:
+        raise TokmillError(f"{glob}: not a valid glob ({first_line(error)})") from None

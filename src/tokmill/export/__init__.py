@@ -1,0 +1,1 @@
+"""A tokenizer in the files of other tools: one module for each format."""

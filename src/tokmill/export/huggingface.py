@@ -1,0 +1,46 @@
+"""The folder that `AutoTokenizer` loads."""
+
+from pathlib import Path
+
+from tokmill.core.files import write_json, write_text
+from tokmill.models.bpe import Bpe
+from tokmill.models.tokenizer import CONFIG, TEMPLATE, Tokenizer
+from tokmill.models.wordpiece import WordPiece
+
+# Not every tokenizer has these, and transformers would take an earlier one's for its own.
+OPTIONAL_FILES = (
+    CONFIG, TEMPLATE, "vocab.json", "merges.txt", "vocab.txt",
+    "special_tokens_map.json", "added_tokens.json",
+)  # fmt: skip
+
+
+def write_folder(folder: Path, tokenizer: Tokenizer) -> list[str]:
+    """With the vocabulary in the older formats too. Returns a warning if they cannot hold it."""
+    tokenizer.model.write(folder)
+    for name in OPTIONAL_FILES:
+        (folder / name).unlink(missing_ok=True)
+    tokenizer.config.write(folder)
+    match tokenizer.model:
+        case Bpe() as model:
+            return _write_merges(folder, model)
+        case WordPiece() as model:
+            return _write_vocab_lines(folder, model)
+    return []
+
+
+def _write_merges(folder: Path, model: Bpe) -> list[str]:
+    lines = [f"{left} {right}" for left, right in model.merges]
+    for line in lines:
+        if line.startswith("#version") or line.count(" ") != 1 or "\n" in line:
+            return [f"no merges.txt or vocab.json, whose readers would lose the merge {line!r}"]
+    write_json(folder / "vocab.json", model.vocab, sort=False)
+    write_text(folder / "merges.txt", "\n".join(["#version: 0.2", *lines, ""]))
+    return []
+
+
+def _write_vocab_lines(folder: Path, model: WordPiece) -> list[str]:
+    tokens = sorted(model.ids, key=model.ids.__getitem__)
+    if odd := [text for text in tokens if "\n" in text or "\r" in text]:
+        return [f"no vocab.txt, whose lines cannot hold the token {odd[0]!r}"]
+    write_text(folder / "vocab.txt", "\n".join([*tokens, ""]))
+    return []

@@ -1,0 +1,110 @@
+"""Make a model into a tokenizer: name the roles of its tokens, and give it a chat template."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from typing import Annotated
+
+from pydantic import Field
+
+from tokmill.core.errors import SettingError, suggest
+from tokmill.core.records import Json
+from tokmill.core.settings import Settings
+from tokmill.models import post_processors
+from tokmill.models.chat_template import BUILT_IN
+from tokmill.models.model import Model
+from tokmill.models.tokenizer import BERT_ROLES, ROLES, Config, Tokenizer
+from tokmill.models.wordpiece import WordPiece
+from tokmill.words.rules import byte_level, flatten, sequence
+
+
+class Assembly(Settings):
+    """What is not set stays as a pretrained model has it."""
+
+    eos_token: str | None = None
+    """The special token that ends a document."""
+    bos_token: str | None = None
+    """The special token that begins one."""
+    pad_token: str | None = None
+    """The special token that fills a short row; without it, EOS does."""
+    unk_token: str | None = None
+    """The special token for unknown text."""
+    mask_token: str | None = None
+    """The special token for masked-language training."""
+    cls_token: str | None = None
+    """WordPiece: the first token of the BERT template; `[CLS]` by default."""
+    sep_token: str | None = None
+    """WordPiece: the token after each part of the BERT template; `[SEP]` by default."""
+    add_bos: bool | None = None
+    """Whether encoding puts `bos_token` first."""
+    chat_template: str | None = None
+    """`im_sep`, or the path of a Jinja file."""
+    model_max_length: Annotated[int, Field(ge=1)] | None = None
+    """The length to which transformers and `tokmill.load` truncate."""
+
+
+def check_tokens(
+    settings: Assembly, owner: str, specials: Collection[str], inherited: Collection[str] = ()
+) -> None:
+    """transformers would silently grow the vocabulary by a token that the model lacks.
+
+    `owner` is the model's name for messages, and `inherited` has the roles that it came with.
+    """
+    named = [(role, getattr(settings, role)) for role in ROLES]
+    named += [("chat_template", token) for token in BUILT_IN.get(settings.chat_template or "", ())]
+    for setting, token in named:
+        if token is not None and token not in specials:
+            problem = f"{owner} has no special token {token}; add it to its special_tokens"
+            if specials and setting in ROLES:
+                problem += f", or {suggest(token, list(specials)[:30])}"
+            raise SettingError(setting, problem)
+    if settings.add_bos and not settings.bos_token and "bos_token" not in inherited:
+        raise SettingError("add_bos", "there is no bos_token to add; set one")
+
+
+def smaller(model: Model, size: int) -> Model:
+    """The model's first tokens, which must include its added ones."""
+    if size > model.size:
+        raise SettingError("", f"the model has only {model.size:,} tokens; train a larger one")
+    cut = model.cut(size)
+    if lost := [each for each in model.added if each.id >= size]:
+        raise SettingError("", f"it would cut off {lost[0].content} (id {lost[0].id:,}); raise it")
+    return cut
+
+
+def assemble(
+    model: Model, inherited: Config, settings: Assembly, template: str | None
+) -> Tokenizer:
+    """The settings have passed `check_tokens`, and `template` is the one that they name."""
+    usual: Json = {"model_input_names": ["input_ids", "attention_mask"]}
+    if isinstance(model, WordPiece):
+        roles = BERT_ROLES | {"unk_token": model.unk_token}
+        usual = {role: token for role, token in roles.items() if token in model.specials}
+        usual["model_input_names"] = ["input_ids", "token_type_ids", "attention_mask"]
+    stated = settings.model_dump(include={*ROLES, "model_max_length"}, exclude_none=True)
+    # Any other class would make transformers rebuild the pipeline, and change ids.
+    fixed = {"tokenizer_class": "PreTrainedTokenizerFast", "clean_up_tokenization_spaces": False}
+    config = Config(
+        usual | inherited.settings | stated | fixed, template or inherited.chat_template
+    )
+    if others := [token for token in model.specials if token not in config.roles.values()]:
+        config.settings["additional_special_tokens"] = others
+    processor = _post_processor(model, config.roles, settings)
+    return Tokenizer(replace(model, post_processor=processor), config)
+
+
+def _post_processor(model: Model, roles: dict[str, str], settings: Assembly) -> Json | None:
+    steps = flatten(model.post_processor, "processors")
+    if not steps and model.rules.is_byte_level:
+        steps = [byte_level()]
+    offsets = [step for step in steps if step["type"] == "ByteLevel"]
+    adds_bos = post_processors.puts_first(steps, roles.get("bos_token"))
+    if settings.add_bos:
+        if not adds_bos:
+            steps = [*offsets, post_processors.bos_template(roles["bos_token"], model.ids)]
+    elif settings.add_bos is False and adds_bos:
+        steps = offsets
+    elif isinstance(model, WordPiece) and {"cls_token", "sep_token"} <= roles.keys():
+        cls, sep = roles["cls_token"], roles["sep_token"]
+        if not steps or settings.cls_token or settings.sep_token:
+            steps = [post_processors.bert_template(cls, sep, model.ids)]
+    return sequence([post_processors.renumbered(step, model.ids) for step in steps], "processors")

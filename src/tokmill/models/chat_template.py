@@ -1,0 +1,73 @@
+"""Read a chat template, and compile it as transformers does, in jinja's sandbox.
+
+`strftime_now` is left undefined, since no output may depend on the clock.
+"""
+
+import json
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from tokmill.core.errors import SettingError
+
+if TYPE_CHECKING:
+    from jinja2 import Template
+
+# Our own templates, each in chat_template.NAME.jinja, and the special tokens that they need.
+BUILT_IN = {"im_sep": ("<|im_start|>", "<|im_sep|>", "<|im_end|>")}
+
+
+def template_file(setting: str | None, folder: Path) -> Path | None:
+    """The user's own template, if `chat_template` names one. A relative path starts at `folder`."""
+    if setting is None or setting in BUILT_IN:
+        return None
+    return folder / os.path.expanduser(setting)  # noqa: PTH111 (it never raises)
+
+
+def read_template(setting: str | None, folder: Path) -> str | None:
+    if setting is None:
+        return None
+    from jinja2 import TemplateSyntaxError
+
+    path = template_file(setting, folder) or Path(__file__).with_suffix(f".{setting}.jinja")
+    try:
+        compile_template(source := path.read_text("utf-8-sig"))
+    except (OSError, UnicodeError):
+        problem = f"{setting} is neither {', '.join(BUILT_IN)} nor a UTF-8 file"
+        raise SettingError("chat_template", problem) from None
+    except TemplateSyntaxError as error:
+        raise SettingError("chat_template", f"{setting}:{error.lineno}: {error.message}") from None
+    return source
+
+
+def compile_template(source: str, opening: str = "", closing: str = "") -> "Template":
+    """What a `{% generation %}` block renders comes between `opening` and `closing`."""
+    from jinja2 import TemplateError, nodes
+    from jinja2.ext import Extension, loopcontrols
+    from jinja2.parser import Parser
+    from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+    class Generation(Extension):
+        tags = {"generation"}
+
+        def parse(self, parser: Parser) -> nodes.Node:
+            line = next(parser.stream).lineno
+            body = parser.parse_statements(("name:endgeneration",), drop_needle=True)
+            return nodes.CallBlock(self.call_method("mark"), [], [], body).set_lineno(line)
+
+        def mark(self, caller: Callable[[], str]) -> str:
+            return opening + caller() + closing
+
+    def raise_exception(message: str) -> NoReturn:
+        raise TemplateError(message)
+
+    def tojson(value: Any, ensure_ascii: bool = False, **options: Any) -> str:
+        return json.dumps(value, ensure_ascii=ensure_ascii, **options)
+
+    environment = ImmutableSandboxedEnvironment(
+        trim_blocks=True, lstrip_blocks=True, extensions=[Generation, loopcontrols]
+    )
+    environment.filters["tojson"] = tojson
+    del environment.filters["random"], environment.globals["lipsum"]
+    return environment.from_string(source, {"raise_exception": raise_exception})

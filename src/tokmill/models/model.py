@@ -1,0 +1,154 @@
+"""What every family of model has: the parts of tokenizer.json around the vocabulary."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, fields, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+from tokmill.core.errors import SettingError
+from tokmill.core.files import write_text
+from tokmill.core.records import Json
+from tokmill.words.rules import WordRules
+
+FILE = "tokenizer.json"
+
+
+@dataclass(frozen=True)
+class AddedToken:
+    """A token that is looked for in the text before the text is split."""
+
+    id: int
+    content: str
+    single_word: bool = False
+    lstrip: bool = False
+    rstrip: bool = False
+    normalized: bool = False
+    special: bool = True
+
+
+@dataclass(frozen=True)
+class ModelFigures:
+    type: str
+    vocab_size: int
+    merges: int | None = None
+    kept: int | None = None  # of an extension: the base's tokens
+    words_too_long: int | None = None  # of WordPiece: those that will be unknown
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Model(ABC):
+    """A family adds the fields of tokenizer.json's `model`, with their names and in their order.
+
+    Saved truncation and padding are never kept: they would silently cut every document.
+    """
+
+    family: ClassVar[str]  # the `type` in tokenizer.json
+
+    rules: WordRules
+    added: tuple[AddedToken, ...] = ()
+    post_processor: Json | None = None
+    decoder: Json | None = None
+
+    # What a family says of itself
+
+    @property
+    @abstractmethod
+    def own_ids(self) -> Mapping[str, int]:
+        """The vocabulary, which need not hold the added tokens."""
+
+    @property
+    @abstractmethod
+    def unknown_id(self) -> int | None: ...
+
+    @abstractmethod
+    def _renamed(self, names: Mapping[str, str]) -> Self:
+        """With other names for some tokens of the vocabulary."""
+
+    def cut(self, size: int) -> Self:
+        """As it was when training had reached `size` tokens, with its added tokens below that."""
+        raise SettingError("", f"a {self.family} model cannot be cut; remove this")
+
+    def token_bytes(self, token: str) -> bytes:
+        """What a token of the vocabulary stands for."""
+        return token.encode()
+
+    @property
+    def missing_bytes(self) -> list[int]:
+        """The bytes that vanish from text, for lack of a token."""
+        return []
+
+    # What follows from that
+
+    @cached_property
+    def ids(self) -> dict[str, int]:
+        """Every token's id, the added ones too."""
+        return {**self.own_ids, **{each.content: each.id for each in self.added}}
+
+    @cached_property
+    def size(self) -> int:
+        """The highest id plus one."""
+        return max([-1, *self.own_ids.values(), *(each.id for each in self.added)]) + 1
+
+    @property
+    def specials(self) -> dict[str, int]:
+        return {each.content: each.id for each in self.added if each.special}
+
+    def renamed(self, names: Mapping[str, str]) -> Self:
+        """With other names for some tokens, and the same ids."""
+        added = (
+            replace(each, content=names.get(each.content, each.content)) for each in self.added
+        )
+        return replace(self._renamed(names), added=tuple(added))
+
+    def figures(self, **more: int) -> ModelFigures:
+        return ModelFigures(self.family, self.size, **more)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} with {self.size:,} tokens>"
+
+    # tokenizer.json
+
+    @classmethod
+    def _own_fields(cls) -> list[str]:
+        return [each.name for each in fields(cls)[len(fields(Model)) :]]
+
+    @classmethod
+    def from_json(cls, data: Json) -> Self:
+        model = data["model"]
+        return cls(
+            rules=WordRules.of(data),
+            added=tuple(AddedToken(**each) for each in data.get("added_tokens", ())),
+            post_processor=data.get("post_processor"),
+            decoder=data.get("decoder"),
+            **{name: model[name] for name in cls._own_fields() if name in model},
+        )
+
+    def to_json(self) -> Json:
+        own = {name: getattr(self, name) for name in self._own_fields()}
+        return {
+            "version": "1.0",
+            "truncation": None,
+            "padding": None,
+            "added_tokens": [asdict(each) for each in self.added],
+            **self.rules._asdict(),
+            "post_processor": self.post_processor,
+            "decoder": self.decoder,
+            "model": {"type": self.family, **own},
+        }
+
+    def write(self, folder: Path) -> None:
+        text = json.dumps(self.to_json(), ensure_ascii=False, separators=(",", ":"))
+        write_text(folder / FILE, text + "\n")
+
+    def library(self) -> Any:
+        """The `tokenizers.Tokenizer`."""
+        from tokenizers import Tokenizer
+
+        return Tokenizer.from_str(json.dumps(self.to_json()))
+
+
+def numbered(tokens: Iterable[str]) -> dict[str, int]:
+    return {text: index for index, text in enumerate(tokens)}

@@ -1,0 +1,132 @@
+"""Someone else's tokenizer, with its ids, special tokens and chat template."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import model_validator
+
+from tokmill.core.errors import SettingError, first_line
+from tokmill.core.files import digest, file_hash
+from tokmill.core.hub import Revision, ask, download
+from tokmill.core.settings import Repo, Settings
+from tokmill.models.families import from_library
+from tokmill.models.model import FILE
+from tokmill.models.tokenizer import BERT_ROLES, CONFIG, ROLES, TEMPLATE, Config, Tokenizer
+
+FILES = (FILE, CONFIG, "special_tokens_map.json", TEMPLATE)
+# Older repos leave these roles to the defaults of their class in transformers.
+USUAL_ROLES = (
+    BERT_ROLES,
+    {
+        "bos_token": "<s>",
+        "eos_token": "</s>",
+        "unk_token": "<unk>",
+        "pad_token": "<pad>",
+        "mask_token": "<mask>",
+    },
+    dict.fromkeys(("bos_token", "eos_token", "unk_token"), "<|endoftext|>"),
+)
+
+
+class Pretrained(Settings):
+    """A tokenizer that exists already. It has one of `hub` and `path`."""
+
+    hub: Repo | None = None
+    """A model repo on the Hugging Face Hub."""
+    revision: str | None = None
+    """A branch, tag or commit of that repo; `main` by default."""
+    path: str | None = None
+    """A folder with a `tokenizer.json`, or that file."""
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if (self.hub is None) == (self.path is None):
+            raise ValueError("give exactly one of hub and path")
+        if self.revision and not self.hub:
+            raise ValueError("revision belongs to hub; remove it")
+        return self
+
+    @property
+    def hub_revision(self) -> Revision:
+        return Revision("model", str(self.hub), self.revision or "main")
+
+    def lacks_tokenizer(self) -> SettingError:
+        return SettingError(
+            "",
+            f"{self.hub or self.path} has no {FILE}; check the name, or write one with "
+            "AutoTokenizer.from_pretrained(...).save_pretrained(FOLDER) and use that path",
+        )
+
+
+def local_files(settings: Pretrained, start: Path) -> dict[str, Path]:
+    """Those of FILES that there are. A relative path starts at `start`."""
+    path = start / os.path.expanduser(str(settings.path))  # noqa: PTH111 (it never raises)
+    folder = path.parent if path.is_file() else path
+    found = {name: folder / name for name in FILES} | ({FILE: path} if path.is_file() else {})
+    return {name: file for name, file in found.items() if file.is_file()}
+
+
+def content_hash(files: dict[str, Path]) -> str:
+    return digest({name: file_hash(path) for name, path in files.items()})
+
+
+def hub_files(at: Revision) -> dict[str, Path]:
+    """Those of FILES that a repo has at a commit, downloaded."""
+    from huggingface_hub import HfApi
+
+    info = ask(at.key, lambda: HfApi().model_info(at.repo, revision=at.name))
+    listed = {each.rfilename for each in info.siblings or ()}
+    return {name: download(at, name) for name in FILES if name in listed}
+
+
+def read_pretrained(settings: Pretrained, files: dict[str, Path]) -> Tokenizer:
+    if FILE not in files:
+        raise settings.lacks_tokenizer()
+    try:
+        return _understand({name: path.read_text("utf-8-sig") for name, path in files.items()})
+    except Exception as error:  # the library raises nothing more exact
+        raise SettingError(
+            "",
+            f"cannot load {settings.hub or settings.path} ({first_line(error)}); "
+            "it needs files that tokenizers 0.23 reads",
+        ) from None
+
+
+def _content(token: Any) -> Any:
+    return token["content"] if isinstance(token, dict) else token
+
+
+def _understand(files: dict[str, str]) -> Tokenizer:
+    """The tokenizer in today's file format, with all that transformers would add on loading."""
+    import tokenizers
+
+    tokenizer = tokenizers.Tokenizer.from_str(files[FILE])
+    stated = json.loads(files.get("special_tokens_map.json", "{}")) | json.loads(
+        files.get(CONFIG, "{}")
+    )
+    added = tokenizer.get_added_tokens_decoder()
+    for index, token in sorted(
+        (int(k), v) for k, v in stated.get("added_tokens_decoder", {}).items()
+    ):
+        if index not in added:
+            tokenizer.add_tokens([tokenizers.AddedToken(**token)])
+            if tokenizer.token_to_id(token["content"]) != index:
+                raise ValueError(f"its files disagree about the id of {token['content']}")
+    roles = {role: _content(stated[role]) for role in ROLES if stated.get(role)}
+    if not roles:
+        specials = {each.content for each in added.values() if each.special}
+        for usual in USUAL_ROLES:
+            roles = {role: text for role, text in usual.items() if text in specials} | roles
+    have = {each.content for each in tokenizer.get_added_tokens_decoder().values() if each.special}
+    tokenizer.add_special_tokens(
+        [text for text in dict.fromkeys(roles.values()) if text not in have]
+    )
+
+    template = files.get(TEMPLATE, stated.get("chat_template"))
+    if isinstance(template, list):
+        template = next((each["template"] for each in template if each["name"] == "default"), None)
+    carried = ("model_max_length", "padding_side", "model_input_names")
+    config = Config(roles | {key: stated[key] for key in carried if key in stated}, template)
+    return Tokenizer(from_library(tokenizer, files[FILE]), config)

@@ -1,0 +1,62 @@
+"""A tokenizer: a model, with the roles of its tokens and its chat template."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from tokmill.core.files import read_json, write_json, write_text
+from tokmill.core.records import Json
+from tokmill.models.model import Model
+
+CONFIG = "tokenizer_config.json"
+TEMPLATE = "chat_template.jinja"
+ROLES = ("bos_token", "eos_token", "pad_token", "unk_token", "mask_token", "cls_token", "sep_token")
+BERT_ROLES = {f"{role}_token": f"[{role.upper()}]" for role in ("unk", "pad", "cls", "sep", "mask")}
+
+
+class Config(NamedTuple):
+    """The files beside tokenizer.json."""
+
+    settings: Json  # the content of tokenizer_config.json
+    chat_template: str | None = None
+
+    @classmethod
+    def read(cls, folder: Path) -> "Config":
+        """A model of our own has neither file."""
+        settings = read_json(folder / CONFIG) if (folder / CONFIG).exists() else {}
+        template = folder / TEMPLATE
+        return cls(settings, template.read_bytes().decode() if template.exists() else None)
+
+    def write(self, folder: Path) -> None:
+        if self.settings:
+            write_json(folder / CONFIG, self.settings)
+        if self.chat_template is not None:
+            write_text(folder / TEMPLATE, self.chat_template)
+
+    @property
+    def roles(self) -> dict[str, str]:
+        """Older files of transformers hold each token as an object."""
+        tokens = {role: self.settings[role] for role in ROLES if self.settings.get(role)}
+        return {
+            role: each if isinstance(each, str) else each["content"]
+            for role, each in tokens.items()
+        }
+
+
+@dataclass(frozen=True)
+class Tokenizer:
+    model: Model
+    config: Config
+
+
+@dataclass(frozen=True)
+class TokenizerFigures:
+    type: str
+    vocab_size: int
+    token_ids: dict[str, int]  # by role
+    template: tuple[list[int], list[int]]  # the ids that go before a text, and after it
+
+
+def padding_id(token_ids: dict[str, int]) -> int | None:
+    """What fills a short row, given the ids by role."""
+    return token_ids.get("pad_token", token_ids.get("eos_token"))

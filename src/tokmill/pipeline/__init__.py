@@ -1,0 +1,10 @@
+"""The library as a pipeline: the only layer that knows params.yaml and `data/`, and that prints.
+
+There is one module for each stage. Its `__all__` is what the stage's script may import; projects
+hold their own copies of those scripts, so these names never change.
+"""
+
+import os
+
+# No stage multiplies matrices, and NumPy's idle threads would spin on a core for 0.1 s.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

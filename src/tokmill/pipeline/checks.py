@@ -1,0 +1,178 @@
+"""Validate all of params.yaml: each entry, and how the entries refer to each other."""
+
+import os
+from collections.abc import Collection
+from pathlib import Path
+
+from tokmill.core.errors import SettingError, suggest
+from tokmill.core.settings import NAME
+from tokmill.core.validation import validate
+from tokmill.models.assemble import check_tokens
+from tokmill.models.chat_template import read_template
+from tokmill.models.pretrained import Pretrained
+from tokmill.models.tokenizer import BERT_ROLES, ROLES
+from tokmill.pipeline.params import Params, in_params, mistake
+from tokmill.pipeline.paths import DATA, inputs_folder
+from tokmill.pipeline.post_configure import Tokenizer
+from tokmill.pipeline.project import MODEL_SECTIONS, Project
+from tokmill.pipeline.train_wordpiece import WordPiece
+from tokmill.pipeline.training import FromWords
+from tokmill.train.base import cannot_extend, check_sizes
+
+
+def load_project(params: Params | None = None) -> Project:
+    params = params or Params.read()
+    _check_names(params)
+    with in_params(""):
+        project = validate(params.data, Project)
+    _check_models(project)
+    for section, check in (
+        ("extend", _check_extension),
+        ("tokenizers", _check_tokenizer),
+        ("evaluate", _check_comparison),
+        ("chunks", _check_chunks),
+        ("publish", _check_release),
+    ):
+        for name in getattr(project, section):
+            with in_params(f"{section}.{name}"):
+                check(project, name)
+    _check_paths(project)
+    return project
+
+
+def _check_names(params: Params) -> None:
+    for section in params.data:
+        if section not in Project.model_fields:
+            raise mistake(
+                section, f"unknown section; {suggest(str(section), Project.model_fields)}"
+            )
+        folded: dict[str, str] = {}
+        for name in params.names(section):
+            if not isinstance(name, str) or not NAME.fullmatch(name):
+                raise mistake(
+                    f"{section}.{name}",
+                    "a name is a letter, then letters, digits, _ or -; rename it",
+                )
+            if folded.setdefault(name.lower(), name) != name:
+                raise mistake(
+                    f"{section}.{name}",
+                    f"it would share a folder with {folded[name.lower()]} on a Mac; rename it",
+                )
+
+
+def _refer(setting: str, name: str, choices: Collection[str], section: str) -> None:
+    if name not in choices:
+        raise SettingError(
+            setting, f"{section} has no entry named {name}; {suggest(name, choices)}"
+        )
+
+
+def _size(project: Project, model: str) -> int | None:
+    """The size that a model is asked to have; a pretrained one's is not known yet."""
+    return getattr(project.models[model], "vocab_size", None)
+
+
+def _check_models(project: Project) -> None:
+    homes: dict[str, str] = {}
+    for section in MODEL_SECTIONS:
+        for name, entry in getattr(project, section).items():
+            if homes.setdefault(name, section) != section:
+                raise mistake(f"{section}.{name}", f"{homes[name]} has this name too; rename one")
+            if isinstance(entry, FromWords):
+                with in_params(f"{section}.{name}.words"):
+                    _check_words(project, entry)
+
+
+def _check_words(project: Project, entry: FromWords) -> None:
+    corpus = entry.words.corpus
+    _refer("corpus", corpus, project.corpora, "corpora")
+    labels = dict.fromkeys(each.label for each in project.corpora[corpus].sources)
+    for label in entry.words.weights:
+        _refer("weights", label, labels, f"{corpus}.sources")
+
+
+def _check_extension(project: Project, name: str) -> None:
+    extension = project.extend[name]
+    _refer("base", extension.base, project.models, "bpe, pretrained or extend")
+    if extension.base in project.wordpiece:
+        raise cannot_extend(extension.base, "WordPiece")
+    chain = [name]
+    while chain[-1] in project.extend:
+        chain.append(project.extend[chain[-1]].base)
+        if chain[-1] in chain[:-1]:
+            raise SettingError(
+                "base", f"{' -> '.join(chain)} is a circle; start from another model"
+            )
+    if known := _size(project, extension.base) or extension.keep:
+        check_sizes(extension.vocab_size, extension.keep, known)
+
+
+def _check_tokenizer(project: Project, name: str) -> None:
+    tokenizer = project.tokenizers[name]
+    sections = f"{', '.join(MODEL_SECTIONS[:-1])} or {MODEL_SECTIONS[-1]}"
+    _refer("model", tokenizer.model, project.models, sections)
+    read_template(tokenizer.chat_template, inputs_folder())
+    if not isinstance(origin := project.origin(tokenizer.model), Pretrained):
+        specials = [each.content for each in origin.added if each.special]
+        check_tokens(tokenizer, tokenizer.model, specials)
+    if (size := _size(project, tokenizer.model)) and (tokenizer.vocab_size or 0) > size:
+        raise SettingError("vocab_size", f"the model has only {size:,} tokens; lower it")
+
+
+def _check_comparison(project: Project, name: str) -> None:
+    comparison = project.evaluate[name]
+    _refer("corpus", comparison.corpus, project.corpora, "corpora")
+    for each in comparison.tokenizers:
+        _refer("tokenizers", each, project.tokenizers, "tokenizers")
+    if not project.corpora[comparison.corpus].clean.holdout:
+        raise SettingError(
+            "corpus", f"{comparison.corpus} holds no text out; raise its clean.holdout"
+        )
+
+
+def _check_chunks(project: Project, name: str) -> None:
+    chunks = project.chunks[name]
+    _refer("corpus", chunks.corpus, project.corpora, "corpora")
+    _refer("tokenizer", chunks.tokenizer, project.tokenizers, "tokenizers")
+    tokenizer = project.tokenizers[chunks.tokenizer]
+    chunks.dtype_for(tokenizer.vocab_size or _size(project, tokenizer.model) or 0)
+    if (roles := _roles(project, tokenizer)) is not None:
+        chunks.check_roles(roles)
+
+
+def _roles(project: Project, tokenizer: Tokenizer) -> list[str] | None:
+    """The roles that a tokenizer will have; a pretrained one's are not known yet."""
+    if isinstance(origin := project.origin(tokenizer.model), Pretrained):
+        return None
+    usual = [each.content for each in origin.added] if isinstance(origin, WordPiece) else []
+    return [role for role in ROLES if getattr(tokenizer, role) or BERT_ROLES.get(role) in usual]
+
+
+def _check_release(project: Project, name: str) -> None:
+    release = project.publish[name]
+    section, _, artifact = release.artifact.partition("/")
+    _refer("artifact", artifact, getattr(project, section), section)
+    targets = [(each.kind, each.repo) for each in project.publish.values()]
+    if (first := [*project.publish][targets.index((release.kind, release.repo))]) != name:
+        raise SettingError("repo", f"publish.{first} goes there too; give each its own repo")
+
+
+def _check_paths(project: Project) -> None:
+    """DVC deletes a stage's output folder before it runs the stage, with all that is in it."""
+    paths = {f"pretrained.{name}.path": each.path for name, each in project.pretrained.items()}
+    for name, corpus in project.corpora.items():
+        paths |= {
+            f"corpora.{name}.sources[{index}].path": each.path
+            for index, each in enumerate(corpus.sources)
+        }
+    outputs = {label: (DATA / label).resolve() for label in project.artifacts}
+    for where, path in paths.items():
+        if path is not None and "://" not in path:
+            real = Path(os.path.realpath(inputs_folder() / os.path.expanduser(path)))  # noqa: PTH111
+            for label, folder in outputs.items():
+                if real.is_relative_to(folder) or folder.is_relative_to(real):
+                    raise mistake(
+                        where,
+                        f"it overlaps {DATA / label}, which the pipeline overwrites; "
+                        "move your files elsewhere",
+                    )

@@ -1,0 +1,119 @@
+"""chunk: a clean corpus and a tokenizer, as shards of rows."""
+
+from pathlib import Path
+
+from tokmill.chunks.build import Route, Written, build
+from tokmill.chunks.encode import encode_shard
+from tokmill.chunks.figures import ChunkFigures, RowFile, Split, Tally
+from tokmill.chunks.routes import IdRoute, TextRoute
+from tokmill.chunks.rows import STEM
+from tokmill.chunks.settings import TEXT, Chunks
+from tokmill.chunks.text_rows import mark_tokens
+from tokmill.core.errors import SettingError, TokmillError
+from tokmill.core.files import link
+from tokmill.core.keys import Stored
+from tokmill.core.machine import library_only
+from tokmill.core.manifest import Artifact, open_artifact
+from tokmill.core.phrases import plural
+from tokmill.core.records import total
+from tokmill.corpus.shards import SPLITS, CleanFigures, shards_of
+from tokmill.encode.chat import Chat
+from tokmill.encode.encoder import load_encoder
+from tokmill.models.model import FILE
+from tokmill.models.tokenizer import Config, TokenizerFigures
+from tokmill.pipeline.console import say_if_slow
+from tokmill.pipeline.output import Output, output
+from tokmill.pipeline.params import Params, in_params
+from tokmill.pipeline.script import run_stage
+
+__all__ = ["Chunks", "Params", "chunk", "output", "run_stage"]
+
+
+def chunk(corpus_folder: Path, tokenizer_folder: Path, settings: Chunks, out: Output) -> str:
+    corpus = open_artifact(corpus_folder, CleanFigures)
+    tokenizer = open_artifact(tokenizer_folder, TokenizerFigures)
+    tokenizer.verify()
+    settings, vocab_size = settings.settled(), tokenizer.figures.vocab_size
+    with in_params(f"chunks.{out.name}"):
+        dtype = settings.dtype_for(vocab_size)
+        settings.check_roles(tokenizer.figures.token_ids)
+        route = _route(corpus, tokenizer, settings, out.label)
+        shards = {split: shards_of(corpus, split) for split in SPLITS}
+        written = build(shards, route, settings.shuffle, out.work)
+    train, heldout = (_place(written[split], split, route.suffix, out) for split in SPLITS)
+    figures = ChunkFigures(
+        train, heldout, dtype, vocab_size, tokenizer.figures.token_ids, route.template
+    )
+    _check_losses(figures, settings, out)
+    link(tokenizer.folder / FILE, out.folder / "tokenizer" / FILE)  # so the ids keep their meaning
+    out.describe(settings.plain(), figures, [corpus, tokenizer])
+    return f"{out.label}: {_summary(figures, settings)}{out.reuse(encode_shard, mark_tokens)}"
+
+
+def _route(
+    corpus: Artifact[CleanFigures],
+    tokenizer: Artifact[TokenizerFigures],
+    settings: Chunks,
+    label: str,
+) -> Route:
+    stored = Stored(tokenizer.folder.absolute(), tokenizer.manifest.files[FILE].hash)
+    say_if_slow(label, load_encoder(stored, library_only()).why_slow)
+    if settings.format == TEXT:
+        return TextRoute(settings, stored, library_only())
+    chat = None
+    if settings.conversations == "template" and any(
+        each.conversations for each in corpus.figures.shards
+    ):
+        config = Config.read(tokenizer.folder)
+        if not config.chat_template:
+            raise SettingError(
+                "",
+                f"{settings.corpus} has conversations, and {settings.tokenizer} no chat_template; "
+                "give it one, or set conversations: text",
+            )
+        chat = Chat(config.chat_template, config.roles)
+    return IdRoute(settings, stored, library_only(), tokenizer.figures, chat)
+
+
+def _place(written: Written, split: str, suffix: str, out: Output) -> Split:
+    listed = []
+    for index, saved in enumerate(written.shards):
+        stem = f"{split}-{index:05d}"
+        listed.append(RowFile(stem + suffix, saved.result.rows))
+        for name in saved.files:
+            out.place(saved, name, name.replace(STEM, stem))
+    return Split(**vars(written.tally), shards=listed)
+
+
+def _check_losses(figures: ChunkFigures, settings: Chunks, out: Output) -> None:
+    if not figures.train.rows:
+        cause = "check the tokenizer's split"
+        if figures.train.tokens:
+            cause = (
+                f"that is less than one row of {settings.length:,}, so use tail: "
+                "pad or a shorter length"
+            )
+        tokens = plural(figures.train.tokens, "token")
+        raise TokmillError(f"{out.label}: there are no rows: the corpus gives {tokens}; {cause}")
+    whole = total(Tally, figures.splits.values())
+    if whole.lost_bytes:
+        out.warn(f"{whole.lost_bytes:,} bytes are lost, since the tokenizer's alphabet lacks them")
+    if whole.unknown:
+        out.warn(f"{whole.unknown:,} words or characters became the unknown token")
+    if whole.empty_documents:
+        out.warn(f"{whole.empty_documents:,} documents gave no tokens, and are in no row")
+
+
+def _summary(figures: ChunkFigures, settings: Chunks) -> str:
+    train, heldout = figures.train, figures.heldout
+    notes = [f"{figures.dtype} {settings.format}" if figures.dtype else settings.format]
+    if train.padding:
+        notes.append(f"{train.padding / (train.padding + train.tokens):.2%} padding")
+    if train.dropped:
+        notes.append(f"{train.dropped:,} dropped")
+    shape = "" if settings.packing == "none" else f" of {settings.length:,}"
+    rest = f", and {plural(heldout.rows, 'held-out row')}" if heldout.rows else ""
+    return (
+        f"{plural(train.tokens, 'token')} from {plural(train.documents, 'document')} in "
+        f"{plural(train.rows, 'row')}{shape} ({', '.join(notes)}){rest}"
+    )

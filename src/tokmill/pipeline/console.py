@@ -1,0 +1,61 @@
+"""What tokmill prints: messages and progress."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from tokmill.core.phrases import printable
+
+LOG_SECONDS = 15  # between progress lines, when no terminal shows a bar
+
+
+def say(message: str) -> None:
+    print(printable(message), flush=True)
+
+
+def warn(message: str) -> None:
+    print(printable(f"warning: {message}"), file=sys.stderr, flush=True)
+
+
+def wait_for(label: str, what: str) -> None:
+    print(printable(f"{label}: waiting for {what} to end"), file=sys.stderr, flush=True)
+
+
+def say_if_slow(label: str, reason: str) -> None:
+    """`reason` is what keeps text from the fast path, if anything does."""
+    if reason:
+        way = "through the tokenizers library (exact, but slower)"
+        say(f"{label}: running {way} because of {reason}")
+
+
+@contextmanager
+def progress(label: str, total: int) -> Iterator[Callable[[int], None]]:
+    """Yield a function to call with the amount just done."""
+    if sys.stderr.isatty():
+        from rich import progress as bars
+        from rich.console import Console
+
+        with bars.Progress(
+            bars.TextColumn("{task.description}", markup=False),
+            bars.BarColumn(),
+            bars.MofNCompleteColumn(),
+            bars.TimeRemainingColumn(),
+            console=Console(stderr=True),
+            transient=True,
+            redirect_stdout=False,
+        ) as bar:
+            task = bar.add_task(printable(label), total=total)
+            yield lambda amount: bar.advance(task, amount)
+        return
+
+    done, last = 0, time.monotonic()
+
+    def advance(amount: int) -> None:
+        nonlocal done, last
+        done += amount
+        if time.monotonic() - last >= LOG_SECONDS:
+            last = time.monotonic()
+            print(printable(f"{label}: {done:,} of {total:,}"), file=sys.stderr, flush=True)
+
+    yield advance

@@ -1,0 +1,35 @@
+"""fetch_pretrained: someone else's tokenizer, from the Hub or from a folder."""
+
+from tokmill.core.hub import CommitOf, pinned_commits
+from tokmill.core.manifest import Provenance
+from tokmill.core.phrases import plural
+from tokmill.models.pretrained import (
+    Pretrained,
+    content_hash,
+    hub_files,
+    local_files,
+    read_pretrained,
+)
+from tokmill.pipeline.output import Output, output
+from tokmill.pipeline.params import Params, in_params
+from tokmill.pipeline.paths import inputs_folder
+from tokmill.pipeline.script import run_stage
+
+__all__ = ["Params", "Pretrained", "fetch_pretrained", "output", "pinned_commits", "run_stage"]
+
+
+def fetch_pretrained(settings: Pretrained, out: Output, commit_of: CommitOf) -> str:
+    if settings.hub:
+        commit = commit_of(settings.hub_revision)
+        files = hub_files(settings.hub_revision._replace(name=commit))
+        source = Provenance(settings.hub, hub=settings.hub, commit=commit)
+    else:
+        files = local_files(settings, inputs_folder())
+        source = Provenance(out.name, hash=content_hash(files))
+    with in_params(f"pretrained.{out.name}"):
+        tokenizer = read_pretrained(settings, files)
+    model = tokenizer.model
+    model.write(out.folder)
+    tokenizer.config.write(out.folder)
+    out.describe(settings.plain("path"), model.figures(), sources=[source])
+    return f"{out.label}: {model.family} with {plural(model.size, 'token')}, from {source.name}"

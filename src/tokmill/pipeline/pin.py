@@ -1,0 +1,160 @@
+"""pin: record what DVC cannot see, so that each stage can depend on its own part of it.
+
+code        for each stage: its script, all that it imports, and package versions
+corpora     for each source: a hash of its files, or its commit
+pretrained  the same for a tokenizer
+tokenizers  a hash of the chat template file
+hub         the commit of each branch or tag, which stays until `make update-pins`
+"""
+
+import os
+from pathlib import Path
+
+from tokmill.core.code import code_hash
+from tokmill.core.errors import TokmillError
+from tokmill.core.files import digest, file_hash, read_json, write_json
+from tokmill.core.hub import CommitOf, Revision
+from tokmill.core.phrases import plural
+from tokmill.core.records import Json, to_json
+from tokmill.corpus.sources.locate import NoFilesError, Surroundings, locate
+from tokmill.corpus.sources.settings import Source
+from tokmill.corpus.sources.urls import without_secrets
+from tokmill.models.chat_template import template_file
+from tokmill.models.model import FILE
+from tokmill.models.pretrained import Pretrained, content_hash, local_files
+from tokmill.pipeline.checks import load_project
+from tokmill.pipeline.console import say, warn
+from tokmill.pipeline.params import in_params, mistake
+from tokmill.pipeline.paths import DATA, PINS, STORE, inputs_folder
+from tokmill.pipeline.project import Project
+from tokmill.pipeline.script import run_command
+from tokmill.pipeline.tracking import untracked
+
+__all__ = ["load_project", "pin", "run_command"]
+
+
+def read_pins() -> Json:
+    try:
+        pins: Json = read_json(PINS)
+    except FileNotFoundError:
+        return {}
+    except ValueError:
+        raise TokmillError(
+            f"{PINS}: not valid JSON; restore it with git checkout, or delete it"
+        ) from None
+    return pins
+
+
+def pin(project: Project, *, update: bool = False) -> str:
+    for message in untracked(project):
+        warn(message)
+    old = read_pins()
+    commits: dict[str, str] = {}
+
+    def commit_of(revision: Revision) -> str:
+        if revision.key not in commits:
+            before = old.get("hub", {}).get(revision.key)
+            commits[revision.key] = before if before and not update else revision.head()
+            if commits[revision.key] != before:
+                say(f"pin: {revision.key} is at {commits[revision.key][:12]}")
+        return commits[revision.key]
+
+    pins: Json = {
+        "code": {
+            path.stem: code_hash(path) for path in Path("stages").glob("*.py") if path.stem != "pin"
+        },
+        "corpora": {},
+        "pretrained": {
+            name: _pin_pretrained(name, each, old.get("pretrained", {}).get(name, {}), commit_of)
+            for name, each in project.pretrained.items()
+        },
+        "tokenizers": {
+            name: _pin_template(each.chat_template) for name, each in project.tokenizers.items()
+        },
+        "hub": commits,
+    }
+    outputs = tuple(f"{(DATA / label).absolute()}/" for label in project.artifacts)
+    for name, corpus in project.corpora.items():
+        earlier = {each["settings"]: each for each in old.get("corpora", {}).get(name, [])}
+        pins["corpora"][name] = [
+            _pin_source(source, f"corpora.{name}.sources[{index}]", earlier, commit_of, outputs)
+            for index, source in enumerate(corpus.sources)
+        ]
+        if not any(each["bytes"] for each in pins["corpora"][name]):
+            raise mistake(
+                f"corpora.{name}", "the corpus is empty: its files hold nothing; check the sources"
+            )
+    if pins != old:
+        write_json(PINS, pins)
+    changed = [
+        f"{section}.{key}"
+        for section in ("corpora", "pretrained", "tokenizers", "code")
+        for key, value in sorted(pins[section].items())
+        if old.get(section, {}).get(key, value) != value
+    ]
+    sources = sum(len(each.sources) for each in project.corpora.values())
+    return f"pin: params.yaml is valid, with {plural(sources, 'source')}" + (
+        f"; changed: {', '.join(changed)}" if changed else ""
+    )
+
+
+def _pin_source(
+    source: Source,
+    where: str,
+    earlier: Json,
+    commit_of: CommitOf,
+    outputs: tuple[str, ...],
+) -> Json:
+    settings = digest(source.model_dump(mode="json", exclude_defaults=True))[:16]
+    before: Json | None = earlier.get(settings)
+    commit = commit_of(source.hub_revision) if source.hub else None
+    if before and not source.path and before.get("commit") == commit:
+        # Its content cannot change, so no network is needed.
+        return before | ({"python": source.python} if source.python else {})
+    with in_params(where):
+        try:
+            files, found = locate(
+                source, Surroundings(inputs_folder(), STORE / "hashes", commit_of)
+            )
+        except TokmillError as error:
+            away = isinstance(error, NoFilesError) or "://" in (source.path or "")
+            if not (before and source.path and away):
+                raise
+            warn(
+                f"{where}: {without_secrets(source.path)} has no files here; "
+                "keeping its pin, so what was built from it stays"
+            )
+            return before
+    for file in files:
+        if os.path.normpath(file.address).startswith(outputs):
+            raise mistake(where, f"it matches {file}, which the pipeline overwrites; narrow it")
+    return {
+        "settings": settings,
+        "files": len(files),
+        "bytes": sum(each.size for each in files),
+        **{
+            key: value
+            for key, value in to_json(found).items()
+            if key in ("hash", "commit", "python")
+        },
+    }
+
+
+def _pin_template(setting: str | None) -> str:
+    path = template_file(setting, inputs_folder())
+    return file_hash(path) if path else "no template file"
+
+
+def _pin_pretrained(name: str, entry: Pretrained, before: Json, commit_of: CommitOf) -> Json:
+    if entry.hub:
+        return {"commit": commit_of(entry.hub_revision)}
+    settings = digest(entry.path)[:16]
+    if FILE in (files := local_files(entry, inputs_folder())):
+        return {"settings": settings, "hash": content_hash(files)}
+    if before.get("settings") != settings:
+        raise mistake(f"pretrained.{name}", entry.lacks_tokenizer().problem)
+    warn(
+        f"pretrained.{name}: {entry.path} is not here; "
+        "keeping its pin, so what was built from it stays"
+    )
+    return before

@@ -1,0 +1,63 @@
+"""post_configure: a model, made into a folder that `AutoTokenizer` loads."""
+
+from pathlib import Path
+
+from tokmill.core.errors import within
+from tokmill.core.files import write_json
+from tokmill.core.manifest import open_artifact
+from tokmill.core.phrases import plural
+from tokmill.core.records import Json
+from tokmill.core.settings import Settings, VocabSize
+from tokmill.export.huggingface import write_folder
+from tokmill.models.assemble import Assembly, assemble, check_tokens, smaller
+from tokmill.models.chat_template import read_template, template_file
+from tokmill.models.families import read_model
+from tokmill.models.new_tokens import NEW_TOKENS, read_new_tokens
+from tokmill.models.post_processors import around
+from tokmill.models.tokenizer import Config, TokenizerFigures
+from tokmill.pipeline.output import Output, output
+from tokmill.pipeline.params import Params, in_params
+from tokmill.pipeline.paths import inputs_folder
+from tokmill.pipeline.script import run_stage
+
+__all__ = ["Params", "Tokenizer", "output", "post_configure", "run_stage"]
+
+
+class _OfModel(Settings):
+    model: str
+    """An entry of `bpe`, `wordpiece`, `pretrained` or `extend`."""
+    vocab_size: VocabSize | None = None
+    """Cut the model down to its first tokens, which equals training to that size."""
+
+
+class Tokenizer(Assembly, _OfModel):
+    """A model with the roles of its tokens. What is not set stays as a pretrained model has it."""
+
+
+def recorded(settings: Tokenizer) -> Json:
+    """The settings for a manifest, which holds no path."""
+    from_file = template_file(settings.chat_template, Path())
+    return settings.plain() | ({"chat_template": "file"} if from_file else {})
+
+
+def post_configure(model_folder: Path, settings: Tokenizer, out: Output) -> str:
+    source = open_artifact(model_folder)
+    source.verify()
+    model, inherited = read_model(model_folder), Config.read(model_folder)
+    with in_params(f"tokenizers.{out.name}"):
+        if settings.vocab_size:
+            with within("vocab_size"):
+                model = smaller(model, settings.vocab_size)
+        check_tokens(settings, settings.model, model.specials, inherited.roles)
+        template = read_template(settings.chat_template, inputs_folder())
+    tokenizer = assemble(model, inherited, settings, template)
+    out.warn(*write_folder(out.folder, tokenizer))
+    if (new := read_new_tokens(model_folder)) is not None:
+        write_json(out.folder / NEW_TOKENS, [each for each in new if each.id < model.size])
+    roles = tokenizer.config.roles
+    ids = {role: model.ids[token] for role, token in roles.items()}
+    figures = TokenizerFigures(model.family, model.size, ids, around(tokenizer.model))
+    out.describe(recorded(settings), figures, [source])
+    named = "".join(f", {role.removesuffix('_token')} {token}" for role, token in roles.items())
+    chat = ", and a chat template" if tokenizer.config.chat_template else ""
+    return f"{out.label}: {plural(model.size, 'token')}{named}{chat}"

@@ -1,0 +1,64 @@
+"""The whole of params.yaml, as one typed object."""
+
+from pydantic import Field
+
+from tokmill.chunks.settings import Chunks
+from tokmill.core.settings import Settings
+from tokmill.corpus.judge import Clean
+from tokmill.corpus.sources.settings import Sources
+from tokmill.models.pretrained import Pretrained
+from tokmill.pipeline.extend_bpe import Extend
+from tokmill.pipeline.post_configure import Tokenizer
+from tokmill.pipeline.stages import STAGES, sections_of
+from tokmill.pipeline.train_bpe import Bpe
+from tokmill.pipeline.train_wordpiece import WordPiece
+from tokmill.release.settings import Publish
+from tokmill.report.settings import Evaluate
+
+MODEL_SECTIONS = sections_of("models")
+
+
+class Corpus(Settings):
+    """Documents from some sources, cleaned together."""
+
+    sources: Sources
+    """Read in order."""
+    clean: Clean = Field(default_factory=Clean)
+    """What is repaired, dropped and held out."""
+
+
+class Project(Settings):
+    """A tokmill pipeline. Each section maps names to entries, and may be left out."""
+
+    corpora: dict[str, Corpus] = {}
+    """Text, for fetch and clean."""
+    bpe: dict[str, Bpe] = {}
+    """Byte-level BPE models to train."""
+    wordpiece: dict[str, WordPiece] = {}
+    """WordPiece models to train."""
+    pretrained: dict[str, Pretrained] = {}
+    """Models that exist already."""
+    extend: dict[str, Extend] = {}
+    """BPE models to train further."""
+    tokenizers: dict[str, Tokenizer] = {}
+    """Folders for `AutoTokenizer`."""
+    evaluate: dict[str, Evaluate] = {}
+    """Comparisons of tokenizers."""
+    chunks: dict[str, Chunks] = {}
+    """Training data."""
+    publish: dict[str, Publish] = {}
+    """Releases for the Hub."""
+
+    @property
+    def models(self) -> dict[str, Bpe | WordPiece | Pretrained | Extend]:
+        return {name: each for key in MODEL_SECTIONS for name, each in getattr(self, key).items()}
+
+    @property
+    def artifacts(self) -> list[str]:
+        """Every folder that the pipeline builds, such as `clean/web`."""
+        return [f"{each.folder}/{name}" for each in STAGES for name in getattr(self, each.section)]
+
+    def origin(self, model: str) -> Bpe | WordPiece | Pretrained:
+        """The model at the start of a chain of extensions."""
+        entry = self.models[model]
+        return self.origin(entry.base) if isinstance(entry, Extend) else entry

@@ -1,0 +1,26 @@
+"""train_bpe: a byte-level BPE model, from its word counts."""
+
+from pathlib import Path
+
+from tokmill.core.manifest import open_artifact
+from tokmill.core.phrases import plural
+from tokmill.pipeline.output import Output, output
+from tokmill.pipeline.params import Params, in_params
+from tokmill.pipeline.script import run_stage
+from tokmill.pipeline.training import FromWords, save_model
+from tokmill.train.bpe import BpeTraining, learn_bpe
+from tokmill.words.counts import CountFigures, read_counts
+
+__all__ = ["Bpe", "Params", "output", "run_stage", "train_bpe"]
+
+
+class Bpe(BpeTraining, FromWords):
+    """A byte-level BPE model."""
+
+
+def train_bpe(counts_folder: Path, settings: Bpe, out: Output) -> str:
+    counts = open_artifact(counts_folder, CountFigures)
+    with in_params(f"bpe.{out.name}"):
+        trained = learn_bpe(read_counts(counts), settings, out.progress)
+    line = save_model(trained, settings, [counts], out)
+    return f"{line} and {plural(trained.figures.merges or 0, 'merge')}"

@@ -1,0 +1,33 @@
+"""The release folder, built offline. It is the artifact, its card and `release.json`."""
+
+from pathlib import Path
+
+from tokmill.core.files import files_under, link, write_json, write_text
+from tokmill.core.manifest import FORMAT_VERSION, MANIFEST
+from tokmill.encode.passages import PASSAGES
+from tokmill.export.tiktoken import write_tiktoken
+from tokmill.models.families import read_model
+from tokmill.release.card import CARD, render_card
+from tokmill.release.listing import RELEASE, Listed, Publishable, Release
+from tokmill.release.settings import Publish
+
+
+def write_release(folder: Path, artifact: Publishable, settings: Publish) -> Release:
+    artifact.verify()
+    for name in (*artifact.manifest.files, MANIFEST):
+        link(artifact.folder / name, folder / name)
+    no_tiktoken = None
+    if settings.kind == "model":
+        model = read_model(artifact.folder)
+        encode = model.library().encode
+        probes = [
+            {"text": text, "ids": encode(text, add_special_tokens=False).ids}
+            for text in PASSAGES.values()
+        ]
+        write_json(folder / "probes.json", probes)
+        no_tiktoken = write_tiktoken(folder, model)
+    files = {name: Listed.of(path) for name, path in files_under(folder).items()}
+    release = Release(FORMAT_VERSION, settings.plain(), files, no_tiktoken)
+    write_json(folder / RELEASE, release)
+    write_text(folder / CARD, render_card(artifact, release))
+    return release

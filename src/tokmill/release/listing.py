@@ -1,0 +1,50 @@
+"""release.json: it lists the files of a release, and so which of them a later one may delete."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+from tokmill.chunks.figures import ChunkFigures
+from tokmill.core.files import read_json
+from tokmill.core.manifest import Artifact, damaged, open_artifact
+from tokmill.core.records import Json, from_json
+from tokmill.models.tokenizer import TokenizerFigures
+from tokmill.release.settings import Publish
+
+RELEASE = "release.json"
+
+Publishable = Artifact[TokenizerFigures] | Artifact[ChunkFigures]
+
+
+@dataclass(frozen=True)
+class Listed:
+    size: int
+    sha256: str
+
+    @classmethod
+    def of(cls, path: Path) -> "Listed":
+        with path.open("rb") as stream:
+            return cls(path.stat().st_size, hashlib.file_digest(stream, "sha256").hexdigest())
+
+
+@dataclass(frozen=True)
+class Release:
+    format_version: int
+    settings: Json
+    files: dict[str, Listed]
+    no_tiktoken: str | None = None  # of a tokenizer: why it has no tiktoken file, or empty
+    folder: str | None = None  # of a large release on the Hub: where the files are
+
+
+def read_release(folder: Path) -> Release:
+    try:
+        return from_json(Release, read_json(folder / RELEASE))
+    except (FileNotFoundError, ValueError):
+        raise damaged(folder / RELEASE) from None
+
+
+def open_publishable(folder: Path, settings: Publish) -> Publishable:
+    """The artifact, from its own folder or from its release's."""
+    if settings.kind == "model":
+        return open_artifact(folder, TokenizerFigures)
+    return open_artifact(folder, ChunkFigures)

@@ -1,0 +1,56 @@
+"""What a report's files say. docs/evaluate.md defines each figure."""
+
+from dataclasses import dataclass
+
+METRICS = "metrics.json"
+
+
+@dataclass(frozen=True)
+class Metrics:
+    """One tokenizer's entry in metrics.json."""
+
+    vocab_size: int
+    bytes_per_token: float
+    tokens: int
+    tokens_per_word: float
+    # These two are not rounded: one failure in a million must not pass for none.
+    unknown_rate: float
+    round_trip: float
+    vocab_used: float
+    renyi_efficiency: float
+    unreachable_tokens: int
+    rare_tokens: int
+    by_source: dict[str, float]  # bytes per token
+    by_script: dict[str, float]
+
+
+@dataclass(frozen=True)
+class CurvePoint:
+    tokenizer: str
+    vocab_size: int
+    bytes_per_token: float
+
+
+@dataclass(frozen=True)
+class OddToken:
+    id: int
+    text: str
+    bytes: int
+    seen: int  # in the training text
+
+
+@dataclass(frozen=True)
+class OddTokens:
+    """Tokens whose embeddings would see little or no training."""
+
+    unreachable: list[OddToken]
+    rare: list[OddToken]
+    longest: list[OddToken]
+
+
+@dataclass(frozen=True)
+class ReportFigures:
+    documents: int
+    bytes: int
+    failed_gates: dict[str, list[str]]  # by tokenizer
+    odd_tokens: dict[str, OddTokens]

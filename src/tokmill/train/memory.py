@@ -1,0 +1,43 @@
+"""Whether the merge loop will fit in memory, known before it starts."""
+
+from tokmill.core import machine
+from tokmill.core.errors import SettingError
+from tokmill.core.phrases import size
+from tokmill.words.counts import CountFigures, Remainder
+
+BYTES_PER_CELL = 18  # a cell, 1.5 places, and the notes of a frequent pair
+BYTES_PER_TOKEN = 3000  # the pair table, the heap, and the vocabulary as Python and JSON text
+MAX_CELLS = 2**31 - 16
+
+
+def check_memory(counts: CountFigures, vocab_size: int, bytes_per_symbol: float = 1) -> int:
+    """The most cells that the words can need. Stops, naming a remedy, if they will not fit."""
+    budget = machine.memory()
+
+    def cells(row: Remainder) -> int:
+        return int(row.bytes / bytes_per_symbol) + row.distinct
+
+    def need(cell_count: int) -> int:
+        return cell_count * BYTES_PER_CELL + min(vocab_size, cell_count) * BYTES_PER_TOKEN
+
+    def fits(cell_count: int) -> bool:
+        return need(cell_count) <= budget and cell_count <= MAX_CELLS
+
+    everything, *fewer = counts.by_min_count
+    if fits(cells(everything)):
+        return everything.bytes + everything.distinct
+    share = 1.0
+    while share > 1e-9 and not fits(int(cells(everything) * share)):
+        share *= 0.9
+    # Distinct words grow more slowly than text does, but no more slowly than its square root.
+    advice = f"sample: {size(max(1, counts.bytes * share**2)).replace(' ', '')}"
+    if row := next((row for row in fewer if row.distinct and fits(cells(row))), None):
+        advice = f"min_count: {row.min_count} (about {size(need(cells(row)))}), or {advice}"
+    limit = f"{size(budget)} is allowed (TOKMILL_MEMORY)"
+    if cells(everything) > MAX_CELLS:
+        limit = f"the merge loop holds at most {MAX_CELLS:,} symbols"
+    raise SettingError(
+        "words",
+        f"training needs about {size(need(cells(everything)))} of memory, "
+        f"and {limit}; set {advice}",
+    )

@@ -1,0 +1,124 @@
+"""Count words: of texts in memory, or of a corpus's shards.
+
+Each shard is counted on its own and saved; the totals are then added up by hash bucket. Weights
+and `min_count` apply only to that second step, so changing them rereads no text.
+"""
+
+import threading
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from tokmill.core import machine
+from tokmill.core.arrays import numbers, strings
+from tokmill.core.records import total
+from tokmill.core.spans import Texts
+from tokmill.core.tasks import in_threads
+from tokmill.corpus.documents import drawn
+from tokmill.corpus.shards import Shard, open_writer
+from tokmill.words.counts import SCHEMA, Counts, Volume, WordGroup
+from tokmill.words.rules import WordRules
+from tokmill.words.runs import BUCKETS, Counted, Run, add_up, by_bucket, over_budget, write_run
+from tokmill.words.splitter import check_words, fast_splitter, library_splitter
+from tokmill.words.table import WordCounter
+from tokmill.words.totals import Totals
+
+WORDS_FILE = "words.parquet"
+TEXT_PER_FILE = 500_000_000
+GROUPS_PER_FILE = 8
+
+
+class _Counting:
+    """Splits batches of text into a counter, and checks the first batch against the library."""
+
+    def __init__(self, rules: WordRules, slow: bool, where: str) -> None:
+        self.library = library_splitter(rules)
+        self.split = self.library if slow else fast_splitter(rules)
+        self.checked, self.where = slow, where
+        self.counter = WordCounter()
+
+    def add(self, texts: Texts) -> Volume:
+        if texts.size and not self.checked:
+            check_words(self.split, self.library, texts, self.where)
+            self.checked = True
+        words = self.split(texts).spans
+        self.counter.add(words)
+        return Volume(texts.size, texts.length, words.size)
+
+
+def count_texts(batches: Iterable[Texts], rules: WordRules, min_count: int, slow: bool) -> Counts:
+    """In memory, on all cores. `slow` is for rules that only the library can run."""
+    by_thread: dict[int, _Counting] = {}
+
+    def add(texts: Texts) -> Volume:
+        if (thread := threading.get_ident()) not in by_thread:
+            by_thread[thread] = _Counting(rules, slow, "texts")
+        return by_thread[thread].add(texts)
+
+    volume = total(Volume, in_threads(add, batches))
+    counter, *others = [each.counter for each in by_thread.values()] or [WordCounter()]
+    for other in others:
+        counter.add(other.words(), other.counts)
+    (text, offsets, counts), _ = by_bucket(counter, min_count)
+    group = WordGroup(Texts.of(text, offsets), counts)
+    return Counts(
+        _totals(counter, min_count).figures(rules, {"texts": volume}), lambda: iter([group])
+    )
+
+
+def _totals(counter: WordCounter, min_count: int) -> Totals:
+    return Totals.of(counter.counts, counter.lengths, min_count)
+
+
+@dataclass(frozen=True)
+class CountedShard:
+    runs: int  # named by their numbers
+    volume: Volume
+
+
+def count_shard(
+    folder: Path, shard: Shard, rules: WordRules, share: float, slow: bool
+) -> CountedShard:
+    counting, budget = _Counting(rules, slow, shard.path.name), machine.memory_per_worker()
+    runs, volumes = 0, []
+    for texts in shard.texts():
+        volumes.append(counting.add(drawn(texts, share)))
+        if over_budget(counting.counter, budget):
+            write_run(folder / str(runs), counting.counter)
+            counting.counter, runs = WordCounter(), runs + 1
+    write_run(folder / str(runs), counting.counter)
+    return CountedShard(runs + 1, total(Volume, volumes))
+
+
+def bucket_ranges(text_bytes: int) -> list[range]:
+    """The buckets for each file of the counts of so much text."""
+    files = 1 if text_bytes < 20_000_000 else 2 << (text_bytes // (2 * TEXT_PER_FILE)).bit_length()
+    files = min(files, BUCKETS // GROUPS_PER_FILE)
+    return [range(BUCKETS * n // files, BUCKETS * (n + 1) // files) for n in range(files)]
+
+
+def add_counts(folder: Path, runs: list[Run], buckets: range, min_count: int) -> Totals:
+    """Write the totals of some buckets, as a fixed number of row groups."""
+    budget, step = machine.memory_per_worker(), len(buckets) // GROUPS_PER_FILE
+    totals = []
+
+    def added(part: range) -> Iterator[Counted]:
+        if (counter := add_up(runs, part, budget)) is None:
+            yield from added(part[: len(part) // 2])
+            yield from added(part[len(part) // 2 :])
+        else:
+            totals.append(_totals(counter, min_count))
+            yield by_bucket(counter, min_count)[0]
+
+    with open_writer(folder / WORDS_FILE, SCHEMA) as writer:
+        for start in range(0, len(buckets), step):
+            found = list(added(buckets[start : start + step]))
+            counts = np.concatenate([each.counts for each in found])
+            if len(counts):
+                column = pa.concat_arrays([strings(each.text, each.offsets) for each in found])
+                table = pa.Table.from_arrays([column, numbers(counts)], schema=SCHEMA)
+                writer.write_table(table, row_group_size=len(table))
+    return total(Totals, totals)

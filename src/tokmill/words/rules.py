@@ -1,0 +1,67 @@
+"""The part of a tokenizer that makes words: its normaliser and its pre-tokenizer."""
+
+import json
+from typing import Any, NamedTuple
+
+from tokmill.core.records import Json
+
+
+def byte_level(*, use_regex: bool = False) -> Json:
+    # With trim_offsets, the masks of chat templates would miss tokens that start with a space.
+    return {
+        "type": "ByteLevel",
+        "add_prefix_space": False,
+        "trim_offsets": False,
+        "use_regex": use_regex,
+    }
+
+
+def flatten(part: Json | None, key: str) -> list[Json]:
+    """The steps of a normaliser, pre-tokenizer or post-processor; `key` holds a Sequence's."""
+    if part is None:
+        return []
+    if part["type"] == "Sequence":
+        return [step for inner in part[key] for step in flatten(inner, key)]
+    return [part]
+
+
+def sequence(steps: list[Json], key: str) -> Json | None:
+    return {"type": "Sequence", key: steps} if len(steps) > 1 else next(iter(steps), None)
+
+
+class WordRules(NamedTuple):
+    """Both parts are in the form that tokenizer.json has."""
+
+    normalizer: Json | None
+    pre_tokenizer: Json | None
+
+    @classmethod
+    def of(cls, tokenizer: Json) -> "WordRules":
+        return cls(tokenizer.get("normalizer"), tokenizer.get("pre_tokenizer"))
+
+    @property
+    def normalizers(self) -> list[Json]:
+        return flatten(self.normalizer, "normalizers")
+
+    @property
+    def splits(self) -> list[Json]:
+        return flatten(self.pre_tokenizer, "pretokenizers")
+
+    @property
+    def is_byte_level(self) -> bool:
+        return any(step["type"] == "ByteLevel" for step in self.splits)
+
+    @property
+    def drops_text(self) -> bool:
+        """Whether a split removes spaces or separators."""
+        dropping = ("BertPreTokenizer", "WhitespaceSplit")
+        return any(
+            step["type"] in dropping or step.get("behavior") == "Removed" for step in self.splits
+        )
+
+    def library(self) -> Any:
+        """A `tokenizers.Tokenizer` with these parts and no vocabulary."""
+        from tokenizers import Tokenizer
+
+        model = {"type": "BPE", "vocab": {}, "merges": []}
+        return Tokenizer.from_str(json.dumps({**self._asdict(), "model": model}))

@@ -1,0 +1,134 @@
+"""Our encoder gives the library's exact ids."""
+
+import json
+import random
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from helpers import EOS, Mill, odd_texts, real_texts
+from tokenizers import Tokenizer
+
+from tokmill.core.errors import TokmillError
+from tokmill.core.spans import Spans
+from tokmill.encode import encoder as encoder_module
+from tokmill.encode.encoder import Encoder
+from tokmill.encode.word_models import word_model
+from tokmill.models.families import parse_model
+from tokmill.words.byte_symbols import spell
+
+TAGS = [{"token": text, "special": False} for text in ("<t>", "<t><t>", "</t>")]
+TEXTS = [
+    *real_texts()[::15],
+    *(text.replace("c", "<t>").replace("K", "</t>") for text in odd_texts(7, 1200, 60)),
+]
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    mill = Mill(tmp_path_factory.mktemp("encoder")).corpus(real_texts()[::3] + odd_texts(0, 500))
+    for split in ("gpt2", "o200k", "digits", "superword"):
+        mill.bpe(split, 1500, {"split": split})
+    mill.bpe("tags", 900, {"normalize": ["nfkc"]}, special_tokens=[EOS, *TAGS])
+    mill.corpus(real_texts()[:20], name="ascii").bpe(
+        "seen", 600, {"corpus": "ascii"}, alphabet="seen"
+    )
+    words = {"corpus": "c", "normalize": ["lowercase"]}
+    mill.set(wordpiece={"bert": {"words": words, "vocab_size": 900, "max_word_chars": 9}}).build()
+    return mill
+
+
+def assert_exact(spec, texts=TEXTS):
+    encoder, judge = Encoder(parse_model(spec)), Tokenizer.from_str(json.dumps(spec))
+    assert not encoder.why_slow
+    assert encoder.encode_texts(texts) == [
+        each.ids for each in judge.encode_batch(texts, add_special_tokens=False)
+    ]
+    spans = Spans.from_bytes([text.encode() for text in texts])
+    ours, theirs = encoder.encode(spans), encoder.encode_with_library(spans)
+    assert np.array_equal(
+        np.setdiff1d(ours.word_starts, [len(ours.documents.ids)]), theirs.word_starts
+    )
+
+
+@pytest.mark.parametrize("name", ["gpt2", "o200k", "digits", "superword", "tags", "seen", "bert"])
+def test_ids_and_word_starts_are_the_librarys(trained, name):
+    assert_exact(trained.spec(f"models/{name}"))
+
+
+@pytest.mark.parametrize("ignore_merges", [False, True])
+def test_merges_in_any_order_and_ignore_merges_are_exact(trained, ignore_merges):
+    spec = trained.spec("models/superword" if not ignore_merges else "models/gpt2")
+    random.Random(0).shuffle(spec["model"]["merges"])
+    spec["model"] |= {"ignore_merges": ignore_merges, "merges": spec["model"]["merges"][100:]}
+    assert_exact(spec)
+
+
+def test_a_prefix_space_follows_each_added_token(trained):
+    spec = trained.spec("models/tags")
+    spec["pre_tokenizer"]["add_prefix_space"] = True
+    assert_exact(spec)
+
+
+def test_a_full_word_cache_starts_again_with_the_same_ids(trained, monkeypatch):
+    monkeypatch.setattr(encoder_module, "CACHE_BYTES", 20_000)
+    encoder, judge = Encoder(trained.model("models/gpt2")), trained.library("gpt2")
+    for text in real_texts()[:30]:
+        assert encoder.encode_texts([text]) == [judge.encode(text).ids]
+        assert encoder._local.cache.table.size < 1000
+
+
+def test_an_added_token_that_eats_spaces_goes_through_the_library(trained):
+    spec = trained.spec("models/tags")
+    spec["added_tokens"][1]["lstrip"] = True
+    encoder, judge = Encoder(parse_model(spec)), Tokenizer.from_str(json.dumps(spec))
+    assert "added tokens" in encoder.why_slow
+    assert encoder.encode_texts(TEXTS) == [each.ids for each in judge.encode_batch(TEXTS)]
+
+
+def test_the_safety_net_stops_an_encoder_that_is_wrong(trained):
+    encoder = Encoder(trained.model("models/gpt2"))
+    encoder._encode_words = Encoder(trained.model("models/o200k"))._encode_words
+    with pytest.raises(TokmillError, match="different ids"):
+        encoder.check(Spans.from_bytes([real_texts()[0].encode()]), "shard")
+
+
+@pytest.mark.parametrize(
+    "parts", [[b"abc \xe4"], [b"\xf0\x9f", b"\x98\x80"], [b"\xf7\xbf\xbf\xbf"]]
+)
+def test_bytes_that_are_not_utf8_never_reach_a_kernel(trained, parts):
+    with pytest.raises(ValueError, match="not valid UTF-8"):
+        Encoder(trained.model("models/gpt2")).encode(Spans.from_bytes(parts))
+
+
+def plain_bpe(word, model):
+    """Join the pair that was learned first, the leftmost of several, until there is none."""
+    ranks = {tuple(pair): rank for rank, pair in enumerate(model.merges)}
+    parts = list(spell(word))
+    while found := [(ranks[pair], at) for at, pair in enumerate(pairwise(parts)) if pair in ranks]:
+        _, at = min(found)
+        parts[at : at + 2] = [parts[at] + parts[at + 1]]
+    return parts
+
+
+def plain_wordpiece(word, model):
+    """Take the longest start that is a token, and go on with the rest."""
+    rest, parts = word.decode(), []
+    if len(rest) > model.max_input_chars_per_word:
+        return [model.unk_token]
+    while rest:
+        prefix = "##" if parts else ""
+        ends = [end for end in range(1, len(rest) + 1) if prefix + rest[:end] in model.vocab]
+        if not ends:
+            return [model.unk_token]
+        parts.append(prefix + rest[: ends[-1]])
+        rest = rest[ends[-1] :]
+    return parts
+
+
+@pytest.mark.parametrize(("name", "plain"), [("superword", plain_bpe), ("bert", plain_wordpiece)])
+def test_a_kernel_does_what_these_few_lines_do(trained, name, plain):
+    model = trained.model(f"models/{name}")
+    words = [word.encode() for word in (*real_texts()[1].split(), *odd_texts(5, 200, 12)) if word]
+    expected = [[model.vocab[token] for token in plain(word, model)] for word in words]
+    assert word_model(model)(Spans.from_bytes(words)).to_lists() == expected

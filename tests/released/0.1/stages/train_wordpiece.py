@@ -1,0 +1,18 @@
+"""Train a WordPiece model from its word counts."""
+
+from pathlib import Path
+
+from tokmill.core.manifest import open_artifact
+from tokmill.core.params import Params
+from tokmill.core.stage import output, run_stage
+from tokmill.vocab.wordpiece import WordPiece, train_wordpiece
+
+
+def main(params: Params, name: str) -> str:
+    settings = params.entry("wordpiece", name, WordPiece)
+    with output(Path("data/models", name)) as out:
+        return train_wordpiece(open_artifact(Path("data/counts", name)), settings, out)
+
+
+if __name__ == "__main__":
+    run_stage(main)

@@ -1,0 +1,119 @@
+"""What users made with release 0.1 keeps working.
+
+The folder 0.1/ is a project that `tokmill init` and `make` wrote at commit 6f055cd. Never edit it.
+"""
+
+import json
+import shutil
+from pathlib import Path
+
+import pyarrow.parquet as pq
+import pytest
+from helpers import ROOT, Mill
+
+import tokmill
+from tokmill.commands.template import template_files
+from tokmill.pipeline.params import Params
+from tokmill.pipeline.stages import STAGES
+
+OLD = Mill(Path(__file__).with_name("0.1"))
+PARAMS = Params((OLD / "params.yaml").read_bytes()).data
+ENTRIES = [(stage, name) for stage in STAGES for name in PARAMS.get(stage.section, ())]
+# These say more than they did, or hold hashes of files that do.
+GROWN = ("manifest.json", "examples.jsonl", "report.html", "README.md", "release.json")
+
+
+@pytest.fixture
+def old(mill):
+    mill.init()
+    shutil.rmtree(mill / "stages")
+    shutil.copytree(OLD.folder, mill.folder, dirs_exist_ok=True)
+    mill.params, mill.scripts = json.loads(json.dumps(PARAMS)), mill / "stages"
+    return mill
+
+
+def content(mill, label):
+    if label.startswith(("raw/", "clean/")):
+        tables = map(pq.read_table, sorted((mill / "data" / label).glob("*.parquet")))
+        columns = ("text", "source", "messages", "tools")
+        return [{key: each[key] for key in columns if key in each.column_names} for each in tables]
+    return {name: each for name, each in mill.hashes(label).items() if not name.endswith(GROWN)}
+
+
+@pytest.mark.parametrize("scripts", [OLD / "stages", ROOT / "stages"], ids=["old", "new"])
+@pytest.mark.parametrize(("stage", "name"), ENTRIES, ids=lambda each: getattr(each, "name", each))
+def test_each_stage_makes_the_same_from_stored_inputs(old, scripts, stage, name):
+    label, old.scripts = f"{stage.folder}/{name}", scripts
+    shutil.rmtree(old / "data" / label)
+    old.stage(stage.script, name)
+    assert content(old, label) == content(OLD, label) != {}
+
+
+def test_stored_chunks_and_tokenizers_open_whole(old):
+    for name, entry in PARAMS["chunks"].items():
+        if name == "text":
+            continue
+        rows = tokmill.open_chunks(old / "data/chunks" / name)
+        found = {}
+        for row in map(rows.row, range(len(rows))):
+            for _, column, length, start, document in row.segments.tolist():
+                ids = found.setdefault(document, [])
+                ids[start : start + length] = row.ids[column : column + length].tolist()
+        texts, judge = old.texts(entry["corpus"]), old.library(entry["tokenizer"])
+        assert sorted(found) == list(range(len(texts)))
+        for number, text in enumerate(texts):
+            if entry["corpus"] == "chats":
+                assert all(line in judge.decode(found[number]) for line in text.split("\n"))
+            else:
+                expected = judge.encode(text, add_special_tokens=False).ids
+                assert found[number][: len(expected)] == expected
+    for name in PARAMS["tokenizers"]:
+        text = old.texts("notes")[0]
+        loaded = tokmill.load(old / "data/tokenizers" / name)
+        assert loaded.encode(text) == old.auto(name).encode(text)
+    assert "row 0 of" in old.tokmill("show", "chunks/text")
+
+
+def test_a_stored_release_is_uploaded_as_it_is(old, hub):
+    said = old.tokmill("publish", "--upload")
+    assert "me/b: uploaded" in said and "me/bin: uploaded" in said
+
+
+def test_its_own_makefile_scripts_and_dvc_yaml_build_everything(old):
+    old.forget()
+    said = old.run("make")
+    assert "upgrade" not in said
+    for stage, name in ENTRIES:
+        assert content(old, f"{stage.folder}/{name}") == content(OLD, f"{stage.folder}/{name}")
+
+
+def test_upgrade_replaces_what_init_copied_and_names_what_was_edited(old):
+    edited = (old / "stages/clean.py").read_text() + "# mine\n"
+    old.write("stages/clean.py", edited)
+    old.write("stages/chunk.py", (old / "stages/chunk.py").read_bytes().replace(b"\n", b"\r\n"))
+    old.write("stages/mine.py", "print(1)")
+    (old / "stages/count.py").unlink()
+    said = old.tokmill("upgrade")
+    assert "stages/clean.py has been edited" in said and "added stages/count.py" in said
+    assert (old / "stages/clean.py").read_text() == edited and (old / "stages/mine.py").exists()
+    assert (old / "params.yaml").read_bytes() == (OLD / "params.yaml").read_bytes()
+    differing = [n for n in template_files() if (old / n).read_bytes() != (ROOT / n).read_bytes()]
+    assert differing == ["stages/clean.py"]
+    old.build()
+
+    (old / "stages/clean.py").rename(old / "clean.mine")  # as the warning advises
+    assert "added stages/clean.py" in old.tokmill("upgrade")
+    assert old.tokmill("upgrade") == "upgrade: up to date\n"
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "told"),
+    [
+        ("  train_wordpiece:", "  other:", "wordpiece: dvc.yaml has no stage train_wordpiece"),
+        (', "tokenizers.${key}"]', "]", "tokenizers.b.chat_template: dvc.yaml would miss"),
+    ],
+)
+def test_what_its_dvc_yaml_cannot_track_is_named(old, before, after, told):
+    old.write("dvc.yaml", (old / "dvc.yaml").read_text().replace(before, after))
+    said = old.script("pin")
+    assert told in said and said.count("run tokmill upgrade") == 1
