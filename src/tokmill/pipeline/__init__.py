@@ -4,7 +4,12 @@ There is one module for each stage. Its `__all__` is what the stage's script may
 hold their own copies of those scripts, so these names never change.
 """
 
+import gc
 import os
 
 # No stage multiplies matrices, and NumPy's idle threads would spin on a core for 0.1 s.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+# pydantic would read the metadata of every installed package, to look for plugins.
+os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+# At the usual threshold, collections take a tenth of a short stage's time, much of it in imports.
+gc.set_threshold(200_000)

@@ -21,8 +21,7 @@ def run_command(command: Callable[[], str | None]) -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    gc.freeze()  # with these two, collections no longer take a tenth of a short stage's time
-    gc.set_threshold(200_000)
+    gc.freeze()  # what the imports made stays, so no collection need look at it
     try:
         if line := command():
             say(line)

@@ -7,6 +7,7 @@ import numpy as np
 
 from tokmill.core.arrays import Array
 from tokmill.core.spans import Spans, Texts
+from tokmill.core.tasks import in_threads
 from tokmill.encode.encoder import Encoder
 from tokmill.encode.word_models import word_model
 from tokmill.models.bpe import ByteBpe
@@ -18,6 +19,7 @@ from tokmill.words.pattern import UnsupportedError
 RENYI_POWER = 2.5
 RARE = 10  # a token seen fewer times in the training text
 LISTED = 24
+MUCH_TEXT = 10_000_000  # bytes; for less, this thread's warm word cache beats more threads
 
 
 class Measured(NamedTuple):
@@ -37,8 +39,9 @@ def renyi_efficiency(counts: Array) -> float:
 
 def _frequencies(encoder: Encoder, batches: list[Texts], size: int) -> Array:
     counts = np.zeros(size, np.int64)
-    for batch in batches:
-        counts += np.bincount(encoder.encode(batch).documents.ids, minlength=size)
+    run = in_threads if size_of(batches) > MUCH_TEXT else map
+    for encoded in run(encoder.encode, batches):
+        counts += np.bincount(encoded.documents.ids, minlength=size)
     return counts
 
 
