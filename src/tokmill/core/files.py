@@ -74,8 +74,8 @@ def write_text(path: Path, text: str) -> None:
         draft.write_bytes(text.encode(errors="backslashreplace"))
 
 
-def write_json(path: Path, data: object, *, sort: bool = True) -> None:
-    text = json.dumps(data, indent=2, sort_keys=sort, ensure_ascii=False, default=_plain)
+def write_json(path: Path, data: object) -> None:
+    text = json.dumps(data, indent=2, sort_keys=True, ensure_ascii=False, default=_plain)
     write_text(path, text + "\n")
 
 

@@ -1,8 +1,9 @@
 """The folder that `AutoTokenizer` loads."""
 
+import json
 from pathlib import Path
 
-from tokmill.core.files import write_json, write_text
+from tokmill.core.files import write_text
 from tokmill.models.bpe import Bpe
 from tokmill.models.tokenizer import CONFIG, TEMPLATE, Tokenizer
 from tokmill.models.wordpiece import WordPiece
@@ -33,7 +34,8 @@ def _write_merges(folder: Path, model: Bpe) -> list[str]:
     for line in lines:
         if line.startswith("#version") or line.count(" ") != 1 or "\n" in line:
             return [f"no merges.txt or vocab.json, whose readers would lose the merge {line!r}"]
-    write_json(folder / "vocab.json", model.vocab, sort=False)
+    entries = json.dumps(model.vocab, ensure_ascii=False, separators=(",\n  ", ": "))[1:-1]
+    write_text(folder / "vocab.json", f"{{\n  {entries}\n}}\n")  # `indent` would take 0.1 s more
     write_text(folder / "merges.txt", "\n".join(["#version: 0.2", *lines, ""]))
     return []
 

@@ -28,10 +28,11 @@ class Bpe(LookupModel):
 
     def _renamed(self, names: Mapping[str, str]) -> Self:
         """No merge leads to or from a renamed token."""
+        marked = len(self.continuing_subword_prefix or "")
         merges = [
-            (left, right)
-            for left, right in self.merges
-            if not (left in names or right in names or self.merged(left, right) in names)
+            pair
+            for pair in self.merges
+            if not (pair[0] in names or pair[1] in names or pair[0] + pair[1][marked:] in names)
         ]
         return replace(super()._renamed(names), merges=merges)
 

@@ -23,7 +23,8 @@ class LookupModel(Model):
         return self.vocab.get(self.unk_token) if self.unk_token else None
 
     def _renamed(self, names: Mapping[str, str]) -> Self:
-        vocab = {names.get(text, text): index for text, index in self.vocab.items()}
+        vocab = dict(self.vocab)
+        vocab |= {new: vocab.pop(old) for old, new in names.items() if old in vocab}
         return self._with(vocab=vocab, unk_token=names.get(self.unk_token or "", self.unk_token))
 
     def _first_tokens(self, size: int, prefix: str) -> Self:
