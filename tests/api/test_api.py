@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas
 import pyarrow as pa
 import pytest
 from helpers import EOS, jsonl, odd_texts, real_texts
@@ -77,8 +78,15 @@ def _files(texts, folder):
         lambda texts, _: pa.chunked_array([texts[:9], [], texts[9:]], pa.large_string()),
         lambda texts, _: pa.array(texts).dictionary_encode(),
         lambda texts, _: pa.table({"id": range(len(texts)), "Text": texts}),
+        lambda texts, _: pandas.Series([text or None for text in texts], dtype="string"),
+        lambda texts, _: (texts[at : at + 7] for at in range(0, len(texts), 7)),
         _dataset,
+        lambda texts, folder: _dataset(texts, folder).iter(batch_size=7),
+        lambda texts, folder: _dataset([text[::-1] for text in texts], folder).with_transform(
+            lambda batch: {"text": [text[::-1] for text in batch["text"]]}
+        ),
         _files,
+        lambda texts, folder: sorted(_files(texts, folder).parent.glob("*.jsonl")),
     ],
 )
 def test_every_kind_of_texts_gives_the_librarys_ids(tokenizer, tmp_path, shape):
@@ -151,6 +159,7 @@ def test_what_is_not_text_is_refused_before_it_reaches_a_kernel(tokenizer, texts
         ({"spilt": "gpt2"}, "spilt: unknown setting; did you mean split"),
         ({"split": "gtp2"}, "did you mean gpt2"),
         ({"eos_token": EOS}, "eos_token: the model has no special token"),
+        ({"documents": "line"}, "documents: this is for files"),
         ({"min_count": 99}, "no words are left to count; check min_count"),
     ],
 )
@@ -167,5 +176,35 @@ def test_whatever_is_lost_or_mended_is_a_warning(tmp_path):
         lossy = tokmill.train_bpe(tmp_path, vocab_size=300, on_error="skip", alphabet="seen")
         lossy.encode_flat(["xyz"])
     said = "\n".join(str(each.message) for each in caught)
+    assert {each.filename for each in caught} == {__file__} and "a.jsonl:2" in said
     for part in ("U+FFFD", "1 text could not be read", "of 300 tokens", "3 bytes are lost"):
         assert part in said
+
+
+@pytest.mark.parametrize("repo", ["openai-community/gpt2", "google-bert/bert-base-uncased"])
+def test_a_public_folder_keeps_its_roles_through_load_and_save(public, tmp_path, repo):
+    from huggingface_hub import snapshot_download
+    from transformers import AutoTokenizer
+
+    theirs = AutoTokenizer.from_pretrained(repo)
+    ours = tokmill.load(snapshot_download(repo, allow_patterns=["tokenizer*.json"]))
+    assert ours.encode(TEXTS[0][:500]) == theirs.encode(TEXTS[0][:500])
+    assert ours.eos_token_id == theirs.eos_token_id and ours.pad_token_id is not None
+    ours.save(tmp_path)
+    assert AutoTokenizer.from_pretrained(tmp_path).special_tokens_map == theirs.special_tokens_map
+
+
+def test_attributes_that_are_set_survive_pickling_and_saving(tmp_path):
+    made = tokmill.train_bpe(TEXTS[:9], vocab_size=300, special_tokens=[EOS, "<pad>"])
+    made.pad_token_id, made.model_max_length = 1, 4
+    (tmp_path / "vocab.txt").write_text("mine")
+    with pytest.warns(UserWarning, match="vocab.txt was there before"):
+        made.save(tmp_path)
+    assert (tmp_path / "vocab.txt").read_text() == "mine"
+    for each in (pickle.loads(pickle.dumps(made)), tokmill.load(tmp_path)):
+        assert each.batch_encode(["", TEXTS[0]])["input_ids"][0] == [1] * 4
+
+
+def test_a_table_falls_back_on_its_messages_as_a_file_does(tokenizer):
+    table = pa.table({"text": [""], "messages": [[{"role": "user", "content": "Hello"}]]})
+    assert tokenizer.decode(tokenizer.encode_flat(table)[0]) == "Hello"

@@ -1,16 +1,16 @@
 """Encode many texts into one array, on the fast path and on all cores."""
 
-import warnings
 from collections.abc import Iterator
 from itertools import chain, islice
 
 import numpy as np
 
+from tokmill.api.warning import warn
 from tokmill.core.arrays import Array, offsets_of
 from tokmill.core.machine import library_only
 from tokmill.core.spans import Texts
 from tokmill.core.tasks import in_threads
-from tokmill.encode.encoder import Encoder
+from tokmill.encode.encoder import LOST_BYTES, Encoder
 from tokmill.encode.word_models import Ids
 from tokmill.models.model import Model
 
@@ -18,7 +18,6 @@ from tokmill.models.model import Model
 class FlatEncoder:
     def __init__(self, model: Model) -> None:
         self.encoder = Encoder(model, slow=library_only())
-        self.missing = model.missing_bytes
         self.checked = False
 
     def __call__(self, batches: Iterator[Texts]) -> tuple[Array, Array]:
@@ -30,8 +29,7 @@ class FlatEncoder:
         run = map if len(first) < 2 else in_threads
         done = list(run(self._encode, chain(first, batches)))
         if lost := sum(count for _, count in done):
-            message = f"{lost:,} bytes are lost, since the tokenizer's alphabet lacks them"
-            warnings.warn(message, stacklevel=3)
+            warn(LOST_BYTES.format(lost))
         ids = np.concatenate([np.empty(0, np.int32), *(each.ids for each, _ in done)])
         lengths = np.concatenate(
             [np.empty(0, np.int64), *(np.diff(each.offsets) for each, _ in done)]
@@ -39,5 +37,4 @@ class FlatEncoder:
         return ids, offsets_of(lengths)
 
     def _encode(self, texts: Texts) -> tuple[Ids, int]:
-        lost = np.bincount(texts.data, minlength=256)[self.missing].sum() if self.missing else 0
-        return self.encoder.encode(texts).documents, int(lost)
+        return self.encoder.encode(texts).documents, self.encoder.lost_bytes(texts)

@@ -4,11 +4,13 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar
 
-from tokmill.api.texts import READING
+from tokmill.api.texts import FOR_FILES, FOR_RECORDS
 from tokmill.core.errors import SettingError, suggest
 from tokmill.core.settings import Settings
 from tokmill.core.validation import validate
 from tokmill.corpus.sources.settings import Source
+
+READING = (*FOR_RECORDS, *FOR_FILES)
 
 S = TypeVar("S", bound=Settings)
 

@@ -2,20 +2,29 @@
 
 import os
 import sys
-import warnings
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
+from itertools import groupby
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from tokmill.core.errors import TokmillError, first_line
+from tokmill.api.warning import warn
+from tokmill.core.errors import SettingError, TokmillError, first_line
 from tokmill.core.phrases import plural
 from tokmill.core.spans import BATCH_BYTES, Texts, text_batches
 from tokmill.corpus.readers.columnar import read_batches
 from tokmill.corpus.readers.formats import read_file
-from tokmill.corpus.readers.records import Broken, Records, UnreadableError, from_record, to_utf8
+from tokmill.corpus.readers.records import (
+    Broken,
+    Records,
+    from_record,
+    match_name,
+    naming,
+    to_utf8,
+    wanted_fields,
+)
 from tokmill.corpus.readers.settings import MAX_SIZE, Reading
 from tokmill.corpus.sources.locate import Surroundings, locate
 from tokmill.corpus.sources.settings import Source
@@ -23,32 +32,18 @@ from tokmill.corpus.sources.settings import Source
 # Strings in any iterable, an Arrow column or table, a datasets.Dataset, or a pathlib.Path
 TextsLike = Iterable[Any] | os.PathLike[str]
 
-READING = [
-    name for name in (*Reading.model_fields, "exclude") if name not in ("sample", "shard_size")
-]
+FOR_RECORDS = ("field", "on_error", "max_document_size")
+FOR_FILES = ("format", "documents", "encoding", "delimiter", "quotes", "exclude")
 DATASET_ROWS = 10_000  # taken from a Dataset at a time
 
 
 def as_batches(texts: TextsLike, source: Source) -> Iterator[Texts]:
     """`source` says how to read files and records. A missing value is an empty text."""
     _check_kind(texts)
-    if isinstance(texts, os.PathLike):
-        return _from_files(source.model_copy(update={"path": os.fspath(texts)}))
-    reading = source.reading
-    if "max_document_size" not in source.model_fields_set:  # it is in memory already
-        reading = reading.model_copy(update={"max_document_size": MAX_SIZE})
-    if isinstance(texts, pa.Array | pa.ChunkedArray):
-        return _from_table(pa.table({reading.field or "text": texts}), reading)
-    if isinstance(texts, pa.Table | pa.RecordBatch):
-        return _from_table(pa.table(texts), reading)
-    if _is_a(texts, "datasets", "Dataset"):
-        tables = texts.with_format("arrow").iter(DATASET_ROWS)  # type: ignore[attr-defined]
-        return (
-            batch
-            for index, table in enumerate(tables)
-            for batch in _from_table(table, reading, index * DATASET_ROWS)
-        )
-    return _batched([("texts[{}]", _from_items(texts, reading))], reading)
+    reader = _Reader(source)
+    yield from reader.read(texts)
+    for what, (count, first) in reader.notes.items():
+        warn(f"{plural(count, 'text')} {what}; the first is {first}")
 
 
 def _is_a(value: object, module: str, name: str) -> bool:
@@ -65,31 +60,126 @@ def _check_kind(texts: Any) -> None:
         raise TypeError(f"texts is a {kind}; give one of its parts, as in texts[{first!r}]")
 
 
-def _from_items(items: Iterable[Any], reading: Reading) -> Records:
-    for index, item in enumerate(items):
-        if item is None or isinstance(item, str):
-            yield index, item or ""
-        elif isinstance(item, Mapping):
-            yield index, from_record(dict(item), reading)
+def _is_missing(item: object) -> bool:
+    """As Python, NumPy and pandas say it."""
+    return (
+        item is None
+        or type(item).__name__ == "NAType"
+        or (isinstance(item, float) and np.isnan(item))
+    )
+
+
+def _flattened(items: Iterable[Any]) -> Iterator[Any]:
+    """A list is a batch, as `tokenizers` takes them, and so is a dict with a list of texts."""
+    for item in items:
+        batch = item.get("text") if isinstance(item, Mapping) else item
+        if isinstance(batch, list | tuple) and all(isinstance(each, str | None) for each in batch):
+            yield from batch
         else:
-            advice = "decode it first" if isinstance(item, bytes) else "give strings"
-            raise TypeError(f"texts[{index}] is of type {type(item).__name__}; {advice}")
+            yield item
 
 
-def _from_table(table: pa.Table, reading: Reading, first_row: int = 0) -> Iterator[Texts]:
-    name = reading.field or "text"
-    if name in table.column_names and table[name].type in (pa.string(), pa.large_string()):
-        others = reading.field is None and table.num_columns > 1  # may stand in for a missing text
-        if not (others and table[name].null_count):
-            for chunk in table[name].chunks:
-                yield from _from_strings(chunk)
+class _Reader:
+    def __init__(self, source: Source) -> None:
+        self.source, self.reading = source, source.reading
+        if "max_document_size" not in source.model_fields_set:  # it is in memory already
+            self.reading = self.reading.model_copy(update={"max_document_size": MAX_SIZE})
+        self.notes: dict[str, tuple[int, str]] = {}  # how often each happened, and where first
+
+    def read(self, texts: Any) -> Iterator[Texts]:
+        if isinstance(texts, os.PathLike):
+            yield from self._files(texts)
+        elif isinstance(texts, pa.Array | pa.ChunkedArray):
+            yield from self._table(pa.table({self.reading.field or "text": texts}))
+        elif isinstance(texts, pa.Table | pa.RecordBatch):
+            yield from self._table(pa.table(texts))
+        elif _is_a(texts, "datasets", "Dataset") and texts.format["type"] != "custom":
+            for index, table in enumerate(texts.with_format("arrow").iter(DATASET_ROWS)):
+                yield from self._table(table, index * DATASET_ROWS)
+        else:
+            items = enumerate(_flattened(texts))
+            for are_paths, run in groupby(items, lambda item: isinstance(item[1], os.PathLike)):
+                if are_paths:
+                    yield from (batch for _, path in run for batch in self._files(path))
+                else:
+                    yield from self._in_memory(self._items(run))
+
+    def _note(self, what: str, where: str) -> None:
+        count, first = self.notes.get(what, (0, where))
+        self.notes[what] = count + 1, first
+
+    def _refuse_file_settings(self) -> None:
+        for name in FOR_FILES:
+            if name in self.source.model_fields_set:
+                raise SettingError(name, "this is for files, and texts is in memory; remove it")
+
+    def _items(self, items: Iterable[tuple[int, Any]]) -> Records:
+        for index, item in items:
+            if isinstance(item, str):
+                yield index, item
+            elif isinstance(item, Mapping):
+                yield index, from_record(dict(item), self.reading)
+            elif _is_missing(item):
+                yield index, ""
+            else:
+                advice = "decode it first" if isinstance(item, bytes) else "give strings"
+                raise TypeError(f"texts[{index}] is of type {type(item).__name__}; {advice}")
+
+    def _table(self, table: pa.Table, first_row: int = 0) -> Iterator[Texts]:
+        self._refuse_file_settings()
+        name = self.reading.field or "text"
+        kind = table[name].type if name in table.column_names else pa.null()
+        if kind in (pa.string(), pa.large_string()) and self._is_plain(table):
+            yield from (batch for chunk in table[name].chunks for batch in _strings(chunk))
             return
-    rows = read_batches(table.to_batches(), reading)
-    records = ((first_row + row - 1, content) for row, content in rows)
-    yield from _batched([("texts[{}]", records)], reading)
+        if kind == pa.list_(pa.string()):
+            warn(f"{name} holds lists of strings; each list is joined by newlines into one text")
+        rows = read_batches(table.to_batches(), self.reading)
+        yield from self._in_memory((first_row + row - 1, content) for row, content in rows)
+
+    def _is_plain(self, table: pa.Table) -> bool:
+        """Whether a column of strings is all that there is to read, with no rule to apply."""
+        others = [
+            each for each in wanted_fields(self.reading)[1:] if match_name(each, table.column_names)
+        ]
+        return not others and "max_document_size" not in self.source.model_fields_set
+
+    def _in_memory(self, records: Records) -> Iterator[Texts]:
+        self._refuse_file_settings()
+        with naming("texts"):
+            yield from self._batched(records, "texts[{}]".format, self.reading)
+
+    def _files(self, path: os.PathLike[str]) -> Iterator[Texts]:
+        source = self.source.model_copy(update={"path": os.fspath(path)})
+        for file in locate(source, Surroundings()).files:
+            with file.open() as stream, naming(file):
+                records = read_file(stream, file.name, source.reading)
+                yield from self._batched(records, partial("{}:{}".format, file), source.reading)
+
+    def _batched(
+        self, records: Records, place: Callable[[int], str], reading: Reading
+    ) -> Iterator[Texts]:
+        held: list[bytes] = []
+        size = 0
+        for record, content in records:
+            if isinstance(document := to_utf8(content, reading), Broken):
+                problem = f"{place(document.line or record)}: {document.reason}"
+                if reading.on_error == "fail":
+                    raise TokmillError(problem)
+                self._note("could not be read, and counted as empty", problem)
+                held.append(b"")
+                continue
+            if document.repaired:
+                self._note("held half of a character, which became U+FFFD", place(record))
+            held.append(document.text)
+            if (size := size + len(document.text) + 1) >= BATCH_BYTES:
+                yield Texts.from_bytes(held)
+                held, size = [], 0
+        if held:
+            yield Texts.from_bytes(held)
 
 
-def _from_strings(column: pa.Array) -> Iterator[Texts]:
+def _strings(column: pa.Array) -> Iterator[Texts]:
     """Not copied. Arrow does not check what is put into a string column, so we do."""
     if not len(column):
         return
@@ -101,40 +191,3 @@ def _from_strings(column: pa.Array) -> Iterator[Texts]:
     _, offsets, data = column.buffers()
     edges = np.frombuffer(offsets, np.int64, len(column) + 1, 8 * column.offset)
     yield from text_batches(np.frombuffer(data or b"", np.uint8), edges)
-
-
-def _from_files(source: Source) -> Iterator[Texts]:
-    def files() -> Iterator[tuple[str, Records]]:
-        for file in locate(source, Surroundings()).files:
-            with file.open() as stream:
-                place = str(file).replace("{", "{{").replace("}", "}}") + ":{}"
-                yield place, read_file(stream, file.name, source.reading)
-
-    return _batched(files(), source.reading)
-
-
-def _batched(parts: Iterable[tuple[str, Records]], reading: Reading) -> Iterator[Texts]:
-    """Each part comes with the pattern by which messages name its records."""
-    held: list[bytes] = []
-    size, notes = 0, Counter[str]()
-    for place, records in parts:
-        try:
-            for record, content in records:
-                if isinstance(document := to_utf8(content, reading), Broken):
-                    problem = f"{place.format(document.line or record)}: {document.reason}"
-                    if reading.on_error == "fail":
-                        raise TokmillError(problem)
-                    notes["could not be read, and counted as empty"] += 1
-                    held.append(b"")
-                    continue
-                notes["held half of a character, which became U+FFFD"] += document.repaired
-                held.append(document.text)
-                if (size := size + len(document.text) + 1) >= BATCH_BYTES:
-                    yield Texts.from_bytes(held)
-                    held, size = [], 0
-        except UnreadableError as error:
-            raise error.at(place.format("").removesuffix(":").removesuffix("[]")) from None
-    if held:
-        yield Texts.from_bytes(held)
-    for what, count in (+notes).items():
-        warnings.warn(f"{plural(count, 'text')} {what}", stacklevel=2)

@@ -2,7 +2,6 @@
 
 import os
 import threading
-import warnings
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -11,9 +10,13 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from tokmill.export.huggingface import write_folder
+from tokmill.api.warning import warn
+from tokmill.chunks.rows import IGNORE
+from tokmill.export.huggingface import clear_folder, write_folder
+from tokmill.models.assemble import Assembly, assemble
 from tokmill.models.families import read_any_model
-from tokmill.models.model import FILE
+from tokmill.models.model import TOKENIZER_FILE
+from tokmill.models.pretrained import Pretrained, local_files, read_pretrained
 from tokmill.models.tokenizer import Config, Tokenizer, padding_id
 
 if TYPE_CHECKING:
@@ -39,7 +42,8 @@ class LoadedTokenizer:
         self.model_max_length: int | None = tokenizer.config.settings.get("model_max_length")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return LoadedTokenizer, (self._parts,)
+        changeable = {name: value for name, value in vars(self).items() if not name.startswith("_")}
+        return LoadedTokenizer, (self._parts,), changeable
 
     def __repr__(self) -> str:
         return f"<{self._parts.model.family} tokenizer with {self._parts.model.size:,} tokens>"
@@ -59,8 +63,20 @@ class LoadedTokenizer:
 
         It replaces an earlier tokenizer's files there, and leaves all others.
         """
-        for message in write_folder(Path(folder).expanduser(), self._parts):
-            warnings.warn(message, stacklevel=2)
+        path = Path(folder).expanduser()
+        for message in [*clear_folder(path), *write_folder(path, self._as_it_stands())]:
+            warn(message)
+
+    def _as_it_stands(self) -> Tokenizer:
+        """With what the caller has set, such as `pad_token_id`."""
+        first, config = LoadedTokenizer(self._parts), self._parts.config
+        settings = dict(config.settings)
+        for role in ("bos_token", "eos_token", "pad_token"):
+            if (index := getattr(self, f"{role}_id")) != getattr(first, f"{role}_id"):
+                settings[role] = None if index is None else self._tokenizer.id_to_token(index)
+        if self.model_max_length != first.model_max_length:
+            settings["model_max_length"] = self.model_max_length
+        return Tokenizer(self._parts.model, config._replace(settings=settings))
 
     def encode_flat(
         self, texts: "TextsLike", **reading: Any
@@ -88,24 +104,27 @@ class LoadedTokenizer:
 
     def encode(self, text: str) -> list[int]:
         """With the tokens that the tokenizer adds, such as BOS. Spelled special tokens count."""
+        if not isinstance(text, str):
+            raise TypeError("text must be one string; use batch_encode or encode_flat for several")
         ids: list[int] = self.batch_encode([text], padding=False, truncation=False)["input_ids"][0]
         return ids
 
     def decode(self, ids: Any) -> str:
-        """The text of a list, array or tensor of ids, without padding and special tokens."""
-        return str(self._tokenizer.decode(ids.tolist() if hasattr(ids, "tolist") else list(ids)))
+        """The text of a list, array or tensor of ids, without special tokens and labels of -100."""
+        listed = ids.tolist() if hasattr(ids, "tolist") else ids
+        return str(self._tokenizer.decode([each for each in listed if each != IGNORE]))
 
     def batch_encode(
         self,
         texts: Sequence[str],
-        padding: bool = True,
+        padding: bool | Literal["longest", "max_length"] = True,
         truncation: bool = True,
         max_length: int | None = None,
         return_tensors: Literal["np", "pt"] | None = None,
     ) -> dict[str, Any]:
-        """`input_ids` and `attention_mask`, padded on the right to the longest row.
+        """`input_ids` and `attention_mask`, padded on the right to the longest row or `max_length`.
 
-        Rows are truncated to `max_length`, or else to the tokenizer's `model_max_length`.
+        Rows are cut on the right to `max_length`, or else to the tokenizer's `model_max_length`.
         """
         if isinstance(texts, str):
             raise TypeError("texts must be a list of strings; use encode for a single one")
@@ -118,11 +137,11 @@ class LoadedTokenizer:
                 self._tokenizer.enable_truncation(limit)
             rows = [each.ids for each in self._tokenizer.encode_batch_fast(list(texts))]
         width = max(map(len, rows), default=0)
+        if padding == "max_length" and max_length:
+            width = max(width, max_length)
         if ragged := any(len(row) < width for row in rows):
             if padding and self.pad_token_id is None:
-                raise ValueError(
-                    "padding needs a pad_token or an eos_token; give the tokenizer one"
-                )
+                raise ValueError("padding needs a pad_token or an eos_token; set pad_token_id")
             if return_tensors and not padding:
                 raise ValueError("rows of different lengths make no tensor; use padding=True")
         gaps = [width - len(row) if padding and ragged else 0 for row in rows]
@@ -149,6 +168,17 @@ class LoadedTokenizer:
 def load(folder: str | os.PathLike[str]) -> LoadedTokenizer:
     """Load a folder such as `data/tokenizers/NAME`, or any other that has a tokenizer.json."""
     path = Path(folder).expanduser()
-    if not (path / FILE).is_file():
-        raise FileNotFoundError(f"{path} has no {FILE}; give a folder such as data/tokenizers/NAME")
-    return LoadedTokenizer(Tokenizer(read_any_model(path), Config.read(path)))
+    files = local_files(Pretrained(path=str(path)), Path())
+    if TOKENIZER_FILE not in files:
+        problem = f"has no {TOKENIZER_FILE}" if path.is_dir() else "does not exist"
+        raise FileNotFoundError(
+            f"{path} {problem}; give a folder that save or the pipeline wrote, "
+            "or one from huggingface_hub.snapshot_download"
+        )
+    if path.is_dir() and (config := Config.read(path)).is_ours:
+        return LoadedTokenizer(Tokenizer(read_any_model(path), config))
+    theirs = read_pretrained(
+        Pretrained(path=str(path)), files
+    )  # it finds roles as transformers does
+    config = assemble(theirs.model, theirs.config, Assembly(), None).config
+    return LoadedTokenizer(Tokenizer(theirs.model, config))

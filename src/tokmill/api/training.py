@@ -1,6 +1,5 @@
 """Train a tokenizer in one call. The steps are those of count, training and post_configure."""
 
-import warnings
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -8,6 +7,7 @@ from typing import Any, TypeVar
 from tokmill.api.keywords import Keywords
 from tokmill.api.texts import TextsLike, as_batches
 from tokmill.api.tokenizer import LoadedTokenizer
+from tokmill.api.warning import warn
 from tokmill.core.errors import TokmillError
 from tokmill.core.spans import Texts
 from tokmill.corpus.documents import drawn
@@ -77,7 +77,7 @@ def _train(
         _count(as_batches(texts, keywords.source), keywords.of(Counting), default), training
     )
     for message in trained.warnings:
-        warnings.warn(message, stacklevel=3)
+        warn(message)
     return LoadedTokenizer(assemble(trained.model, Config({}), assembly, template))
 
 
