@@ -1,6 +1,7 @@
 # make setup        build .venv from requirements.lock
 # make test         lint, types and tests; the kernels' tests once more with bounds checks
 # make test-torch   the tests that need PyTorch: [TORCH_INSTALL='uv pip install --torch-backend cpu']
+# make walk         a longer random walk of changes and rebuilds: [STEPS=200] [SEED=1]
 # make bench        benchmarks: [BENCH='--corpus DIR --only train']
 # make lock         write requirements.lock again, with uv
 # make generated    write the schema, docs/settings.md and the template's hashes again
@@ -13,7 +14,7 @@ TORCH_INSTALL ?= $(BIN)/python -m pip install --upgrade
 
 KERNEL_TESTS := tests/words tests/train tests/encode tests/chunks/test_chunks.py
 
-.PHONY: test test-torch bench lock generated
+.PHONY: test test-torch walk bench lock generated
 
 setup: .venv/installed
 
@@ -41,6 +42,9 @@ test: setup
 
 test-torch: setup .venv-torch/installed
 	PYTHONPATH=.venv-torch $(BIN)/python -m pytest -q -m torch --disable-warnings
+
+walk: setup
+	WALK_STEPS=$(or $(STEPS),200) WALK_SEED=$(or $(SEED),1) $(BIN)/python -m pytest -q tests/project/test_walk.py
 
 bench: setup
 	$(BIN)/python -m benchmarks $(BENCH)

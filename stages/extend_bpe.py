@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from tokmill.pipeline.extend_bpe import Extend, Params, extend_bpe, output, run_stage
+from tokmill.pipeline.extend_bpe import ExtendEntry, Params, extend_bpe, output, run_stage
 
 
 def main(params: Params, name: str) -> str:
-    settings = params.entry("extend", name, Extend)
+    settings = params.entry("extend", name, ExtendEntry)
     base = Path("data/models", settings.base)
     with output(Path("data/models", name)) as out:
         return extend_bpe(base, Path("data/counts", name), settings, out)

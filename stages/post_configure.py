@@ -2,11 +2,17 @@
 
 from pathlib import Path
 
-from tokmill.pipeline.post_configure import Params, Tokenizer, output, post_configure, run_stage
+from tokmill.pipeline.post_configure import (
+    Params,
+    TokenizerEntry,
+    output,
+    post_configure,
+    run_stage,
+)
 
 
 def main(params: Params, name: str) -> str:
-    settings = params.entry("tokenizers", name, Tokenizer)
+    settings = params.entry("tokenizers", name, TokenizerEntry)
     with output(Path("data/tokenizers", name)) as out:
         return post_configure(Path("data/models", settings.model), settings, out)
 

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from tokmill.pipeline.train_bpe import Bpe, Params, output, run_stage, train_bpe
+from tokmill.pipeline.train_bpe import BpeEntry, Params, output, run_stage, train_bpe
 
 
 def main(params: Params, name: str) -> str:
-    settings = params.entry("bpe", name, Bpe)
+    settings = params.entry("bpe", name, BpeEntry)
     with output(Path("data/models", name)) as out:
         return train_bpe(Path("data/counts", name), settings, out)
 

@@ -2,11 +2,17 @@
 
 from pathlib import Path
 
-from tokmill.pipeline.train_wordpiece import Params, WordPiece, output, run_stage, train_wordpiece
+from tokmill.pipeline.train_wordpiece import (
+    Params,
+    WordPieceEntry,
+    output,
+    run_stage,
+    train_wordpiece,
+)
 
 
 def main(params: Params, name: str) -> str:
-    settings = params.entry("wordpiece", name, WordPiece)
+    settings = params.entry("wordpiece", name, WordPieceEntry)
     with output(Path("data/models", name)) as out:
         return train_wordpiece(Path("data/counts", name), settings, out)
 

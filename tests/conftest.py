@@ -53,7 +53,7 @@ def hub(mill, tmp_path):
 @pytest.fixture(scope="session")
 def public(tmp_path_factory):
     """Three public tokenizers, fetched and configured. Without a network, only CI fails."""
-    from tokmill.core.hub import HubBusyError
+    from tokmill.core.hub_errors import HubBusyError
 
     repos = {
         "gpt2": "openai-community/gpt2",

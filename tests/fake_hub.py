@@ -3,13 +3,16 @@
 import base64
 import hashlib
 import json
+import math
 import re
 import threading
+import time
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, unquote, urlsplit
 
 LARGE = (".parquet", ".npy", ".bin")
+LICENCES = ["apache-2.0", "mit", "other"]
 REPO = r"([^/]+/[^/]+)"
 
 
@@ -24,6 +27,7 @@ def blob_id(content):
 @dataclass
 class Repo:
     private: bool
+    gated: bool = False
     commits: dict = field(default_factory=dict)  # id -> {path: bytes}, oldest first
     refs: dict = field(default_factory=dict)
     messages: list = field(default_factory=list)
@@ -40,8 +44,8 @@ class Repo:
 
 
 class RefusedError(Exception):
-    def __init__(self, status, code=""):
-        self.status, self.code = status, code
+    def __init__(self, status, code="", message="", headers=None):
+        self.status, self.code, self.message, self.headers = status, code, message, headers or {}
 
 
 class FakeHub(ThreadingHTTPServer):
@@ -52,6 +56,7 @@ class FakeHub(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.repos, self.blobs, self.log, self.faults = {}, {}, [], []
+        self.storage_is_full, self.limited_until = False, 0
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
@@ -67,7 +72,7 @@ class FakeHub(ThreadingHTTPServer):
         return repo
 
     def fail(self, pattern, how, times=1, after=0):
-        """`how` is a status, "drop", "late" (do it, then answer 504), or a function to call."""
+        """`how` is a status, "drop", "html", "late" (do it, then answer 504), or a function."""
         self.faults.append({"pattern": pattern, "how": how, "times": times, "after": after})
 
 
@@ -84,6 +89,11 @@ class Handler(BaseHTTPRequestHandler):
         if how == "drop":
             return
         try:
+            if (left := self.server.limited_until - time.monotonic()) > 0:
+                window = {"RateLimit": f'"api";r=0;t={math.ceil(left)}'}
+                raise RefusedError(429, message="You have hit the rate limit", headers=window)
+            if how == "html":
+                return self.send(b"<html>Bad gateway</html>", 502)
             if isinstance(how, int):
                 raise RefusedError(how)
             if callable(how):
@@ -96,10 +106,10 @@ class Handler(BaseHTTPRequestHandler):
                     return self.send(*reply)
             raise RefusedError(404)
         except RefusedError as error:
-            headers = {"X-Error-Code": error.code, "Retry-After": "0"}
-            self.send(
-                {"error": error.code or "refused", "url": self.server.url}, error.status, headers
-            )
+            said = error.message or error.code or "refused"
+            headers = {"X-Error-Code": error.code, "X-Error-Message": said}
+            headers |= error.headers or {"Retry-After": "0"}
+            self.send({"error": said, "url": self.server.url}, error.status, headers)
 
     do_GET = do_HEAD = do_POST = do_PUT = answer
 
@@ -188,7 +198,9 @@ class Handler(BaseHTTPRequestHandler):
         )
 
     def resolve(self, kind, name, revision, path):
-        _, commit, files = self.find(kind, name, revision)
+        repo, commit, files = self.find(kind, name, revision)
+        if repo.gated:
+            raise RefusedError(403, "GatedRepo", "You are not in the authorized list")
         if path not in files:
             return b"", 404, {"X-Error-Code": "EntryNotFound", "X-Repo-Commit": commit}
         content = files[path]
@@ -219,7 +231,15 @@ class Handler(BaseHTTPRequestHandler):
         ]
         return ({"files": modes},)
 
+    def validate(self):
+        named = re.search(r"(?m)^license: (.*)", json.loads(self.body)["content"])
+        if named and named[1] not in LICENCES:
+            return {"errors": [{"message": f'"license" must be one of {LICENCES}'}]}, 400
+        return ({"errors": [], "warnings": []},)
+
     def batch(self):
+        if self.server.storage_is_full:
+            raise RefusedError(403, message="Private repository storage limit reached")
         objects = json.loads(self.body)["objects"]
         for each in objects:
             if each["oid"] not in self.server.blobs:
@@ -261,7 +281,7 @@ class Handler(BaseHTTPRequestHandler):
 API = rf"/api/(model|dataset)s/{REPO}"
 ROUTES = [
     ("POST /api/repos/create", Handler.create),
-    ("POST /api/validate-yaml", lambda self: ({"errors": [], "warnings": []},)),
+    ("POST /api/validate-yaml", Handler.validate),
     (rf"GET {API}(?:/revision/(.+))?", Handler.info),
     (rf"GET {API}/tree/([^/]+)(?:/(.*))?", Handler.tree),
     (rf"POST {API}/paths-info/(.+)", Handler.paths_info),

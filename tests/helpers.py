@@ -20,9 +20,9 @@ from tokenizers import Tokenizer
 
 from tokmill.core.files import file_hash, files_under
 from tokmill.models.families import read_model
-from tokmill.pipeline.checks import load_project
 from tokmill.pipeline.params import Params
 from tokmill.pipeline.stages import STAGES
+from tokmill.pipeline.validation import load_project
 
 ROOT = Path(__file__).parents[1]
 EOS = "<|endoftext|>"

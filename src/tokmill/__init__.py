@@ -33,6 +33,8 @@ def __dir__() -> list[str]:
 
 
 def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("tokmill")
     if name not in _HOMES:
         raise AttributeError(f"module 'tokmill' has no attribute {name!r}")
     return getattr(import_module(_HOMES[name]), name)

@@ -74,3 +74,10 @@ def test_a_task_runs_again_for_other_arguments_but_not_for_another_place(tmp_pat
     assert work.reused(echo) == [False] * 7 + [True]
     with pytest.raises(TypeError, match="cannot be in a task's key"):
         work.run(echo, [(Path("a"),)])
+
+
+@pytest.mark.parametrize("line", ["import tokmill", "from tokmill import train_bpe"])
+def test_a_users_script_depends_on_the_python_api_and_our_stages_do_not(tmp_path, line):
+    (tmp_path / "mine.py").write_text(line)
+    assert code.PACKAGE / "train/bpe.py" in code.closure(tmp_path / "mine.py")[0]
+    assert code.PACKAGE / "__init__.py" not in code.closure(ROOT / "stages/clean.py")[0]

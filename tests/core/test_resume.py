@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import re
 import shutil
 import signal
 import sys
@@ -98,6 +99,7 @@ def test_a_write_that_fails_as_on_a_full_disk_loses_nothing(built, script):
         NAMES[script],
         ok=False,
     )
+    assert re.search(r"error: \S*/\.tokmill/work/\S+: File too large", said)
     assert "free some space" in said and "Traceback" not in said
     assert built.hashes() == before and len(finished(built, TASKS[script])) < total
     built.stage(script, NAMES[script])
@@ -151,7 +153,7 @@ def test_an_added_file_redoes_its_own_shards_and_those_with_its_duplicates(mill)
 
 
 def test_a_file_changed_with_its_size_and_time_kept_is_noticed(mill, monkeypatch):
-    monkeypatch.setattr("tokmill.corpus.sources.local.SETTLED_NS", 0)
+    monkeypatch.setattr("tokmill.core.hashes.SETTLED_NS", 0)
     mill.corpus(["one"]).build()
     status = (mill / "c.jsonl").stat()
     time.sleep(0.02)

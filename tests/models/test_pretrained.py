@@ -2,7 +2,7 @@ import json
 
 import pytest
 from helpers import EOS, odd_texts, real_texts
-from tokenizers import Tokenizer
+from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 from transformers import AutoTokenizer
 
 import tokmill
@@ -100,3 +100,22 @@ def test_a_hub_tokenizer_stays_at_its_pinned_commit(mill, hub):
     assert "300 tokens" in mill.script("fetch_pretrained", "p")
     mill.tokmill("update-pins")
     assert "320 tokens" in mill.script("fetch_pretrained", "p")
+
+
+def test_cutting_a_bpe_with_a_prefix_loses_only_the_last_merge(mill):
+    made = Tokenizer(models.BPE(continuing_subword_prefix="##"))
+    made.pre_tokenizer = pre_tokenizers.Whitespace()
+    trainer = trainers.BpeTrainer(
+        vocab_size=400, continuing_subword_prefix="##", show_progress=False
+    )
+    made.train_from_iterator(real_texts()[:20], trainer)
+    made.save(str(mill / "t.json"))
+    mill.set(
+        pretrained={"p": {"path": "t.json"}}, tokenizers={"p": {"model": "p", "vocab_size": 399}}
+    )
+    mill.build()
+    assert (
+        mill.spec("tokenizers/p")["model"]["merges"]
+        == mill.spec("models/p")["model"]["merges"][:-1]
+        != []
+    )

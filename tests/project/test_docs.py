@@ -12,10 +12,10 @@ import yaml
 from helpers import ROOT, jsonl, real_texts, shipped_params
 
 from tokmill.commands import template
-from tokmill.pipeline.checks import load_project
 from tokmill.pipeline.params import Params
 from tokmill.pipeline.project import Project
 from tokmill.pipeline.stages import STAGES
+from tokmill.pipeline.validation import load_project
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 SCHEMA = json.loads((ROOT / "params.schema.json").read_bytes())

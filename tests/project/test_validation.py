@@ -6,9 +6,9 @@ from contextlib import chdir
 import pytest
 
 from tokmill.core.errors import TokmillError
-from tokmill.pipeline.checks import load_project
 from tokmill.pipeline.params import Params
 from tokmill.pipeline.pin import pin
+from tokmill.pipeline.validation import load_project
 
 GOOD = """\
 corpora:

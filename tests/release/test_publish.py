@@ -1,12 +1,12 @@
 """Releases, sent by the real client to a loopback server and loaded back by the real readers."""
 
 import json
+import re
 import sys
+from contextlib import chdir
 
 import pytest
-import tiktoken
 from helpers import EOS, odd_texts, real_texts
-from tiktoken.load import load_tiktoken_bpe
 
 import tokmill
 from tokmill.core.files import files_under
@@ -101,17 +101,17 @@ def test_a_card_holds_no_corpus_text_and_no_local_path(mill):
     assert r"| `` a\|b`<i> `` |" in release(mill)["README.md"].decode()
 
 
-@pytest.mark.parametrize("split", ["gpt2", "o200k"])
-def test_the_tiktoken_file_and_the_probes_give_the_tokenizers_ids(project, monkeypatch, split):
-    monkeypatch.setenv("TIKTOKEN_CACHE_DIR", "")
-    project.bpe(size=900, words={"split": split}).build()
-    folder, judge = project / "data/release/p", project.library()
-    settings = json.loads((folder / "tiktoken.json").read_bytes())
-    encoding = tiktoken.Encoding(
-        "t", mergeable_ranks=load_tiktoken_bpe(str(folder / "tokenizer.tiktoken")), **settings
-    )
-    for text in [*real_texts()[50:60], *odd_texts(0, 200), f"a{EOS}"]:
-        assert encoding.encode(text, allowed_special="all") == judge.encode(text).ids
+def test_the_cards_tiktoken_snippet_and_the_probes_give_this_releases_ids(project, monkeypatch):
+    monkeypatch.setenv("TIKTOKEN_CACHE_DIR", str(project / "tiktoken"))
+    folder = project / "data/release/p"
+    for split in ("gpt2", "o200k"):  # the second finds the first in tiktoken's cache
+        project.bpe(size=900, words={"split": split}).build()
+        snippet = re.findall(r"(?s)```python\n(.*?)```", (folder / "README.md").read_text())[1]
+        with chdir(folder):
+            exec(snippet, names := {})
+        encode, judge = names["encoding"].encode, project.library()
+        for text in [*real_texts()[50:60], *odd_texts(0, 200), f"a{EOS}"]:
+            assert encode(text, allowed_special="all") == judge.encode(text).ids
     probes = json.loads((folder / "probes.json").read_bytes())
     assert (
         [each["ids"] for each in probes]

@@ -4,6 +4,7 @@ The folder 0.1/ is a project that `tokmill init` and `make` wrote at commit 6f05
 """
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -117,3 +118,15 @@ def test_what_its_dvc_yaml_cannot_track_is_named(old, before, after, told):
     old.write("dvc.yaml", (old / "dvc.yaml").read_text().replace(before, after))
     said = old.script("pin")
     assert told in said and said.count("run tokmill upgrade") == 1
+
+
+def test_upgrade_waits_until_the_projects_environment_has_the_new_library(old, tmp_path):
+    (old / ".venv").unlink()
+    older = Mill(tmp_path / "older")
+    older.write("bin/python3", "#!/bin/sh\necho 0.1.0\n")
+    (older / "bin/python3").chmod(0o755)
+    (old / ".venv").symlink_to(older.folder)
+    said = old.tokmill("upgrade", ok=False)
+    assert (old / "stages/pin.py").read_bytes() == (OLD / "stages/pin.py").read_bytes()
+    old.run("sh", "-c", re.search("run (ln .*), and", said)[1])
+    assert "replaced stages/pin.py" in old.tokmill("upgrade")

@@ -9,9 +9,10 @@ A block is a folder with `offsets.bin` and one flat file for each channel, a val
 `format: text` has other channels, with a value for each byte: see text_rows.py.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -138,6 +139,24 @@ def cut_stream(blocks: Sequence[Block], size: int) -> Iterator[list[Part]]:
                 parts, room = [], size
     if parts:
         yield parts
+
+
+def cut_by_cost(
+    blocks: Sequence[Block], size: int, cost: Callable[[Array], Array]
+) -> list[list[Part]]:
+    """The blocks end to end, cut between documents. `cost` gives their sizes from their lengths."""
+    stretches: dict[int, list[Part]] = {}
+    spent = 0
+    for block in blocks:
+        offsets = block.offsets()
+        before = spent + offsets_of(cost(np.diff(offsets)))
+        numbers, firsts = np.unique(before[:-1] // size, return_index=True)
+        edges = [*offsets[firsts].tolist(), block.length]
+        for number, (start, stop) in zip(numbers.tolist(), pairwise(edges), strict=True):
+            if start < stop:
+                stretches.setdefault(number, []).append(Part(block, start, stop))
+        spent = int(before[-1])
+    return list(stretches.values())
 
 
 def load(parts: Sequence[Part], channels: Channels, *, whole: bool) -> Sequences:

@@ -38,7 +38,7 @@ class _Ids(NamedTuple):
 def encode_shard(folder: Path, shard: Shard, encoding: Encoding, chat: Chat | None) -> Filled:
     """With no `chat`, conversations count as plain text."""
     encoder = load_encoder(encoding.tokenizer, encoding.slow)
-    unknown_id, missing = encoder.model.unknown_id, encoder.model.missing_bytes
+    unknown_id = encoder.model.unknown_id
 
     def batches() -> Iterator[Batch]:
         for index, (texts, (values, lengths)) in enumerate(
@@ -47,8 +47,8 @@ def encode_shard(folder: Path, shard: Shard, encoding: Encoding, chat: Chat | No
             if index == 0:
                 encoder.check(texts, shard.path.name)
             unknown = 0 if unknown_id is None else np.count_nonzero(values["ids"] == unknown_id)
-            lost = np.bincount(texts.data, minlength=256)[missing].sum() if missing else 0
-            tally = Tally(tokens=int(lengths.sum()), unknown=int(unknown), lost_bytes=int(lost))
+            lost = encoder.lost_bytes(texts)
+            tally = Tally(tokens=int(lengths.sum()), unknown=int(unknown), lost_bytes=lost)
             yield Batch(values, lengths, tally)
 
     return write_block(folder, encoding.channels, batches())

@@ -13,7 +13,11 @@ from tokmill.chunks.figures import Tally
 from tokmill.chunks.formats import FORMATS
 from tokmill.chunks.formats.npy import save
 from tokmill.chunks.rows import SEGMENT, SIDE_FOLDERS, STEM, Rows, filled_lengths
-from tokmill.core.arrays import offsets_of
+from tokmill.chunks.settings import Packing, Tail
+from tokmill.core.arrays import Array, offsets_of
+from tokmill.core.errors import SettingError
+
+MAX_WINDOW_TOKENS = 100_000_000  # of one document, which is packed in memory
 
 
 class Layout(NamedTuple):
@@ -21,13 +25,30 @@ class Layout(NamedTuple):
 
     channels: Channels
     format: str
-    packing: str
+    packing: Packing
     length: int
     stride: int
-    tail: str
+    tail: Tail | None
     pad: int
     prefix: list[int]  # the tokenizer's template around a window
     suffix: list[int]
+
+
+def window_tokens(lengths: Array, layout: Layout) -> Array:
+    """About how many ids are stored for each document, with overlap, template and padding."""
+    template = len(layout.prefix) + len(layout.suffix)
+    width = layout.length - template
+    rows = (lengths > 0) - (-np.maximum(0, lengths - width) // (width - layout.stride))
+    stored: Array = lengths + np.maximum(0, rows - 1) * layout.stride + rows * template
+    if layout.tail == "pad":
+        stored = rows * layout.length
+    if stored.max(initial=0) > MAX_WINDOW_TOKENS:
+        raise SettingError(
+            "stride",
+            f"a document of {lengths.max():,} tokens would become {stored.max():,} in windows, "
+            f"and the limit is {MAX_WINDOW_TOKENS:,}; lower it, or set clean.max_chars",
+        )
+    return stored
 
 
 def _plan(documents: Sequences, layout: Layout) -> packing.Plan:

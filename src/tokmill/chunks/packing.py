@@ -77,7 +77,8 @@ def windows(offsets: Array, word_ids: Array, width: int, stride: int) -> Plan:
     segments = []
     for document, (begin, end) in enumerate(pairwise(offsets.tolist())):
         if end - begin <= width:
-            segments += [(document, 0, end - begin)] * (end > begin)
+            if end > begin:
+                segments.append((document, 0, end - begin))
             continue
         edges = [0, *(np.flatnonzero(np.diff(word_ids[begin:end])) + 1).tolist(), end - begin]
         start = stop = 0

@@ -1,15 +1,16 @@
 """The two routes through chunk: for ids, and for `format: text`. Both take settled settings."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
 from tokmill.chunks import text_rows
-from tokmill.chunks.blocks import Block, Filled, Part, cut_stream
+from tokmill.chunks.blocks import Block, Filled, Part, cut_by_cost, cut_stream
 from tokmill.chunks.encode import Encoding, encode_shard
 from tokmill.chunks.figures import Tally
 from tokmill.chunks.formats import FORMATS
-from tokmill.chunks.id_rows import Layout, pack_shard
+from tokmill.chunks.id_rows import Layout, pack_shard, window_tokens
 from tokmill.chunks.settings import Chunks
 from tokmill.core.errors import SettingError
 from tokmill.core.keys import Stored
@@ -18,6 +19,7 @@ from tokmill.corpus.shards import Shard
 from tokmill.encode.chat import Chat
 from tokmill.encode.encoder import load_encoder
 from tokmill.models.tokenizer import TokenizerFigures, padding_id
+from tokmill.words.library_limit import check_shards
 
 
 class IdRoute:
@@ -54,7 +56,7 @@ class IdRoute:
             settings.packing,
             settings.length,
             settings.stride or 0,
-            str(settings.tail),
+            settings.tail,
             padding_id(ids) or 0,
             *self.template,
         )
@@ -65,15 +67,19 @@ class IdRoute:
             for shard in shards
         ]
         slow = load_encoder(self.encoding.tokenizer, self.encoding.slow).why_slow
+        if slow or self.chat:
+            check_shards(shards, only_conversations=not slow)
         return work.run(encode_shard, calls, holds_gil=bool(slow or self.chat))
 
     def write(self, blocks: Sequence[Block], work: Work) -> list[Saved[Tally]]:
         settings = self.settings
         size = max(1, settings.shard_size // np.dtype(self.channels["ids"]).itemsize)
+        if settings.packing == "windows":
+            stretches = cut_by_cost(blocks, size, partial(window_tokens, layout=self.layout))
+            return work.run(pack_shard, [(each, self.layout) for each in stretches], holds_gil=True)
         if settings.packing == "concat":
             size = max(1, size // settings.length) * settings.length
-        calls = [(parts, self.layout) for parts in cut_stream(blocks, size)]
-        return work.run(pack_shard, calls, holds_gil=settings.packing == "windows")
+        return work.run(pack_shard, [(parts, self.layout) for parts in cut_stream(blocks, size)])
 
 
 class TextRoute:
@@ -86,6 +92,8 @@ class TextRoute:
         newline = self.settings.separator == "newline"
         calls = [(shard, self.tokenizer, self.slow, newline) for shard in shards]
         slow = load_encoder(self.tokenizer, self.slow).why_slow
+        if slow:
+            check_shards(shards)
         return work.run(text_rows.mark_tokens, calls, holds_gil=bool(slow))
 
     def write(self, blocks: Sequence[Block], work: Work) -> list[Saved[Tally]]:

@@ -9,7 +9,9 @@ from tokmill.chunks.formats import FORMATS
 from tokmill.core.errors import SettingError
 from tokmill.core.settings import Settings, Size
 
-TEXT = "text"  # the one format that holds no ids
+TEXT_FORMAT = "text"  # the one format that holds no ids
+Packing = Literal["concat", "best_fit", "windows", "none"]
+Tail = Literal["pad", "keep", "drop"]
 
 
 class Chunks(Settings):
@@ -21,7 +23,7 @@ class Chunks(Settings):
     """An entry of `tokenizers`."""
     length: Annotated[int, Field(ge=1, le=2**24)] = 2048
     """The tokens in a row. `packing: none` ignores it."""
-    packing: Literal["concat", "best_fit", "windows", "none"] = "concat"
+    packing: Packing = "concat"
     """How documents become rows."""
     stride: Annotated[int, Field(ge=0)] | None = None
     """`windows` only: the most tokens that neighbours share; a quarter of `length` by default."""
@@ -30,7 +32,7 @@ class Chunks(Settings):
     separator: Literal["eos", "newline", "none"] | None = None
     """What follows each document: `eos` by default, but `newline` for `text` and `none` for
     `windows`."""
-    tail: Literal["pad", "keep", "drop"] | None = None
+    tail: Tail | None = None
     """What happens to a short row: `pad` by default, but `keep` where documents stay whole in a
     format that stores lengths (`parquet`, `megatron`). `drop` is for the last row of `concat`."""
     shuffle: Annotated[int, Field(ge=0, lt=2**63)] | None = None
@@ -52,12 +54,12 @@ class Chunks(Settings):
             raise ValueError("stride must be below length; lower it")
         if self.tail == "drop" and self.packing != "concat":
             raise ValueError("tail: drop belongs to packing: concat; remove it")
-        if self.conversations == "template" and (windows or self.format == TEXT):
+        if self.conversations == "template" and (windows or self.format == TEXT_FORMAT):
             raise ValueError(
                 "a chat template does not go with format: text or packing: windows; "
                 "use conversations: text"
             )
-        if self.format == TEXT:
+        if self.format == TEXT_FORMAT:
             self._check_text()
         else:
             self._check_ids()
@@ -95,7 +97,7 @@ class Chunks(Settings):
     def settled(self) -> Self:
         """With every default that depends on another setting filled in."""
         separator, conversations, stride = "eos", "template", self.stride
-        if self.format == TEXT:
+        if self.format == TEXT_FORMAT:
             separator, conversations = "newline", "text"
         elif self.packing == "windows":
             separator, conversations = "none", "text"
@@ -109,15 +111,15 @@ class Chunks(Settings):
             }
         )
 
-    def _settled_tail(self) -> str:
-        if self.format == TEXT or self.packing == "none":  # these have nothing to pad
+    def _settled_tail(self) -> Tail:
+        if self.format == TEXT_FORMAT or self.packing == "none":  # these have nothing to pad
             return "drop" if self.tail == "drop" else "keep"
         whole = FORMATS[self.format].row_ends == "stored" and self.packing != "concat"
         return self.tail or ("keep" if whole else "pad")
 
     def dtype_for(self, vocab_size: int) -> str | None:
         """None for text. Refuses a `dtype` that is too narrow: NumPy would wrap ids silently."""
-        if self.format == TEXT:
+        if self.format == TEXT_FORMAT:
             return None
         kind = FORMATS[self.format]
         too_narrow = ["uint16"] if vocab_size > kind.uint16_limit else []

@@ -43,7 +43,8 @@ def sort_block(folder: Path, block: Block, channels: Channels, seed: int) -> Fil
 def collect_keys(
     folder: Path, blocks: Sequence[Block], channels: Channels, seed: int, part: int, parts: int
 ) -> Filled:
-    low, high = (np.uint64((index << 64) // parts - (index > part)) for index in (part, part + 1))
+    low = np.uint64((part << 64) // parts)
+    high = np.uint64(((part + 1) << 64) // parts - 1)  # inclusive, since 2 ** 64 would not fit
     spans, lengths, numbers = [], [], []
     for block in blocks:
         keys = np.memmap(block.folder / "keys.bin", np.uint64, "r")

@@ -22,6 +22,7 @@ from tokmill.corpus.shards import Shard
 from tokmill.encode.encoder import Encoder, load_encoder
 from tokmill.models.bpe import ByteBpe
 from tokmill.models.model import Model
+from tokmill.words.library_limit import check_texts
 
 SUFFIX = ".jsonl"
 CHANNELS = {"text": "uint8", "token_ends": "uint8"}  # each byte, and how many tokens end at it
@@ -63,6 +64,7 @@ def _token_ends(texts: Texts, encoder: Encoder, widths: Array) -> Array:
     if len(ends) and ends[-1] == len(texts.data):
         last_bytes = character_ends[np.searchsorted(character_ends, ends - 1)]
     else:
+        check_texts(texts)
         strings = texts.to_text()
         encodings = encoder.library.encode_batch(strings, add_special_tokens=False)
         places = zip(offsets_of([*map(len, strings)]).tolist(), encodings, strict=False)

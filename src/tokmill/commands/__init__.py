@@ -1,1 +1,1 @@
-"""What sees the whole project: validation, pins, init, check, prune and show."""
+"""The command line: init, upgrade, check, prune, show and publish."""

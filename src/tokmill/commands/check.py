@@ -6,25 +6,17 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tokmill.commands.dvc import dvc, locked_stages
+from tokmill.commands.dvc import dvc
 from tokmill.core.errors import TokmillError
 from tokmill.core.files import file_hash, files_under
 from tokmill.core.manifest import open_artifact
-from tokmill.core.phrases import plural
+from tokmill.core.phrases import plural, some
 from tokmill.core.records import Json
 from tokmill.corpus.readers.bytecode import PYTHON
-from tokmill.pipeline.checks import load_project
 from tokmill.pipeline.console import say
+from tokmill.pipeline.dvc_cache import locked_outputs, locked_stages
 from tokmill.pipeline.paths import PINS
-
-
-def _outputs(stages: Json) -> dict[str, str]:
-    return {
-        out["path"]: out["md5"]
-        for name, stage in stages.items()
-        if name != "pin"
-        for out in stage.get("outs", [])
-    }
+from tokmill.pipeline.validation import load_project
 
 
 def _locked_pythons(stages: Json) -> set[str]:
@@ -79,14 +71,14 @@ def check() -> str:
     if not Path("dvc.lock").exists():
         raise TokmillError("check: there is no dvc.lock to compare with; run make first")
     stages = locked_stages(Path())
-    locked, other_pythons = _outputs(stages), _locked_pythons(stages) - {PYTHON}
+    locked, other_pythons = locked_outputs(stages), _locked_pythons(stages) - {PYTHON}
     problems, skipped = [], []
     with tempfile.TemporaryDirectory(prefix="tokmill-check-") as name:
         _rebuild(scratch := Path(name))
-        rebuilt = _outputs(locked_stages(scratch))
+        rebuilt = locked_outputs(locked_stages(scratch))
         for path, content in sorted(rebuilt.items()):
             changed = _differences(Path(path), scratch / path) if Path(path).exists() else []
-            files = f" ({', '.join(changed[:4])}{', ...' * (len(changed) > 4)})" if changed else ""
+            files = f" ({some(changed, 4)})" if changed else ""
             if path not in locked:
                 problems.append(f"{path}: not in dvc.lock")
             elif other_pythons and _holds_bytecode(scratch / path):
@@ -102,9 +94,7 @@ def check() -> str:
             f"and this is {PYTHON}: {', '.join(skipped)}"
         )
     if problems:
-        advice = (
-            "if the change is meant, run make and commit dvc.lock; if not, run dvc checkout --force"
-        )
+        advice = "run make, which mends the copies here; commit dvc.lock if its change is meant"
         raise TokmillError(
             "\n  ".join(
                 [

@@ -94,7 +94,7 @@ def _run(given: argparse.Namespace) -> str | None:
 
             return check()
 
-    from tokmill.pipeline.checks import load_project
+    from tokmill.pipeline.validation import load_project
 
     project = load_project()
     match given.command:

@@ -20,7 +20,7 @@ from tokmill.corpus.sources.files import InputFile
 from tokmill.corpus.sources.locate import NoFilesError, Surroundings, locate
 from tokmill.corpus.sources.settings import Source
 from tokmill.pipeline.console import say
-from tokmill.pipeline.paths import TEMPLATE
+from tokmill.pipeline.paths import PROJECT_TEMPLATE
 
 OWN = ("params.yaml", ".dvc/config", ".dvc/.gitignore")  # copied once, and the user's from then on
 APPENDED = (".gitignore", ".dvcignore")
@@ -109,10 +109,12 @@ def init(folder: Path, paths: list[str]) -> str:
     params = _params(paths, folder) if paths else None
     for name in (*template_files(), *OWN):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(TEMPLATE / name, folder / name)
+        shutil.copyfile(PROJECT_TEMPLATE / name, folder / name)
     for name in APPENDED:
         with (folder / name).open("ab") as stream:
-            stream.write(b"\n" * (stream.tell() > 0) + (TEMPLATE / name).read_bytes())
+            if stream.tell():
+                stream.write(b"\n")
+            stream.write((PROJECT_TEMPLATE / name).read_bytes())
     if params:
         write_text(folder / "params.yaml", params)
     if not os.path.lexists(folder / ".venv"):

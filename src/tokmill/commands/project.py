@@ -1,5 +1,5 @@
-"""For the stage scripts that release 0.1 copied into projects. Nothing else imports this."""
+"""A shim for the stage scripts of release 0.1: see pipeline/validation.py."""
 
-from tokmill.pipeline.checks import load_project
+from tokmill.pipeline.validation import load_project
 
 __all__ = ["load_project"]

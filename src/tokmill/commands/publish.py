@@ -5,19 +5,19 @@ from pathlib import Path
 
 from tokmill.commands.dvc import dvc
 from tokmill.commands.staleness import stale_part
-from tokmill.core import hub
 from tokmill.core.errors import TokmillError, suggest
 from tokmill.core.files import read_json
+from tokmill.core.hub_errors import LOG_IN
 from tokmill.core.manifest import open_artifact
 from tokmill.core.phrases import plural, printable, size
 from tokmill.core.records import from_json
 from tokmill.pipeline.console import progress, say, warn
 from tokmill.pipeline.paths import DATA
 from tokmill.pipeline.project import Project
-from tokmill.release.card import Scored
+from tokmill.release.card import CARD, Scored
 from tokmill.release.listing import Listed, read_release
-from tokmill.release.plan import Commit, plan, wanted_files
-from tokmill.release.remote import Remote
+from tokmill.release.plan import Commit, MovedIdsError, plan, wanted_files
+from tokmill.release.remote import Remote, check_card
 from tokmill.release.upload import create_repo, upload
 from tokmill.report.figures import METRICS, Metrics, ReportFigures
 
@@ -80,11 +80,10 @@ def _send(project: Project, name: str, dry_run: bool, allow_id_changes: bool) ->
     repo, wanted = settings.repo, wanted_files(folder, settings, _scores(project, name))
     if not get_token():
         if not dry_run:
-            raise TokmillError(f"{repo}: you are not logged in to the Hub; {hub.LOG_IN}")
+            raise TokmillError(f"{repo}: you are not logged in to the Hub; {LOG_IN}")
         _show([Commit(wanted, [])], ())
-        return (
-            f"{repo}: dry run with no token, so not compared with the Hub; to log in, {hub.LOG_IN}"
-        )
+        return f"{repo}: dry run with no token, so not compared with the Hub; to log in, {LOG_IN}"
+    check_card(settings, wanted[CARD].read().decode())
     if (remote := Remote.at(settings)) is None and not dry_run:
         create_repo(settings)
         remote = Remote.at(settings)
@@ -129,6 +128,9 @@ def publish(
     for name in names:
         try:
             say(_send(project, name, dry_run, allow_id_changes))
+        except MovedIdsError as error:
+            advice = "publish to a new repo, or insist with ALLOW_ID_CHANGES=1 (--allow-id-changes)"
+            refused.append(printable(f"{error}\n  {advice}"))
         except TokmillError as error:
             refused.append(printable(str(error)))
     if refused:

@@ -18,7 +18,7 @@ from tokmill.core.manifest import MANIFEST, open_artifact
 from tokmill.core.phrases import plural, printable
 from tokmill.encode.passages import pieces
 from tokmill.models.families import read_any_model, read_model
-from tokmill.models.model import FILE
+from tokmill.models.model import TOKENIZER_FILE
 from tokmill.pipeline.paths import DATA
 
 COLOURS = ("black on #bfdbfe", "black on #fde68a", "black on #a7f3d0", "black on #fbcfe8")
@@ -32,7 +32,7 @@ def _visible(text: str) -> str:
 
 def _find(target: str) -> Path:
     for folder in (DATA / target, Path(target)):
-        if (folder / MANIFEST).is_file() or (folder / FILE).is_file():
+        if (folder / MANIFEST).is_file() or (folder / TOKENIZER_FILE).is_file():
             return folder
     built = [
         f"{kind}/{each.name}"
@@ -46,7 +46,7 @@ def _find(target: str) -> Path:
 
 def show(arguments: list[str], rows: range, split: str, everything: bool) -> None:
     console, first = Console(highlight=False), _find(arguments[0])
-    if (first / FILE).is_file():
+    if (first / TOKENIZER_FILE).is_file():
         if len(arguments) < 2:
             raise TokmillError(f'give a text too, as in: tokmill show {arguments[0]} "some text"')
         *targets, text = arguments
@@ -73,7 +73,8 @@ def _side_by_side(targets: list[str], text: str, coloured: bool) -> Table:
         parts = pieces(replace(read_any_model(folder), post_processor=None).library(), text)
         line = Text()
         for index, part in enumerate(parts):
-            line.append("│" * (index > 0 and not coloured))
+            if index and not coloured:
+                line.append("│")
             line.append(
                 _visible(part.text).replace(" ", "·"),
                 COLOURS[index % len(COLOURS)] if part.ids else "dim strike",

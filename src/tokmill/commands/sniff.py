@@ -133,7 +133,7 @@ def sniff(files: list[InputFile]) -> Sniffed:
             detail = f", field {field}" + ("" if by_default else " (the one with the most text)")
     others = "".join(f"; also {len(some):,} {other}" for other, some in by_kind.items())
     texts, complete, conversations, problem = _trial(files, Reading.model_validate(settings))
-    told = f"format {kind}{detail}{' (conversations)' * conversations}{others}"
+    told = f"format {kind}{detail}{' (conversations)' if conversations else ''}{others}"
     return Sniffed(
         settings, told + (f"\n  but {problem}" if problem else ""), texts, complete, conversations
     )

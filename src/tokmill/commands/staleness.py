@@ -28,7 +28,9 @@ def _settings_now(project: Project, label: str) -> Json | None:
             return post_configure.recorded(project.tokenizers[name])
         case "chunks":
             return project.chunks[name].settled().plain()
-    return project.evaluate[name].plain()
+        case "reports":
+            return project.evaluate[name].plain()
+    raise NotImplementedError(label)
 
 
 def stale_part(project: Project, manifest: Manifest) -> str | None:

@@ -8,13 +8,15 @@ import json
 from pathlib import Path
 
 from tokmill.core.files import digest, files_under, read_json
-from tokmill.pipeline.paths import TEMPLATE
+from tokmill.pipeline.paths import PROJECT_TEMPLATE
 
 KNOWN = Path(__file__).with_suffix(".json")
 
 
 def template_files() -> list[str]:
-    scripts = (name for name in files_under(TEMPLATE / "stages") if "__pycache__" not in name)
+    scripts = (
+        name for name in files_under(PROJECT_TEMPLATE / "stages") if "__pycache__" not in name
+    )
     return ["dvc.yaml", "Makefile", "params.schema.json", *(f"stages/{name}" for name in scripts)]
 
 
@@ -25,10 +27,12 @@ def version_of(path: Path) -> str:
 
 
 def known_versions() -> dict[str, list[str]]:
-    """With those of the installed files."""
+    """The hashes of each file's earlier versions, and of the installed one."""
     known: dict[str, list[str]] = read_json(KNOWN)
     for name in template_files():
-        known[name] = list(dict.fromkeys([*known.get(name, ()), version_of(TEMPLATE / name)]))
+        known[name] = list(
+            dict.fromkeys([*known.get(name, ()), version_of(PROJECT_TEMPLATE / name)])
+        )
     return known
 
 

@@ -1,5 +1,9 @@
 """tokmill upgrade: bring a project's copied files up to the installed version."""
 
+import shlex
+import subprocess
+import sys
+from importlib.metadata import version
 from pathlib import Path
 
 from tokmill.commands.template import known_versions, template_files, version_of
@@ -7,27 +11,45 @@ from tokmill.core.errors import TokmillError
 from tokmill.core.files import replacing
 from tokmill.core.phrases import plural
 from tokmill.pipeline.console import say, warn
-from tokmill.pipeline.paths import TEMPLATE
+from tokmill.pipeline.paths import PROJECT_TEMPLATE
+
+
+def _check_environment() -> None:
+    """The new scripts need the new library, and `make` runs them with the project's own Python."""
+    python, ours = Path(".venv/bin/python3"), version("tokmill")
+    if not python.exists():
+        return
+    ask = [str(python), "-c", "import importlib.metadata as m; print(m.version('tokmill'))"]
+    theirs = subprocess.run(ask, capture_output=True, text=True).stdout.strip()
+    if theirs and theirs != ours:
+        advice = "install this version there"
+        if Path(".venv").is_symlink():
+            advice = f"run ln -sfn {shlex.quote(sys.prefix)} .venv"
+        raise TokmillError(
+            f"this is tokmill {ours}, but the project's .venv has {theirs}; "
+            f"{advice}, and upgrade again"
+        )
 
 
 def upgrade() -> str:
     if not Path("params.yaml").is_file():
         raise TokmillError("there is no params.yaml here; go to the project's folder")
+    _check_environment()
     known, written, edited = known_versions(), 0, 0
     for name in template_files():
-        ours, theirs = TEMPLATE / name, Path(name)
-        version = version_of(theirs) if theirs.exists() else None
-        if version == version_of(ours):
+        ours, theirs = PROJECT_TEMPLATE / name, Path(name)
+        found = version_of(theirs) if theirs.exists() else None
+        if found == version_of(ours):
             continue
-        if version is None or version in known[name]:
+        if found is None or found in known[name]:
             with replacing(theirs) as draft:
                 draft.write_bytes(ours.read_bytes())
-            say(f"upgrade: {'replaced' if version else 'added'} {name}")
+            say(f"upgrade: {'replaced' if found else 'added'} {name}")
             written += 1
         else:
             warn(
-                f"{name} has been edited, and stays as it is; to take the new one, move yours "
-                f"away and run tokmill upgrade again, or compare it with {ours}"
+                f"{name} has been edited, and stays as it is; merge {ours} into it, "
+                "or move it away and run tokmill upgrade again"
             )
             edited += 1
     left = f"; left {plural(edited, 'edited file')}" if edited else ""

@@ -22,7 +22,8 @@ PACKAGE = Path(__file__).parents[1]
 # Every package that is imported counts with its version, but for these. They read settings, draw
 # progress or move bytes, and so cannot shape an output; and some are not installed everywhere.
 NEUTRAL = {
-    "distributed", "fsspec", "huggingface_hub", "pydantic", "rich", "ruamel", "simdjson", "torch",
+    "aiohttp", "distributed", "dvc", "fsspec", "huggingface_hub", "pydantic", "rich", "ruamel",
+    "simdjson", "torch",
 }  # fmt: skip
 
 _THIS_FILE = file_hash(Path(__file__))
@@ -100,14 +101,14 @@ def closure(*paths: Path) -> tuple[set[Path], set[str]]:
     files, packages, queue = set(paths), set[str](), list(paths)
     while queue:
         file = queue.pop()
-        if file == PACKAGE / "__init__.py":
-            continue  # it names the whole Python API, but loads that only on use
         for dots, name in _outline(file).imports:
             top = name.partition(".")[0]
             if dots:
                 found = _module_files(file.absolute().parents[dots - 1], name)
             elif top == "tokmill":
-                found = _module_files(PACKAGE.parent, name)
+                # The top __init__.py names the whole Python API, but loads it only on use.
+                api, *inner = _module_files(PACKAGE.parent, name)
+                found = inner or [api]
             else:  # a script can import what lies beside it
                 found = [] if PACKAGE in file.parents else _module_files(file.parent, name)
                 if not found and top not in sys.stdlib_module_names and top not in NEUTRAL:

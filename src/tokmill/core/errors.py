@@ -1,8 +1,14 @@
 """The errors that users see without a traceback."""
 
 import difflib
+import errno
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+# How C++ and the decompressors say it
+_NO_MEMORY = re.compile(r"std::bad_alloc|Allocation error|Out of memory: |alloc of size \d+ failed")
 
 
 class TokmillError(Exception):
@@ -37,6 +43,13 @@ def within(place: str) -> Iterator[None]:
         raise type(error)(setting, error.problem) from None
 
 
+def changed(file: object) -> TokmillError:
+    return TokmillError(
+        f"{file}: changed while the pipeline ran, so nothing that was read of it since is kept; "
+        "wait until it is whole, and run again"
+    )
+
+
 def suggest(name: str, choices: Iterable[str]) -> str:
     """The end of a message about an unknown name.
 
@@ -53,3 +66,12 @@ def first_line(error: BaseException) -> str:
     """Another library's error, short enough to quote."""
     lines = str(error).strip().splitlines()
     return lines[0][:300] if lines else type(error).__name__
+
+
+def raise_if_exhausted(error: BaseException) -> None:
+    """Call this before blaming an input for an error: this machine may be out of memory or disk."""
+    number = getattr(error, "errno", None)
+    if number in NO_ROOM:
+        raise error
+    if isinstance(error, MemoryError) or number == errno.ENOMEM or _NO_MEMORY.search(str(error)):
+        raise MemoryError from None

@@ -13,6 +13,7 @@ from typing import IO, Any
 
 import xxhash
 
+from tokmill.core.errors import NO_ROOM
 from tokmill.core.records import to_json
 
 
@@ -58,12 +59,24 @@ def files_under(folder: Path) -> dict[str, Path]:
 
 
 @contextmanager
+def writing_to(path: Path) -> Iterator[None]:
+    """Name a path in the error of a failed write, which names none by itself."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno in NO_ROOM and not error.filename:
+            raise OSError(error.errno, os.strerror(error.errno or 0), str(path)) from None
+        raise
+
+
+@contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a name to write to; it becomes `path` only if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.draft")
     try:
-        yield draft
+        with writing_to(path):
+            yield draft
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
@@ -119,7 +132,8 @@ def replacing_folder(folder: Path) -> Iterator[Path]:
         shutil.rmtree(leftover, ignore_errors=True)
     draft.mkdir(parents=True)
     try:
-        yield draft
+        with writing_to(folder):
+            yield draft
         if folder.exists():
             folder.rename(old)
         draft.rename(folder)

@@ -1,23 +1,24 @@
-"""Talk to the Hugging Face Hub: pinned commits, retries and plain errors."""
+"""Talk to the Hugging Face Hub: pinned commits, retries and checked downloads."""
 
+import hashlib
+import logging
 import re
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple, TypeVar
 
-from tokmill.core.errors import TokmillError, first_line
+from tokmill.core.errors import TokmillError
 from tokmill.core.files import read_json
+from tokmill.core.hub_errors import HubBusyError, explain
 
 T = TypeVar("T")
 
-LOG_IN = "run hf auth login, or set HF_TOKEN"
 RETRY_SECONDS = (0.25, 0.5, 1, 2, 4)
-_BUSY = (408, 429, 500, 502, 503, 504)
-
-
-class HubBusyError(TokmillError):
-    """The Hub did not answer, or asked us to come back later."""
+# The Hub counts requests in windows of five minutes, and says when the next one starts.
+MAX_RESET_SECONDS = 600
+MAX_RESETS = 5
 
 
 class Revision(NamedTuple):
@@ -53,49 +54,48 @@ def pinned_commits(pins: Path) -> CommitOf:
 
 def ask_once(where: str, call: Callable[[], T]) -> T:
     """Call a Hub client, and turn its failure into one line."""
-    from huggingface_hub import get_token
-    from huggingface_hub.utils import disable_progress_bars, logging  # type: ignore[attr-defined]
+    from huggingface_hub.utils import disable_progress_bars  # type: ignore[attr-defined]
 
     disable_progress_bars()
-    logging.set_verbosity_error()  # type: ignore[no-untyped-call]
+    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
     try:
         return call()
     except Exception as error:
-        if not _from_hub(error):
-            raise
-        status = getattr(getattr(error, "response", None), "status_code", None)
-        detail = getattr(error, "server_message", None) or first_line(error)
-        if token := get_token():
-            detail = detail.replace(token, "***")
-        if status is None or status in _BUSY:
-            reason = f"HTTP {status}" if status else type(error).__name__
-            raise HubBusyError(
-                f"{where}: the Hub cannot be reached ({reason}); check the network, and run again"
-            ) from None
-        if status in (401, 403, 404):
-            raise TokmillError(
-                f"{where}: not found, or not open to you (HTTP {status}); "
-                f"check the name and revision, and for a private repo {LOG_IN}"
-            ) from error
-        raise TokmillError(f"{where}: the Hub refused with HTTP {status}: {detail}") from error
-
-
-def _from_hub(error: Exception) -> bool:
-    homes = ("huggingface_hub", "httpx", "httpcore")
-    return type(error).__module__.startswith(homes) or isinstance(error, ConnectionError)
+        if failure := explain(where, error):
+            raise failure from error
+        raise
 
 
 def ask(where: str, call: Callable[[], T]) -> T:
     """Like `ask_once`, with retries, for a call that is safe to repeat."""
-    deadline = time.monotonic() + 2 * sum(RETRY_SECONDS)
-    for seconds in RETRY_SECONDS:
+    patience = Patience()
+    while True:
         try:
             return ask_once(where, call)
-        except HubBusyError:
-            if time.monotonic() > deadline:  # the client has been retrying by itself
-                raise
-            time.sleep(seconds)
-    return ask_once(where, call)
+        except HubBusyError as error:
+            patience.wait(error)
+
+
+class Patience:
+    """Waits between the tries of one call."""
+
+    def __init__(self) -> None:
+        self.pauses, self.resets = list(RETRY_SECONDS), MAX_RESETS
+        self.deadline = time.monotonic() + 2 * sum(RETRY_SECONDS)  # a client may retry by itself
+
+    def wait(self, error: TokmillError) -> None:
+        """Raises `error` when it is time to give up."""
+        reset = error.reset if isinstance(error, HubBusyError) else 0
+        if reset > MAX_RESET_SECONDS or (reset and not self.resets):
+            raise error
+        if reset:
+            logging.getLogger(__name__).warning("the Hub limits our rate; waiting %d s", reset)
+            time.sleep(reset)
+            self.resets, self.deadline = self.resets - 1, self.deadline + reset
+        elif self.pauses and time.monotonic() < self.deadline:
+            time.sleep(self.pauses.pop(0))
+        else:
+            raise error
 
 
 def download(revision: Revision, name: str) -> Path:
@@ -104,4 +104,19 @@ def download(revision: Revision, name: str) -> Path:
 
     kind, repo, commit = revision
     where = f"{revision.key}: {name}"
-    return Path(ask(where, lambda: hf_hub_download(repo, name, repo_type=kind, revision=commit)))
+    fetch = partial(hf_hub_download, repo, name, repo_type=kind, revision=commit)
+    path = Path(str(ask(where, fetch)))
+    return path if _is_whole(path) else Path(str(ask(where, partial(fetch, force_download=True))))
+
+
+def _is_whole(path: Path) -> bool:
+    """The cache names a file after its hash: git's for a small one, else SHA-256."""
+    expected = path.resolve().name
+    if re.fullmatch("[0-9a-f]{40}", expected):
+        state = hashlib.sha1(b"blob %d\0" % path.stat().st_size)
+    elif re.fullmatch("[0-9a-f]{64}", expected):
+        state = hashlib.sha256()
+    else:
+        return True
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, lambda: state).hexdigest() == expected

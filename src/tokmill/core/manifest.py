@@ -103,17 +103,19 @@ def open_artifact(folder: Path, figures: type[Any] | None = None) -> Artifact[An
                 f"{folder}: written in format {version} by a newer tokmill, and this one reads "
                 f"up to format {FORMAT_VERSION}; upgrade tokmill"
             )
-        return Artifact(folder, from_json(Manifest, data), figures and from_json(figures, data))
+        return Artifact(
+            folder, from_json(Manifest, data), from_json(figures, data) if figures else None
+        )
     except (FileNotFoundError, NotADirectoryError):
-        raise TokmillError(f"{folder}: not built yet; run dvc repro, or dvc pull") from None
+        raise TokmillError(
+            f"{folder}: not built yet; check the name, then run dvc repro or dvc pull"
+        ) from None
     except (ValueError, KeyError, TypeError):
         raise damaged(folder / MANIFEST) from None
 
 
 def damaged(path: Path) -> TokmillError:
-    return TokmillError(
-        f"{path}: missing, or changed since it was built; run dvc checkout --force, or dvc repro"
-    )
+    return TokmillError(f"{path}: missing, or changed since it was built; run make (or dvc repro)")
 
 
 def write_manifest(

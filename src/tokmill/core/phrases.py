@@ -1,6 +1,7 @@
 """Parts of messages."""
 
 import re
+from collections.abc import Iterable
 
 _CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -23,3 +24,12 @@ def size(count: float) -> str:
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def some(names: Iterable[str], most: int) -> str:
+    """
+    >>> some("abc", 2)
+    'a, b, ...'
+    """
+    names = list(names)
+    return ", ".join(names if len(names) <= most else [*names[:most], "..."])

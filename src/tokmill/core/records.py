@@ -1,5 +1,6 @@
 """Frozen dataclasses as JSON and back: the figures of manifests, and the results of tasks."""
 
+import sys
 from collections import Counter
 from collections.abc import Hashable, Iterable
 from dataclasses import fields, is_dataclass
@@ -7,8 +8,14 @@ from functools import cache
 from typing import Any, TypeVar, cast
 
 Json = dict[str, Any]  # for what has no fixed shape, or whose shape is another library's
+MAX_DEPTH = 1024  # of the JSON that we read; it is simdjson's limit
 K = TypeVar("K", str, int)
 R = TypeVar("R")
+
+
+def allow_depth() -> None:
+    """Make room on Python's stack to walk through JSON that is MAX_DEPTH deep."""
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), 8 * MAX_DEPTH))
 
 
 def to_json(value: Any) -> Any:

@@ -1,4 +1,4 @@
-"""For the stage scripts that release 0.1 copied into projects. Nothing else imports this."""
+"""A shim for the stage scripts of release 0.1: see pipeline/output.py and pipeline/script.py."""
 
 from tokmill.pipeline.output import output
 from tokmill.pipeline.script import run_command, run_stage

@@ -7,33 +7,35 @@
 DVC deletes a stage's outputs before it runs the stage. The saved work stays, so a run that was
 killed, or that has one more input file, redoes only the tasks whose keys are new.
 
-A task is a function of a folder to write to and of its arguments, and returns a record.
+A task is a function of a folder to write to and of its arguments, and returns a dataclass.
+Its return annotation says how to read that back.
 """
 
 import inspect
+import json
 import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar, get_type_hints
 
 from tokmill.core.code import code_hash
 from tokmill.core.errors import TokmillError, first_line
 from tokmill.core.files import (
     Fingerprint,
     digest,
-    file_hash,
     files_under,
     fingerprint,
     locked,
     read_json,
     write_json,
     write_text,
+    writing_to,
 )
 from tokmill.core.keys import Keys, Stored
 from tokmill.core.progress import Progress, silent
 from tokmill.core.records import Json, from_json, to_json
-from tokmill.core.tasks import run_tasks
+from tokmill.core.tasks import in_threads, run_tasks
 
 DONE = "done.json"
 
@@ -78,13 +80,16 @@ class Work:
         resumes: bool = False,
     ) -> list[Saved[R]]:
         """The saved work of each call. A task that `resumes` finds an interrupted try's files."""
+        kind = get_type_hints(task)["return"]
         code, keys = code_hash(Path(inspect.getfile(task))), Keys()
         names = [f"{task.__name__}/{digest(code, keys.of(call))}" for call in calls]
         self._used |= dict.fromkeys(names)
         write_text(self.store / "uses" / self.label, "".join(f"{name}\n" for name in self._used))
 
         folders = [self.store / "work" / name for name in names]
-        done = {folder: entry for folder in folders if (entry := _load(folder))}
+        done = {
+            key: each for key, each in zip(folders, in_threads(_load, folders), strict=True) if each
+        }
         self._reused.setdefault(task.__name__, []).extend(folder in done for folder in folders)
         missing = {
             folder: (task, folder, call, resumes)
@@ -100,7 +105,6 @@ class Work:
             progress=self.progress,
         )
         done |= zip(missing, results, strict=True)
-        kind = task.__annotations__["return"]
         return [
             Saved(each, from_json(kind, done[each].result), done[each].files) for each in folders
         ]
@@ -123,7 +127,8 @@ def perform(task: Task[Any], folder: Path, arguments: tuple[Any, ...], resumes: 
         for leftover in (*part.glob(".*"), *part.glob(DONE)):
             leftover.unlink()
         try:
-            result = to_json(task(part, *arguments))
+            with writing_to(part):
+                result = to_json(task(part, *arguments))
         except BaseException as error:
             if type(error).__name__ != "PanicException":  # Rust's, which cannot be imported
                 raise
@@ -131,24 +136,25 @@ def perform(task: Task[Any], folder: Path, arguments: tuple[Any, ...], resumes: 
                 f"the tokenizers library gave up ({first_line(error)}); if the split's regex "
                 "has a repeat inside a repeat, simplify it"
             ) from None
-        paths = files_under(part)
-        files = {name: fingerprint(path) for name, path in paths.items()}
-        times = {name: path.stat().st_mtime_ns for name, path in paths.items()}
-        write_json(part / DONE, {"result": result, "files": files, "times": times})
+        files = {name: fingerprint(path) for name, path in files_under(part).items()}
+        # Through JSON, so that it is as a later run will find it.
+        record = json.loads(json.dumps({"result": result, "files": to_json(files)}))
+        write_json(part / DONE, record | {"check": digest(record)})
         part.rename(folder)
-        return _Done(read_json(folder / DONE)["result"], files)  # as a later run will find it
+        return _Done(record["result"], files)
 
 
 def _load(folder: Path) -> _Done | None:
-    """A finished task, unless a file was changed, as through its link in an artifact."""
+    """A finished task, unless anything in it was lost or changed, as through an artifact's link.
+
+    Sizes and times would not do: after a power loss, a file can have both and hold only zeros.
+    """
     try:
-        done = read_json(folder / DONE)
+        done = dict(read_json(folder / DONE))
+        if done.pop("check", None) != digest(done):
+            return None
         files = {name: Fingerprint(**each) for name, each in done["files"].items()}
-        for name, expected in files.items():
-            status = (folder / name).stat()
-            untouched = (status.st_size, status.st_mtime_ns) == (expected.size, done["times"][name])
-            if not untouched and file_hash(folder / name) != expected.hash:
-                return None
-    except (FileNotFoundError, ValueError):
+        whole = all(fingerprint(folder / name) == each for name, each in files.items())
+    except (FileNotFoundError, ValueError, TypeError):
         return None
-    return _Done(done["result"], files)
+    return _Done(done["result"], files) if whole else None

@@ -24,7 +24,8 @@ class CleanShard(NamedTuple):
 
 
 def clean_shards(shards: list[Shard], settings: Clean, work: Work) -> list[CleanShard]:
-    rules = settings.model_copy(update={"dedup": True})  # so that `dedup` judges nothing again
+    # Judging ignores `dedup`. With a fixed value for it, turning it off keeps the tasks' keys.
+    rules = settings.model_copy(update={"dedup": True})
     many = sum(shard.amount.documents for shard in shards) > MANY_ROWS
     judged = work.run(
         judge_rows, [(shard, rules) for shard in shards], holds_gil=many or runs_in_python(rules)

@@ -12,6 +12,7 @@ from pydantic import Field
 
 from tokmill.core.arrays import write_array
 from tokmill.core.settings import Share
+from tokmill.core.time_limit import in_main_thread
 from tokmill.corpus.documents import Document, content_draw
 from tokmill.corpus.duplicates import save_hashes
 from tokmill.corpus.filters import FILTERS
@@ -47,6 +48,12 @@ def runs_in_python(settings: Clean) -> bool:
 
 
 def judge_rows(folder: Path, shard: Shard, settings: Clean) -> Judged:
+    if any(each.may_hang and each.make(settings) for each in FILTERS):
+        return in_main_thread(_judge, folder, shard, settings)
+    return _judge(folder, shard, settings)
+
+
+def _judge(folder: Path, shard: Shard, settings: Clean) -> Judged:
     steps, holdout = repair_steps(settings), settings.holdout
     checks = [check for each in FILTERS if (check := each.make(settings))]
     reasons, held_out, hashes = bytearray(), bytearray(), bytearray()

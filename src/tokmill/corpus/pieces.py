@@ -5,6 +5,7 @@ grouped; a group ends after a file whose name draws a low number, so the groups 
 file stay as they were.
 """
 
+import io
 from collections.abc import Iterator
 from typing import IO, NamedTuple
 
@@ -90,29 +91,27 @@ class PieceReader:
         self.by_bytes = span is not None and format_of(file.name, reading) != "parquet"
         self.lines = 0  # read so far, in a span of JSONL
 
-    def __iter__(self) -> Records:
-        with self.file.open() as stream:
-            if self.span is None:
-                yield from read_file(stream, self.file.name, self.reading)
-            elif self.by_bytes:
-                yield from read_lines(self._lines(self.span), self.reading)
-            else:
-                yield from read_row_groups(stream, self.reading, self.span)
+    def records(self, stream: IO[bytes]) -> Records:
+        if self.span is None:
+            return read_file(stream, self.file.name, self.reading)
+        if self.by_bytes:
+            return read_lines(self._lines(stream, self.span), self.reading)
+        return read_row_groups(stream, self.reading, self.span)
 
-    def _lines(self, span: range) -> Iterator[bytes]:
+    def _lines(self, raw: IO[bytes], span: range) -> Iterator[bytes]:
         """The lines that start within the span; of one that is too long, only the start."""
-        with open(self.file.address, "rb", buffering=streams.BLOCK) as stream:  # noqa: PTH123
-            at = stream.seek(max(0, span.start - 1))
-            within_line = span.start > 0
-            while at < span.stop:
-                limit = streams.BLOCK if within_line else self.reading.max_document_size + 2
-                if not (line := stream.readline(limit)):
-                    return
-                if not within_line:
-                    self.lines += 1
-                    yield line
-                at += len(line)
-                within_line = not line.endswith(b"\n")
+        at = raw.seek(max(0, span.start - 1))
+        stream = io.BufferedReader(raw, streams.BLOCK)  # type: ignore[type-var]
+        within_line = span.start > 0
+        while at < span.stop:
+            limit = streams.BLOCK if within_line else self.reading.max_document_size + 2
+            if not (line := stream.readline(limit)):
+                return
+            if not within_line:
+                self.lines += 1
+                yield line
+            at += len(line)
+            within_line = not line.endswith(b"\n")
 
     def lines_before(self) -> int:
         """Slow, so only for an error message."""

@@ -4,6 +4,7 @@ import json
 from array import array
 from collections import Counter
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -13,9 +14,9 @@ from tokmill.core.errors import TokmillError
 from tokmill.core.records import total
 from tokmill.corpus.documents import FILE, MESSAGES, RECORD, TEXT, TOOLS, Documents, content_draw
 from tokmill.corpus.pieces import Piece, PieceReader
-from tokmill.corpus.readers.records import Broken, UnreadableError, Utf8, to_utf8
+from tokmill.corpus.readers.records import Broken, Utf8, naming, to_utf8
 from tokmill.corpus.readers.settings import Reading
-from tokmill.corpus.shards import Amount, Fetched, write_shard
+from tokmill.corpus.shards import Amount, Fetched, holds, write_shard
 
 REJECTS = "rejects.jsonl"
 ROW_COST = 32  # bytes that a row counts for beside its text, so that tiny rows fill a shard too
@@ -62,8 +63,14 @@ class _ShardWriter:
         self.shards[path.name] = Amount(len(self.texts), length, len(self.conversations))
         documents = self._documents()
         self._start()
-        if not path.exists():  # else an interrupted run wrote it
+        if not holds(path, documents):  # an interrupted run may have written it
             write_shard(path, documents)
+
+    def finish(self) -> None:
+        self.flush()
+        for path in self.folder.glob("*.parquet"):
+            if path.name not in self.shards:  # from a run whose file grew while it was read
+                path.unlink()
 
     def _documents(self) -> Documents:
         columns = {
@@ -81,7 +88,7 @@ class _ShardWriter:
 def read_piece(
     folder: Path, piece: Piece, reading: Reading, take: int | None, python: str | None
 ) -> ReadPiece:
-    """Stops after `take` rows, if given. `python` is the version, if the documents depend on it."""
+    """Stops after `take` rows, if given. `python` is here only to be in the task's key."""
     # A span is about one shard already, and should not leave a sliver for a second.
     writer = _ShardWriter(folder, reading.shard_size * (1 if piece.span is None else 1.5))
     read = repaired = lines = 0
@@ -91,8 +98,8 @@ def read_piece(
             if read == take:
                 break
             reader = PieceReader(file, piece.span, reading)
-            try:
-                for record, content in reader:
+            with file.open() as stream, naming(file):
+                for record, content in islice(reader.records(stream), take and take - read):
                     read += 1
                     document = to_utf8(content, reading)
                     if isinstance(document, Broken):
@@ -106,12 +113,8 @@ def read_piece(
                     else:
                         repaired += document.repaired
                         writer.add(document, file.name, record)
-                    if read == take:
-                        break
-            except UnreadableError as error:
-                raise error.at(file) from None
             lines = reader.lines
-    writer.flush()
+    writer.finish()
     kept = total(Amount, writer.shards.values())
     counts = Fetched(read, kept.documents, kept.bytes, repaired, dropped)
     return ReadPiece(counts, writer.shards, lines)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Literal
 
+from tokmill.core.records import allow_depth
 from tokmill.core.settings import Settings
 from tokmill.corpus.documents import Document
 
@@ -25,6 +26,7 @@ class Repairs(Settings):
 
 def repair_steps(settings: Repairs) -> Steps:
     """The repairs that are turned on."""
+    allow_depth()  # for conversations
     steps: Steps = {}
     if settings.fix_mojibake:
         import ftfy

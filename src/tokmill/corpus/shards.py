@@ -137,3 +137,12 @@ def write_shard(path: Path, documents: Documents) -> None:
     with replacing(path) as draft, open_writer(draft, documents.table.schema) as writer:
         for group in documents.batches(GROUP_BYTES):
             writer.write_table(group.table)
+
+
+def holds(path: Path, documents: Documents) -> bool:
+    """Whether a file is a whole shard with exactly these documents."""
+    try:
+        with pq.ParquetFile(str(path)) as file:
+            return bool(file.read(use_threads=False).equals(documents.table))
+    except (OSError, pa.ArrowException):
+        return False

@@ -7,7 +7,7 @@ from tokmill.corpus.pieces import Piece, plan
 from tokmill.corpus.raw import ReadPiece, read_piece
 from tokmill.corpus.readers.columnar import decoding
 from tokmill.corpus.readers.formats import format_of
-from tokmill.corpus.readers.records import UnreadableError
+from tokmill.corpus.readers.records import naming
 from tokmill.corpus.sources import hub
 from tokmill.corpus.sources.files import InputFile
 from tokmill.corpus.sources.settings import Source
@@ -67,8 +67,5 @@ def _first_share(
 
 
 def _parquet_rows(file: InputFile) -> int:
-    try:
-        with decoding("Parquet"):
-            return hub.parquet_rows(file)
-    except UnreadableError as error:
-        raise error.at(file) from None
+    with naming(file), decoding("Parquet"):
+        return hub.parquet_rows(file)

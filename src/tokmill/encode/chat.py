@@ -13,6 +13,7 @@ import numpy as np
 
 from tokmill.core.arrays import Array
 from tokmill.core.errors import first_line
+from tokmill.core.records import allow_depth
 from tokmill.encode.encoder import Encoder
 from tokmill.encode.hidden import SECRET, hidden_name
 from tokmill.models.chat_template import compile_template
@@ -33,6 +34,7 @@ class Chat(NamedTuple):
 
 class ChatEncoder:
     def __init__(self, encoder: Encoder, chat: Chat) -> None:
+        allow_depth()
         self.template = compile_template(chat.template, OPEN, CLOSE)
         self.has_marks = bool(re.search(r"\{%[-+]?\s*generation\s*[-+]?%\}", chat.template))
         self.roles = chat.roles

@@ -20,10 +20,12 @@ from tokmill.encode.word_cache import WordCache
 from tokmill.encode.word_models import Ids, word_model
 from tokmill.models.bpe import Bpe
 from tokmill.models.families import read_model
-from tokmill.models.model import FILE, Model
+from tokmill.models.model import TOKENIZER_FILE, Model
+from tokmill.words.library_limit import check_texts
 from tokmill.words.pattern import UnsupportedError
 from tokmill.words.splitter import LIBRARY_ONLY, disagreement, fast_splitter, sample_of
 
+LOST_BYTES = "{:,} bytes are lost, since the tokenizer's alphabet lacks them"
 CACHE_BYTES = 160_000_000  # for each thread; a full cache starts again from nothing
 
 
@@ -41,7 +43,7 @@ class Encoder:
         self.plain = plain_model(model)
         self._local, self._lock = threading.local(), threading.Lock()
         self._budget = min(CACHE_BYTES, machine.memory_per_worker() // 2)
-        self.why_slow = ""
+        self._missing, self.why_slow = model.missing_bytes, ""
         try:
             fast_splitter(model.rules)
             self._encode_words = word_model(self.plain)
@@ -81,10 +83,16 @@ class Encoder:
         texts = checked(documents)
         return self.encode_with_library(texts) if self.why_slow else self._encode_fast(texts)
 
+    def lost_bytes(self, texts: Texts) -> int:
+        """How many bytes vanish from a batch, for lack of a token."""
+        missing = self._missing
+        return int(np.bincount(texts.data, minlength=256)[missing].sum()) if missing else 0
+
     def encode_texts(self, texts: list[str]) -> list[list[int]]:
         return self.encode(Texts.from_strings(texts)).documents.to_lists()
 
     def encode_with_library(self, documents: Spans) -> Encoded:
+        check_texts(documents)
         encodings = self.library.encode_batch(documents.to_text(), add_special_tokens=False)
         ids = Ids.from_lists([each.ids for each in encodings])
         words = np.array([word for each in encodings for word in each.word_ids], np.int64)
@@ -96,11 +104,12 @@ class Encoder:
         """The safety net: stop unless the library gives the same ids for a sample."""
         if not self.why_slow:
             sample = sample_of(documents)
-            with self._lock:
-                judge = self._judge
-            for text, ids in zip(
-                sample.to_text(), self.encode(sample).documents.to_lists(), strict=True
-            ):
+            ours = self.encode(sample).documents.to_lists()
+            for text, ids in zip(sample.to_text(), ours, strict=True):
+                # The untouched file would pass over a special token, and any added one within it.
+                spelled = any(token in text for token in self.model.specials)
+                with self._lock:
+                    judge = self._library if spelled else self._judge
                 if ids != judge.encode(text, add_special_tokens=False).ids:
                     raise disagreement(where, "ids", text)
 
@@ -168,5 +177,7 @@ def load_encoder(tokenizer: Stored, slow: bool) -> Encoder:
     with _loading:
         if (key := (tokenizer.hash, slow)) not in _loaded:
             _loaded.clear()
-            _loaded[key] = Encoder(read_model(tokenizer.path), tokenizer.path / FILE, slow)
+            _loaded[key] = Encoder(
+                read_model(tokenizer.path), tokenizer.path / TOKENIZER_FILE, slow
+            )
         return _loaded[key]

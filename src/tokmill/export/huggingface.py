@@ -4,22 +4,35 @@ import json
 from pathlib import Path
 
 from tokmill.core.files import write_text
+from tokmill.core.manifest import MANIFEST
 from tokmill.models.bpe import Bpe
+from tokmill.models.model import TOKENIZER_FILE
+from tokmill.models.new_tokens import NEW_TOKENS
 from tokmill.models.tokenizer import CONFIG, TEMPLATE, Tokenizer
 from tokmill.models.wordpiece import WordPiece
 
 # Not every tokenizer has these, and transformers would take an earlier one's for its own.
 OPTIONAL_FILES = (
     CONFIG, TEMPLATE, "vocab.json", "merges.txt", "vocab.txt",
-    "special_tokens_map.json", "added_tokens.json",
+    "special_tokens_map.json", "added_tokens.json", NEW_TOKENS,
 )  # fmt: skip
+
+
+def clear_folder(folder: Path) -> list[str]:
+    """Remove an earlier tokenizer's files. Without one, they are the user's: warn of them."""
+    found = [folder / name for name in OPTIONAL_FILES if (folder / name).exists()]
+    if not (folder / TOKENIZER_FILE).exists():
+        return [f"{path} was there before, and transformers may read it" for path in found]
+    if (folder / MANIFEST).is_file() and b'"format_version"' in (folder / MANIFEST).read_bytes():
+        found.append(folder / MANIFEST)  # of a folder copied from the pipeline
+    for path in found:
+        path.unlink()
+    return []
 
 
 def write_folder(folder: Path, tokenizer: Tokenizer) -> list[str]:
     """With the vocabulary in the older formats too. Returns a warning if they cannot hold it."""
     tokenizer.model.write(folder)
-    for name in OPTIONAL_FILES:
-        (folder / name).unlink(missing_ok=True)
     tokenizer.config.write(folder)
     match tokenizer.model:
         case Bpe() as model:

@@ -12,7 +12,7 @@ from tokmill.core.settings import Settings
 from tokmill.models import post_processors
 from tokmill.models.chat_template import BUILT_IN
 from tokmill.models.model import Model
-from tokmill.models.tokenizer import BERT_ROLES, ROLES, Config, Tokenizer
+from tokmill.models.tokenizer import BERT_ROLES, FIXED, ROLES, Config, Tokenizer
 from tokmill.models.wordpiece import WordPiece
 from tokmill.words.rules import byte_level, flatten, sequence
 
@@ -81,10 +81,8 @@ def assemble(
         usual = {role: token for role, token in roles.items() if token in model.specials}
         usual["model_input_names"] = ["input_ids", "token_type_ids", "attention_mask"]
     stated = settings.model_dump(include={*ROLES, "model_max_length"}, exclude_none=True)
-    # Any other class would make transformers rebuild the pipeline, and change ids.
-    fixed = {"tokenizer_class": "PreTrainedTokenizerFast", "clean_up_tokenization_spaces": False}
     config = Config(
-        usual | inherited.settings | stated | fixed, template or inherited.chat_template
+        usual | inherited.settings | stated | FIXED, template or inherited.chat_template
     )
     if others := [token for token in model.specials if token not in config.roles.values()]:
         config.settings["additional_special_tokens"] = others

@@ -5,10 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from tokmill.core.errors import TokmillError, first_line, raise_if_exhausted
 from tokmill.core.manifest import damaged
 from tokmill.core.records import Json
 from tokmill.models.bpe import Bpe, ByteBpe
-from tokmill.models.model import FILE, Model
+from tokmill.models.model import TOKENIZER_FILE, Model
 from tokmill.models.unigram import Unigram
 from tokmill.models.word_level import WordLevel
 from tokmill.models.wordpiece import WordPiece
@@ -35,9 +36,9 @@ def parse_model(data: Json) -> Model:
 def read_model(folder: Path) -> Model:
     """From a folder that tokmill wrote."""
     try:
-        return parse_model(json.loads((folder / FILE).read_bytes()))
+        return parse_model(json.loads((folder / TOKENIZER_FILE).read_bytes()))
     except (FileNotFoundError, ValueError, KeyError, TypeError):
-        raise damaged(folder / FILE) from None
+        raise damaged(folder / TOKENIZER_FILE) from None
 
 
 def from_library(tokenizer: Any, original: str) -> Model:
@@ -53,6 +54,14 @@ def read_any_model(folder: Path) -> Model:
     """From a folder that anyone wrote."""
     from tokenizers import Tokenizer
 
-    text = (folder / FILE).read_text("utf-8-sig")
-    model, written = from_library(Tokenizer.from_str(text), text), WordRules.of(json.loads(text))
+    try:
+        text = (folder / TOKENIZER_FILE).read_text("utf-8-sig")
+        model = from_library(Tokenizer.from_str(text), text)
+    except Exception as error:  # the library raises nothing more exact
+        raise_if_exhausted(error)
+        advice = "it must be a file that tokenizers 0.23 reads"
+        raise TokmillError(
+            f"{folder / TOKENIZER_FILE}: cannot be loaded ({first_line(error)}); {advice}"
+        ) from None
+    written = WordRules.of(json.loads(text))
     return replace(model, rules=written) if written == model.rules else model  # keeps key order

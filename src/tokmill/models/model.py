@@ -13,7 +13,7 @@ from tokmill.core.files import write_text
 from tokmill.core.records import Json
 from tokmill.words.rules import WordRules
 
-FILE = "tokenizer.json"
+TOKENIZER_FILE = "tokenizer.json"
 
 
 @dataclass(frozen=True)
@@ -141,7 +141,7 @@ class Model(ABC):
 
     def write(self, folder: Path) -> None:
         text = json.dumps(self.to_json(), ensure_ascii=False, separators=(",", ":"))
-        write_text(folder / FILE, text + "\n")
+        write_text(folder / TOKENIZER_FILE, text + "\n")
 
     def library(self) -> Any:
         """The `tokenizers.Tokenizer`."""

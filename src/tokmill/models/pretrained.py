@@ -7,15 +7,16 @@ from typing import Any, Self
 
 from pydantic import model_validator
 
-from tokmill.core.errors import SettingError, first_line
+from tokmill.core.cache import remembered
+from tokmill.core.errors import SettingError, first_line, raise_if_exhausted
 from tokmill.core.files import digest, file_hash
 from tokmill.core.hub import Revision, ask, download
 from tokmill.core.settings import Repo, Settings
 from tokmill.models.families import from_library
-from tokmill.models.model import FILE
+from tokmill.models.model import TOKENIZER_FILE
 from tokmill.models.tokenizer import BERT_ROLES, CONFIG, ROLES, TEMPLATE, Config, Tokenizer
 
-FILES = (FILE, CONFIG, "special_tokens_map.json", TEMPLATE)
+FILES = (TOKENIZER_FILE, CONFIG, "special_tokens_map.json", TEMPLATE)
 # Older repos leave these roles to the defaults of their class in transformers.
 USUAL_ROLES = (
     BERT_ROLES,
@@ -55,7 +56,7 @@ class Pretrained(Settings):
     def lacks_tokenizer(self) -> SettingError:
         return SettingError(
             "",
-            f"{self.hub or self.path} has no {FILE}; check the name, or write one with "
+            f"{self.hub or self.path} has no {TOKENIZER_FILE}; check the name, or write one with "
             "AutoTokenizer.from_pretrained(...).save_pretrained(FOLDER) and use that path",
         )
 
@@ -64,7 +65,9 @@ def local_files(settings: Pretrained, start: Path) -> dict[str, Path]:
     """Those of FILES that there are. A relative path starts at `start`."""
     path = start / os.path.expanduser(str(settings.path))  # noqa: PTH111 (it never raises)
     folder = path.parent if path.is_file() else path
-    found = {name: folder / name for name in FILES} | ({FILE: path} if path.is_file() else {})
+    found = {name: folder / name for name in FILES} | (
+        {TOKENIZER_FILE: path} if path.is_file() else {}
+    )
     return {name: file for name, file in found.items() if file.is_file()}
 
 
@@ -73,20 +76,24 @@ def content_hash(files: dict[str, Path]) -> str:
 
 
 def hub_files(at: Revision) -> dict[str, Path]:
-    """Those of FILES that a repo has at a commit, downloaded."""
+    """Those of FILES that a repo has at a commit. Once they are cached, this needs no network."""
     from huggingface_hub import HfApi
 
-    info = ask(at.key, lambda: HfApi().model_info(at.repo, revision=at.name))
-    listed = {each.rfilename for each in info.siblings or ()}
+    def listing() -> bytes:
+        info = ask(at.key, lambda: HfApi().model_info(at.repo, revision=at.name))
+        return json.dumps([each.rfilename for each in info.siblings or ()]).encode()
+
+    listed = json.loads(remembered("listings", at.key, listing))
     return {name: download(at, name) for name in FILES if name in listed}
 
 
 def read_pretrained(settings: Pretrained, files: dict[str, Path]) -> Tokenizer:
-    if FILE not in files:
+    if TOKENIZER_FILE not in files:
         raise settings.lacks_tokenizer()
     try:
         return _understand({name: path.read_text("utf-8-sig") for name, path in files.items()})
     except Exception as error:  # the library raises nothing more exact
+        raise_if_exhausted(error)
         raise SettingError(
             "",
             f"cannot load {settings.hub or settings.path} ({first_line(error)}); "
@@ -102,7 +109,7 @@ def _understand(files: dict[str, str]) -> Tokenizer:
     """The tokenizer in today's file format, with all that transformers would add on loading."""
     import tokenizers
 
-    tokenizer = tokenizers.Tokenizer.from_str(files[FILE])
+    tokenizer = tokenizers.Tokenizer.from_str(files[TOKENIZER_FILE])
     stated = json.loads(files.get("special_tokens_map.json", "{}")) | json.loads(
         files.get(CONFIG, "{}")
     )
@@ -129,4 +136,4 @@ def _understand(files: dict[str, str]) -> Tokenizer:
         template = next((each["template"] for each in template if each["name"] == "default"), None)
     carried = ("model_max_length", "padding_side", "model_input_names")
     config = Config(roles | {key: stated[key] for key in carried if key in stated}, template)
-    return Tokenizer(from_library(tokenizer, files[FILE]), config)
+    return Tokenizer(from_library(tokenizer, files[TOKENIZER_FILE]), config)

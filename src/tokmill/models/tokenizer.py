@@ -12,6 +12,8 @@ CONFIG = "tokenizer_config.json"
 TEMPLATE = "chat_template.jinja"
 ROLES = ("bos_token", "eos_token", "pad_token", "unk_token", "mask_token", "cls_token", "sep_token")
 BERT_ROLES = {f"{role}_token": f"[{role.upper()}]" for role in ("unk", "pad", "cls", "sep", "mask")}
+# Any other class would make transformers rebuild the pipeline, and change ids.
+FIXED = {"tokenizer_class": "PreTrainedTokenizerFast", "clean_up_tokenization_spaces": False}
 
 
 class Config(NamedTuple):
@@ -35,12 +37,17 @@ class Config(NamedTuple):
 
     @property
     def roles(self) -> dict[str, str]:
-        """Older files of transformers hold each token as an object."""
-        tokens = {role: self.settings[role] for role in ROLES if self.settings.get(role)}
-        return {
-            role: each if isinstance(each, str) else each["content"]
-            for role, each in tokens.items()
-        }
+        return {role: self.settings[role] for role in ROLES if self.settings.get(role)}
+
+    @property
+    def is_ours(self) -> bool:
+        """Others keep tokens and roles in several files, and in several forms."""
+        plain = all(isinstance(token, str) for token in self.roles.values())
+        return (
+            plain
+            and FIXED.items() <= self.settings.items()
+            and "added_tokens_decoder" not in self.settings
+        )
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from tokmill.chunks.encode import encode_shard
 from tokmill.chunks.figures import ChunkFigures, RowFile, Split, Tally
 from tokmill.chunks.routes import IdRoute, TextRoute
 from tokmill.chunks.rows import STEM
-from tokmill.chunks.settings import TEXT, Chunks
+from tokmill.chunks.settings import TEXT_FORMAT, Chunks
 from tokmill.chunks.text_rows import mark_tokens
 from tokmill.core.errors import SettingError, TokmillError
 from tokmill.core.files import link
@@ -18,8 +18,8 @@ from tokmill.core.phrases import plural
 from tokmill.core.records import total
 from tokmill.corpus.shards import SPLITS, CleanFigures, shards_of
 from tokmill.encode.chat import Chat
-from tokmill.encode.encoder import load_encoder
-from tokmill.models.model import FILE
+from tokmill.encode.encoder import LOST_BYTES, load_encoder
+from tokmill.models.model import TOKENIZER_FILE
 from tokmill.models.tokenizer import Config, TokenizerFigures
 from tokmill.pipeline.console import say_if_slow
 from tokmill.pipeline.output import Output, output
@@ -45,7 +45,9 @@ def chunk(corpus_folder: Path, tokenizer_folder: Path, settings: Chunks, out: Ou
         train, heldout, dtype, vocab_size, tokenizer.figures.token_ids, route.template
     )
     _check_losses(figures, settings, out)
-    link(tokenizer.folder / FILE, out.folder / "tokenizer" / FILE)  # so the ids keep their meaning
+    link(
+        tokenizer.folder / TOKENIZER_FILE, out.folder / "tokenizer" / TOKENIZER_FILE
+    )  # so the ids keep their meaning
     out.describe(settings.plain(), figures, [corpus, tokenizer])
     return f"{out.label}: {_summary(figures, settings)}{out.reuse(encode_shard, mark_tokens)}"
 
@@ -56,9 +58,9 @@ def _route(
     settings: Chunks,
     label: str,
 ) -> Route:
-    stored = Stored(tokenizer.folder.absolute(), tokenizer.manifest.files[FILE].hash)
+    stored = Stored(tokenizer.folder.absolute(), tokenizer.manifest.files[TOKENIZER_FILE].hash)
     say_if_slow(label, load_encoder(stored, library_only()).why_slow)
-    if settings.format == TEXT:
+    if settings.format == TEXT_FORMAT:
         return TextRoute(settings, stored, library_only())
     chat = None
     if settings.conversations == "template" and any(
@@ -97,7 +99,7 @@ def _check_losses(figures: ChunkFigures, settings: Chunks, out: Output) -> None:
         raise TokmillError(f"{out.label}: there are no rows: the corpus gives {tokens}; {cause}")
     whole = total(Tally, figures.splits.values())
     if whole.lost_bytes:
-        out.warn(f"{whole.lost_bytes:,} bytes are lost, since the tokenizer's alphabet lacks them")
+        out.warn(LOST_BYTES.format(whole.lost_bytes))
     if whole.unknown:
         out.warn(f"{whole.unknown:,} words or characters became the unknown token")
     if whole.empty_documents:

@@ -25,7 +25,7 @@ from tokmill.corpus.shards import (
 )
 from tokmill.corpus.sift import write_rows
 from tokmill.pipeline.output import Output, output
-from tokmill.pipeline.params import Params
+from tokmill.pipeline.params import Params, in_params
 from tokmill.pipeline.script import run_stage
 
 __all__ = ["CleanEntry", "Params", "clean", "output", "run_stage"]
@@ -40,7 +40,8 @@ class CleanEntry(Settings):
 
 def clean(raw_folder: Path, settings: Clean, out: Output) -> str:
     raw = open_artifact(raw_folder, RawFigures)
-    shards = clean_shards(shards_of(raw, "part"), settings, out.work)
+    with in_params(f"corpora.{out.name}.clean"):
+        shards = clean_shards(shards_of(raw, "part"), settings, out.work)
     whole = account(raw.figures, shards)
     dropped = ", ".join(f"{count:,} {reason}" for reason, count in whole.dropped.items() if count)
     if not whole.train.bytes:

@@ -1,5 +1,6 @@
 """What tokmill prints: messages and progress."""
 
+import logging
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -16,6 +17,13 @@ def say(message: str) -> None:
 
 def warn(message: str) -> None:
     print(printable(f"warning: {message}"), file=sys.stderr, flush=True)
+
+
+def show_logged_warnings() -> None:
+    """The library logs what cannot wait for its result, such as a long pause."""
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("warning: %(message)s"))
+    logging.getLogger("tokmill").addHandler(handler)
 
 
 def wait_for(label: str, what: str) -> None:

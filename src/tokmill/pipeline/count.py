@@ -5,7 +5,6 @@ from pathlib import Path
 from tokmill.core.errors import TokmillError, suggest
 from tokmill.core.manifest import open_artifact
 from tokmill.core.phrases import plural, size
-from tokmill.core.records import total
 from tokmill.corpus.shards import CleanFigures, shards_of
 from tokmill.models.families import read_model
 from tokmill.pipeline.console import say_if_slow
@@ -14,13 +13,11 @@ from tokmill.pipeline.params import Params, in_params
 from tokmill.pipeline.script import run_stage
 from tokmill.pipeline.stages import sections_of
 from tokmill.train.base import extensible
-from tokmill.words.counting import WORDS_FILE, add_counts, bucket_ranges, count_shard
-from tokmill.words.counts import Volume
+from tokmill.words.corpus_counts import count_shards
+from tokmill.words.counting import WORDS_FILE, count_shard
 from tokmill.words.rules import WordRules
-from tokmill.words.runs import Run
 from tokmill.words.settings import BERT, BYTE_LEVEL, CountEntry, Words
 from tokmill.words.splitter import why_slow
-from tokmill.words.totals import Totals
 
 __all__ = ["SECTIONS", "CountEntry", "Params", "count", "default_rules", "output", "run_stage"]
 
@@ -41,31 +38,15 @@ def count(corpus_folder: Path, words: Words, default: WordRules, out: Output) ->
     for name in sorted(words.weights.keys() - corpus.figures.by_source.keys()):
         hint = suggest(name, corpus.figures.by_source)
         raise TokmillError(f"{out.label}: weights: {corpus.label} has no source {name}; {hint}")
-    shards = [each for each in shards_of(corpus, "train") if words.weights.get(each.source, 1)]
-    share = words.share_of(sum(shard.amount.bytes for shard in shards))
     say_if_slow(out.label, reason := why_slow(rules))
-    calls = [(shard, rules, share, bool(reason)) for shard in shards]
-    counted = out.work.run(count_shard, calls, holds_gil=bool(reason))
-
-    runs: list[Run] = []
-    volumes: dict[str, list[Volume]] = {}
-    for shard, saved in zip(shards, counted, strict=True):
-        weight = words.weights.get(shard.source, 1)
-        runs += [Run(saved.stored(), str(index), weight) for index in range(saved.result.runs)]
-        volumes.setdefault(shard.source, []).append(saved.result.volume)
-    read = sum(saved.result.volume.bytes for saved in counted)
-    added = out.work.run(
-        add_counts, [(runs, part, words.min_count) for part in bucket_ranges(read)]
-    )
-    for index, part in enumerate(added):
-        out.place(part, WORDS_FILE, f"words-{index:05d}.parquet")
-    by_source = {label: total(Volume, each) for label, each in volumes.items()}
-    figures = total(Totals, (part.result for part in added)).figures(rules, by_source)
+    files, figures = count_shards(shards_of(corpus, "train"), words, rules, bool(reason), out.work)
+    for index, saved in enumerate(files):
+        out.place(saved, WORDS_FILE, f"words-{index:05d}.parquet")
     if not figures.distinct:
         raise TokmillError(f"{out.label}: {words.nothing_left()}")
     out.describe(words.plain(), figures, [corpus])
     rare = f"; left out {figures.rare_distinct:,} rare ones" if figures.rare_distinct else ""
     return (
-        f"{out.label}: {plural(figures.words, 'word')} in {size(read)}, "
+        f"{out.label}: {plural(figures.words, 'word')} in {size(figures.bytes)}, "
         f"{figures.distinct:,} distinct{rare}{out.reuse(count_shard)}"
     )

@@ -14,17 +14,17 @@ from tokmill.train.base import extensible
 from tokmill.train.extend import Extension, extend
 from tokmill.words.counts import CountFigures, read_counts
 
-__all__ = ["Extend", "Params", "extend_bpe", "output", "run_stage"]
+__all__ = ["ExtendEntry", "Params", "extend_bpe", "output", "run_stage"]
 
 
-class Extend(Extension, FromWords):
+class ExtendEntry(Extension, FromWords):
     """A byte-level BPE model, trained further."""
 
     base: str
     """An entry of `bpe`, `pretrained` or `extend`."""
 
 
-def extend_bpe(base_folder: Path, counts_folder: Path, settings: Extend, out: Output) -> str:
+def extend_bpe(base_folder: Path, counts_folder: Path, settings: ExtendEntry, out: Output) -> str:
     base, counts = open_artifact(base_folder), open_artifact(counts_folder, CountFigures)
     base.verify()
     with in_params(f"extend.{out.name}"):

@@ -10,13 +10,15 @@ from tokmill.core.phrases import plural, size
 from tokmill.core.records import Json, total
 from tokmill.corpus.raw import REJECTS, read_piece
 from tokmill.corpus.shards import Fetched, RawFigures, ShardEntry
-from tokmill.corpus.sources.locate import Surroundings, locate
+from tokmill.corpus.sources.locate import Located, Surroundings, locate
 from tokmill.corpus.sources.settings import FetchEntry, Source
+from tokmill.corpus.sources.urls import without_secrets
 from tokmill.corpus.take import Part, read_source
 from tokmill.pipeline.output import Output, output
 from tokmill.pipeline.params import Params, in_params
 from tokmill.pipeline.paths import STORE, inputs_folder
 from tokmill.pipeline.script import run_stage
+from tokmill.pipeline.under_dvc import check_pin
 
 __all__ = ["FetchEntry", "Params", "fetch", "output", "pinned_commits", "run_stage"]
 
@@ -33,7 +35,8 @@ def fetch(sources: list[Source], out: Output, commit_of: CommitOf) -> str:
     around, located = Surroundings(inputs_folder(), STORE / "hashes", commit_of), []
     for index, source in enumerate(sources):
         with in_params(f"corpora.{out.name}.sources[{index}]"):
-            located.append(locate(source, around))
+            located.append(found := locate(source, around))
+        _check_pin(source, found, out.name, index)
     shards: list[ShardEntry] = []
     read: dict[str, list[Fetched]] = {source.label: [] for source in sources}
     for source, (files, _) in zip(sources, located, strict=True):
@@ -61,6 +64,17 @@ def fetch(sources: list[Source], out: Output, commit_of: CommitOf) -> str:
         + "".join(f", {count:,} {what}" for what, count in notes.items() if count)
         + out.reuse(read_piece)
     )
+
+
+def _check_pin(source: Source, found: Located, corpus: str, index: int) -> None:
+    def what() -> object:
+        """The pin has one hash for all files, so we name the one that changed last."""
+        local = [file for file in found.files if file.kind == "local"]
+        newest = max(local, key=lambda file: Path(file.address).stat().st_ctime_ns, default=None)
+        shown = without_secrets(source.path or "")
+        return f"{shown}, whose newest file is {newest}" if len(local) > 1 else newest or shown
+
+    check_pin(what, found.provenance.hash, lambda pins: pins["corpora"][corpus][index]["hash"])
 
 
 def _place_shards(part: Part, source: str, shards: list[ShardEntry], out: Output) -> None:

@@ -1,5 +1,6 @@
 """fetch_pretrained: someone else's tokenizer, from the Hub or from a folder."""
 
+from tokmill.core.errors import changed
 from tokmill.core.hub import CommitOf, pinned_commits
 from tokmill.core.manifest import Provenance
 from tokmill.core.phrases import plural
@@ -14,6 +15,7 @@ from tokmill.pipeline.output import Output, output
 from tokmill.pipeline.params import Params, in_params
 from tokmill.pipeline.paths import inputs_folder
 from tokmill.pipeline.script import run_stage
+from tokmill.pipeline.under_dvc import check_pin
 
 __all__ = ["Params", "Pretrained", "fetch_pretrained", "output", "pinned_commits", "run_stage"]
 
@@ -28,6 +30,12 @@ def fetch_pretrained(settings: Pretrained, out: Output, commit_of: CommitOf) -> 
         source = Provenance(out.name, hash=content_hash(files))
     with in_params(f"pretrained.{out.name}"):
         tokenizer = read_pretrained(settings, files)
+    if settings.path:
+        if content_hash(files) != source.hash:
+            raise changed(settings.path)
+        check_pin(
+            lambda: settings.path, source.hash, lambda pins: pins["pretrained"][out.name]["hash"]
+        )
     model = tokenizer.model
     model.write(out.folder)
     tokenizer.config.write(out.folder)

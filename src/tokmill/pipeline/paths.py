@@ -9,7 +9,7 @@ DATA = Path("data")
 PINS = DATA / "pins.json"
 STORE = Path(".tokmill")  # saved work, locks and notes
 # The files that `tokmill init` copies. A wheel carries them; a checkout is such a project itself.
-TEMPLATE = PACKAGE / "template" if (PACKAGE / "template").is_dir() else PACKAGE.parents[1]
+PROJECT_TEMPLATE = PACKAGE / "template" if (PACKAGE / "template").is_dir() else PACKAGE.parents[1]
 
 
 def inputs_folder() -> Path:

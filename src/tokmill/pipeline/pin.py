@@ -12,42 +12,37 @@ from pathlib import Path
 
 from tokmill.core.code import code_hash
 from tokmill.core.errors import TokmillError
-from tokmill.core.files import digest, file_hash, read_json, write_json
+from tokmill.core.files import digest, write_json
 from tokmill.core.hub import CommitOf, Revision
 from tokmill.core.phrases import plural
 from tokmill.core.records import Json, to_json
 from tokmill.corpus.sources.locate import NoFilesError, Surroundings, locate
 from tokmill.corpus.sources.settings import Source
-from tokmill.corpus.sources.urls import without_secrets
-from tokmill.models.chat_template import template_file
-from tokmill.models.model import FILE
+from tokmill.corpus.sources.urls import UnreachableError, without_secrets
+from tokmill.models.chat_template import read_template, template_file
+from tokmill.models.model import TOKENIZER_FILE
 from tokmill.models.pretrained import Pretrained, content_hash, local_files
-from tokmill.pipeline.checks import load_project
 from tokmill.pipeline.console import say, warn
+from tokmill.pipeline.dvc_cache import remove_edited
 from tokmill.pipeline.params import in_params, mistake
 from tokmill.pipeline.paths import DATA, PINS, STORE, inputs_folder
 from tokmill.pipeline.project import Project
 from tokmill.pipeline.script import run_command
 from tokmill.pipeline.tracking import untracked
+from tokmill.pipeline.under_dvc import read_pins
+from tokmill.pipeline.validation import load_project
 
 __all__ = ["load_project", "pin", "run_command"]
-
-
-def read_pins() -> Json:
-    try:
-        pins: Json = read_json(PINS)
-    except FileNotFoundError:
-        return {}
-    except ValueError:
-        raise TokmillError(
-            f"{PINS}: not valid JSON; restore it with git checkout, or delete it"
-        ) from None
-    return pins
 
 
 def pin(project: Project, *, update: bool = False) -> str:
     for message in untracked(project):
         warn(message)
+    for path, md5 in remove_edited():
+        warn(
+            f"{path} was edited in place, and DVC's cache with it, so it is built again; "
+            f"if you ran dvc push since, delete files/md5/{md5[:2]}/{md5[2:]} from the remote"
+        )
     old = read_pins()
     commits: dict[str, str] = {}
 
@@ -117,13 +112,12 @@ def _pin_source(
                 source, Surroundings(inputs_folder(), STORE / "hashes", commit_of)
             )
         except TokmillError as error:
-            away = isinstance(error, NoFilesError) or "://" in (source.path or "")
-            if not (before and source.path and away):
+            if not (before and source.path and isinstance(error, NoFilesError | UnreachableError)):
                 raise
-            warn(
-                f"{where}: {without_secrets(source.path)} has no files here; "
-                "keeping its pin, so what was built from it stays"
-            )
+            cause = f"{without_secrets(source.path)} has no files here"
+            if isinstance(error, UnreachableError):
+                cause = str(error).rpartition(";")[0]
+            warn(f"{where}: {cause}; keeping its pin, so what was built from it stays")
             return before
     for file in files:
         if os.path.normpath(file.address).startswith(outputs):
@@ -142,14 +136,14 @@ def _pin_source(
 
 def _pin_template(setting: str | None) -> str:
     path = template_file(setting, inputs_folder())
-    return file_hash(path) if path else "no template file"
+    return digest(read_template(setting, inputs_folder())) if path else "no template file"
 
 
 def _pin_pretrained(name: str, entry: Pretrained, before: Json, commit_of: CommitOf) -> Json:
     if entry.hub:
         return {"commit": commit_of(entry.hub_revision)}
     settings = digest(entry.path)[:16]
-    if FILE in (files := local_files(entry, inputs_folder())):
+    if TOKENIZER_FILE in (files := local_files(entry, inputs_folder())):
         return {"settings": settings, "hash": content_hash(files)}
     if before.get("settings") != settings:
         raise mistake(f"pretrained.{name}", entry.lacks_tokenizer().problem)

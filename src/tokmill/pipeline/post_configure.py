@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from tokmill.core.errors import within
-from tokmill.core.files import write_json
+from tokmill.core.files import digest, write_json
 from tokmill.core.manifest import open_artifact
 from tokmill.core.phrases import plural
 from tokmill.core.records import Json
@@ -19,8 +19,9 @@ from tokmill.pipeline.output import Output, output
 from tokmill.pipeline.params import Params, in_params
 from tokmill.pipeline.paths import inputs_folder
 from tokmill.pipeline.script import run_stage
+from tokmill.pipeline.under_dvc import check_pin
 
-__all__ = ["Params", "Tokenizer", "output", "post_configure", "run_stage"]
+__all__ = ["Params", "TokenizerEntry", "output", "post_configure", "run_stage"]
 
 
 class _OfModel(Settings):
@@ -30,17 +31,17 @@ class _OfModel(Settings):
     """Cut the model down to its first tokens, which equals training to that size."""
 
 
-class Tokenizer(Assembly, _OfModel):
+class TokenizerEntry(Assembly, _OfModel):
     """A model with the roles of its tokens. What is not set stays as a pretrained model has it."""
 
 
-def recorded(settings: Tokenizer) -> Json:
+def recorded(settings: TokenizerEntry) -> Json:
     """The settings for a manifest, which holds no path."""
     from_file = template_file(settings.chat_template, Path())
     return settings.plain() | ({"chat_template": "file"} if from_file else {})
 
 
-def post_configure(model_folder: Path, settings: Tokenizer, out: Output) -> str:
+def post_configure(model_folder: Path, settings: TokenizerEntry, out: Output) -> str:
     source = open_artifact(model_folder)
     source.verify()
     model, inherited = read_model(model_folder), Config.read(model_folder)
@@ -50,6 +51,8 @@ def post_configure(model_folder: Path, settings: Tokenizer, out: Output) -> str:
                 model = smaller(model, settings.vocab_size)
         check_tokens(settings, settings.model, model.specials, inherited.roles)
         template = read_template(settings.chat_template, inputs_folder())
+    if path := template_file(settings.chat_template, inputs_folder()):
+        check_pin(lambda: path, digest(template), lambda pins: pins["tokenizers"][out.name])
     tokenizer = assemble(model, inherited, settings, template)
     out.warn(*write_folder(out.folder, tokenizer))
     if (new := read_new_tokens(model_folder)) is not None:

@@ -7,11 +7,11 @@ from tokmill.core.settings import Settings
 from tokmill.corpus.judge import Clean
 from tokmill.corpus.sources.settings import Sources
 from tokmill.models.pretrained import Pretrained
-from tokmill.pipeline.extend_bpe import Extend
-from tokmill.pipeline.post_configure import Tokenizer
+from tokmill.pipeline.extend_bpe import ExtendEntry
+from tokmill.pipeline.post_configure import TokenizerEntry
 from tokmill.pipeline.stages import STAGES, sections_of
-from tokmill.pipeline.train_bpe import Bpe
-from tokmill.pipeline.train_wordpiece import WordPiece
+from tokmill.pipeline.train_bpe import BpeEntry
+from tokmill.pipeline.train_wordpiece import WordPieceEntry
 from tokmill.release.settings import Publish
 from tokmill.report.settings import Evaluate
 
@@ -32,15 +32,15 @@ class Project(Settings):
 
     corpora: dict[str, Corpus] = {}
     """Text, for fetch and clean."""
-    bpe: dict[str, Bpe] = {}
+    bpe: dict[str, BpeEntry] = {}
     """Byte-level BPE models to train."""
-    wordpiece: dict[str, WordPiece] = {}
+    wordpiece: dict[str, WordPieceEntry] = {}
     """WordPiece models to train."""
     pretrained: dict[str, Pretrained] = {}
     """Models that exist already."""
-    extend: dict[str, Extend] = {}
+    extend: dict[str, ExtendEntry] = {}
     """BPE models to train further."""
-    tokenizers: dict[str, Tokenizer] = {}
+    tokenizers: dict[str, TokenizerEntry] = {}
     """Folders for `AutoTokenizer`."""
     evaluate: dict[str, Evaluate] = {}
     """Comparisons of tokenizers."""
@@ -50,7 +50,7 @@ class Project(Settings):
     """Releases for the Hub."""
 
     @property
-    def models(self) -> dict[str, Bpe | WordPiece | Pretrained | Extend]:
+    def models(self) -> dict[str, BpeEntry | WordPieceEntry | Pretrained | ExtendEntry]:
         return {name: each for key in MODEL_SECTIONS for name, each in getattr(self, key).items()}
 
     @property
@@ -58,7 +58,7 @@ class Project(Settings):
         """Every folder that the pipeline builds, such as `clean/web`."""
         return [f"{each.folder}/{name}" for each in STAGES for name in getattr(self, each.section)]
 
-    def origin(self, model: str) -> Bpe | WordPiece | Pretrained:
+    def origin(self, model: str) -> BpeEntry | WordPieceEntry | Pretrained:
         """The model at the start of a chain of extensions."""
         entry = self.models[model]
-        return self.origin(entry.base) if isinstance(entry, Extend) else entry
+        return self.origin(entry.base) if isinstance(entry, ExtendEntry) else entry

@@ -10,10 +10,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NoReturn
 
-from tokmill.core.errors import TokmillError
+from tokmill.core.errors import NO_ROOM, TokmillError
 from tokmill.core.phrases import printable
-from tokmill.pipeline.console import say
+from tokmill.pipeline.console import say, show_logged_warnings
 from tokmill.pipeline.params import Params
+from tokmill.pipeline.under_dvc import had_output
 
 
 def run_command(command: Callable[[], str | None]) -> NoReturn:
@@ -21,6 +22,7 @@ def run_command(command: Callable[[], str | None]) -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    show_logged_warnings()
     gc.freeze()  # what the imports made stays, so no collection need look at it
     try:
         if line := command():
@@ -32,14 +34,26 @@ def run_command(command: Callable[[], str | None]) -> NoReturn:
     except MemoryError:
         _fail("out of memory; set TOKMILL_MEMORY or TOKMILL_WORKERS lower, and run again", 1)
     except OSError as error:
-        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-        advice = "; free some space (make prune), and run again to go on" if full else ""
-        _fail(f"{error.filename or 'a file'}: {error.strerror or error}{advice}", 1)
+        _fail(_explained(error), 1)
     _exit(0)
+
+
+def _explained(error: OSError) -> str:
+    message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+    if error.errno == errno.EFBIG:
+        return f"{message}; raise the limit (ulimit -f) or free some space, and run again to go on"
+    if error.errno in NO_ROOM:
+        return f"{message}; free some space there (make prune), and run again to go on"
+    return message
 
 
 def _fail(message: str, status: int) -> NoReturn:
     print(printable(f"error: {message}"), file=sys.stderr)
+    if had_output():
+        print(
+            "  DVC removed this stage's output; dvc checkout brings the last good one back",
+            file=sys.stderr,
+        )
     _exit(status)
 
 

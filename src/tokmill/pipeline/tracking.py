@@ -9,9 +9,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tokmill.core.errors import TokmillError
-from tokmill.core.records import Json
 from tokmill.pipeline.params import read_yaml
-from tokmill.pipeline.paths import PINS, TEMPLATE
+from tokmill.pipeline.paths import PINS, PROJECT_TEMPLATE
 from tokmill.pipeline.project import Project
 from tokmill.pipeline.stages import STAGES
 
@@ -38,7 +37,10 @@ PINNED = (
 
 def untracked(project: Project) -> list[str]:
     """A message for each section or setting that DVC would pass over."""
-    if not DVC_FILE.is_file() or DVC_FILE.read_bytes() == (TEMPLATE / DVC_FILE).read_bytes():
+    if (
+        not DVC_FILE.is_file()
+        or DVC_FILE.read_bytes() == (PROJECT_TEMPLATE / DVC_FILE).read_bytes()
+    ):
         return []
     try:
         defined = dict(read_yaml(DVC_FILE.read_bytes(), str(DVC_FILE))["stages"])
@@ -61,6 +63,9 @@ def untracked(project: Project) -> list[str]:
     return [f"params.yaml: {each}; run tokmill upgrade" for each in found]
 
 
-def _pins_of(stage: Json) -> list[str]:
-    tracked = stage.get("do", stage).get("params", ())
-    return [pin for each in tracked if isinstance(each, dict) for pin in each.get(str(PINS)) or ()]
+def _pins_of(stage: object) -> list[str]:
+    match stage:
+        case {"do": {"params": [*tracked]}}:
+            files = [each for each in tracked if isinstance(each, dict)]
+            return [pin for each in files for pin in each.get(str(PINS)) or ()]
+    return []

@@ -11,14 +11,14 @@ from tokmill.pipeline.training import FromWords, save_model
 from tokmill.train.bpe import BpeTraining, learn_bpe
 from tokmill.words.counts import CountFigures, read_counts
 
-__all__ = ["Bpe", "Params", "output", "run_stage", "train_bpe"]
+__all__ = ["BpeEntry", "Params", "output", "run_stage", "train_bpe"]
 
 
-class Bpe(BpeTraining, FromWords):
+class BpeEntry(BpeTraining, FromWords):
     """A byte-level BPE model."""
 
 
-def train_bpe(counts_folder: Path, settings: Bpe, out: Output) -> str:
+def train_bpe(counts_folder: Path, settings: BpeEntry, out: Output) -> str:
     counts = open_artifact(counts_folder, CountFigures)
     with in_params(f"bpe.{out.name}"):
         trained = learn_bpe(read_counts(counts), settings, out.progress)

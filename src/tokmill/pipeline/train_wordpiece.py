@@ -10,14 +10,14 @@ from tokmill.pipeline.training import FromWords, save_model
 from tokmill.train.wordpiece import PREFIX, WordPieceTraining, learn_wordpiece
 from tokmill.words.counts import CountFigures, read_counts
 
-__all__ = ["Params", "WordPiece", "output", "run_stage", "train_wordpiece"]
+__all__ = ["Params", "WordPieceEntry", "output", "run_stage", "train_wordpiece"]
 
 
-class WordPiece(WordPieceTraining, FromWords):
+class WordPieceEntry(WordPieceTraining, FromWords):
     """A WordPiece model, as for BERT."""
 
 
-def train_wordpiece(counts_folder: Path, settings: WordPiece, out: Output) -> str:
+def train_wordpiece(counts_folder: Path, settings: WordPieceEntry, out: Output) -> str:
     counts = open_artifact(counts_folder, CountFigures)
     with in_params(f"wordpiece.{out.name}"):
         trained = learn_wordpiece(read_counts(counts), settings, out.progress)

@@ -11,7 +11,7 @@ import yaml
 
 from tokmill.chunks.figures import ChunkFigures
 from tokmill.chunks.formats import FORMATS
-from tokmill.chunks.settings import TEXT
+from tokmill.chunks.settings import TEXT_FORMAT
 from tokmill.core.phrases import printable, size
 from tokmill.core.records import Json
 from tokmill.release.listing import Publishable, Release
@@ -39,7 +39,7 @@ def _code(value: object) -> str:
 
 def _datasets_reads(artifact: Publishable) -> bool:
     name = artifact.manifest.settings.get("format")
-    return name == TEXT or (name in FORMATS and FORMATS[name].for_datasets)
+    return name == TEXT_FORMAT or (name in FORMATS and FORMATS[name].for_datasets)
 
 
 def _front_matter(artifact: Publishable, release: Release, prefix: str) -> str:

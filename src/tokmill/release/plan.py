@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from tokmill.core.errors import TokmillError
 from tokmill.core.files import digest
+from tokmill.core.phrases import some
 from tokmill.core.records import from_json, to_json
 from tokmill.models.families import read_model
 from tokmill.release.card import CARD, Scored, render_card
@@ -26,6 +27,10 @@ FOLDER_FILES = 10_000  # the Hub's limit
 OUR_FOLDER = re.compile(r"__release-[0-9a-f]{12}/")
 # transformers reads these too, so someone else's copy can change our tokenizer.
 LOADED_TOO = ("special_tokens_map.json", "added_tokens.json", "chat_template.jinja")
+
+
+class MovedIdsError(TokmillError):
+    """An id in the repo would mean another token."""
 
 
 class Commit(NamedTuple):
@@ -74,16 +79,13 @@ def plan(folder: Path, wanted: dict[str, File], remote: Remote, allow_id_changes
     earlier = _earlier_release(remote)
     if problem := _moved_ids(folder, remote, earlier):
         if not allow_id_changes:
-            raise TokmillError(
-                f"{repo}: {problem}, which ruins models trained on them\n"
-                "  publish to a new repo, or insist with ALLOW_ID_CHANGES=1 (--allow-id-changes)"
-            )
+            raise MovedIdsError(f"{repo}: {problem}, which ruins models trained on them")
         warnings.append(f"{repo}: {problem}")
     tagged = Remote.at(settings, settings.tag) if settings.tag and remote.commit else None
-    if tagged and tagged.lacking(wanted):
+    if tagged and (other := tagged.lacking(wanted)):
         raise TokmillError(
-            f"{repo}: the tag {settings.tag} names another release, and is never moved; "
-            "set a new tag"
+            f"{repo}: the tag {settings.tag} names another release, and is never moved "
+            f"(it differs in {some(other, 5)}); set a new tag"
         )
     warnings += [
         f"{repo}: {name} is not ours and stays, but transformers reads it; check it"

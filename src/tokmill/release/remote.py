@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from tokmill.core import hub
 from tokmill.core.errors import TokmillError
+from tokmill.core.hub_errors import HubError
 from tokmill.core.records import Json
 from tokmill.models.model import numbered
 from tokmill.release.settings import Publish
@@ -16,7 +17,7 @@ T = TypeVar("T")
 
 
 class File(NamedTuple):
-    """One that we would upload."""
+    """A file that we would upload."""
 
     content: Path | bytes
     size: int
@@ -26,31 +27,25 @@ class File(NamedTuple):
     def of(cls, content: bytes) -> "File":
         return cls(content, len(content), hashlib.sha256(content).hexdigest())
 
+    def read(self) -> bytes:
+        return self.content if isinstance(self.content, bytes) else self.content.read_bytes()
+
     def equals(self, entry: Any) -> bool:
         """Whether an entry of the Hub's listing has this content."""
         if entry is None or entry.size != self.size:
             return False
         if entry.lfs:
             return bool(entry.lfs.sha256 == self.sha256)
-        content = self.content if isinstance(self.content, bytes) else self.content.read_bytes()
         return bool(
-            entry.blob_id == hashlib.sha1(b"blob %d\0%b" % (self.size, content)).hexdigest()
+            entry.blob_id == hashlib.sha1(b"blob %d\0%b" % (self.size, self.read())).hexdigest()
         )
-
-
-def _status(error: TokmillError) -> int | None:
-    return getattr(getattr(error.__cause__, "response", None), "status_code", None)
-
-
-def is_conflict(error: TokmillError) -> bool:
-    return _status(error) in (409, 412)
 
 
 def _unless_missing(where: str, call: Callable[[], T]) -> T | None:
     try:
         return hub.ask(where, call)
-    except TokmillError as error:
-        if _status(error) == 404:
+    except HubError as error:
+        if error.status == 404:
             return None
         raise
 
@@ -60,6 +55,29 @@ def _token_ids(tokenizer: Json) -> dict[str, int]:
     vocab = tokenizer["model"]["vocab"]
     own = vocab if isinstance(vocab, dict) else numbered(text for text, _ in vocab)
     return own | {each["content"]: each["id"] for each in tokenizer.get("added_tokens", ())}
+
+
+def check_card(settings: Publish, card: str) -> None:
+    """The Hub would refuse a card only in the last commit, when all else is uploaded."""
+    from huggingface_hub import constants, get_session
+    from huggingface_hub.utils import build_hf_headers, hf_raise_for_status  # type: ignore[attr-defined]
+
+    def problems() -> list[str]:
+        address, body = (
+            f"{constants.ENDPOINT}/api/validate-yaml",
+            {"content": card, "repoType": settings.kind},
+        )
+        response = get_session().post(address, json=body, headers=build_hf_headers())
+        if response.status_code != 400:
+            hf_raise_for_status(response)
+        return [str(each.get("message")) for each in response.json().get("errors", ())]
+
+    if found := hub.ask(settings.repo, problems):
+        advice = "correct license in params.yaml" if settings.license else "please report this"
+        raise TokmillError(
+            f"{settings.repo}: the Hub refuses the card ({found[0][:200]}), "
+            f"so nothing is uploaded; {advice}"
+        )
 
 
 class Remote(NamedTuple):

@@ -1,14 +1,16 @@
 """All that writes to the Hub: a new repo, the commits of a plan, and its tag."""
 
-import time
 from typing import Any
 
 from tokmill.core import hub
 from tokmill.core.errors import TokmillError
+from tokmill.core.hub_errors import HubBusyError, HubError
 from tokmill.core.progress import Progress
 from tokmill.release.plan import Commit, Plan
-from tokmill.release.remote import Remote, is_conflict
+from tokmill.release.remote import Remote
 from tokmill.release.settings import Publish
+
+CONFLICT = (409, 412)
 
 
 def create_repo(settings: Publish) -> None:
@@ -63,20 +65,31 @@ def _commit(settings: Publish, step: Commit, parent: str | None, message: str) -
         )
         return str(done.oid)
 
-    for seconds in (*hub.RETRY_SECONDS, None):
+    patience = hub.Patience()
+    while True:
         try:
             return hub.ask_once(settings.repo, send)
-        except TokmillError as error:
-            if not (isinstance(error, hub.HubBusyError) or is_conflict(error)):
+        except HubError as error:
+            if not (isinstance(error, HubBusyError) or error.status in CONFLICT):
                 raise
-            time.sleep(seconds or 0)
-            now = Remote.at(settings)
-            if now and now.commit != parent:
-                if not now.lacking(step.add) and not now.files.keys() & set(step.delete):
-                    return str(now.commit)
-                raise TokmillError(
-                    f"{settings.repo}: someone else committed meanwhile, and that stays; "
-                    "look at their change, then publish again"
-                ) from None
-            failure = error
-    raise failure
+            try:
+                patience.wait(error)
+            except HubError:
+                if landed := _landed(settings, step, parent):
+                    return landed
+                raise
+        if landed := _landed(settings, step, parent):
+            return landed
+
+
+def _landed(settings: Publish, step: Commit, parent: str | None) -> str | None:
+    """The commit that a failed request made all the same, if it did."""
+    now = Remote.at(settings)
+    if not now or now.commit == parent:
+        return None
+    if now.lacking(step.add) or now.files.keys() & set(step.delete):
+        raise TokmillError(
+            f"{settings.repo}: someone else committed meanwhile, and that stays; "
+            "look at their change, then publish again"
+        )
+    return str(now.commit)

@@ -21,10 +21,11 @@ def extensible(model: Model, name: str) -> ByteBpe:
     return model
 
 
-def check_sizes(vocab_size: int, keep: int | None, base_size: int) -> None:
-    if keep is not None and keep > base_size:
+def check_sizes(vocab_size: int, keep: int | None, base_size: int | None) -> None:
+    """`base_size` is None while it is not known."""
+    if keep and base_size and keep > base_size:
         raise SettingError("keep", f"the base has only {base_size:,} tokens; lower it")
-    if vocab_size <= (keep or base_size):
+    if vocab_size <= (keep or base_size or 0):
         kept = f"keep ({keep:,})" if keep else f"the base's size ({base_size:,})"
         raise SettingError(
             "vocab_size",

@@ -74,10 +74,12 @@ def _kept(base: ByteBpe, keep: int | None) -> tuple[ByteBpe, list[str]]:
         model = base.cut(keep) if keep else base
     late = base.added[len(model.added) :]
     moved = tuple(replace(each, id=model.size + index) for index, each in enumerate(late))
-    warnings = [
-        f"keep moves the added token {first.content} and any after it to id {first.id:,} on"
-        for first in moved[:1]
-    ]
+    warnings = []
+    if moved:
+        first = moved[0]
+        warnings.append(
+            f"keep moves the added token {first.content} and any after it to id {first.id:,} on"
+        )
     model = replace(model, added=model.added + moved)
     return replace(model, vocab=model.ids), warnings
 

@@ -1,1 +1,1 @@
-"""For the stage scripts that release 0.1 copied into projects. Nothing else imports this."""
+"""A shim for the stage scripts of release 0.1: see train/, models/ and encode/."""

@@ -1,9 +1,9 @@
-"""For the stage scripts that release 0.1 copied into projects. Nothing else imports this."""
+"""A shim for the stage scripts of release 0.1: see pipeline/train_bpe.py."""
 
 from tokmill.core.manifest import Artifact
 from tokmill.pipeline import train_bpe as stage
 from tokmill.pipeline.output import Output
-from tokmill.pipeline.train_bpe import Bpe
+from tokmill.pipeline.train_bpe import BpeEntry as Bpe
 
 __all__ = ["Bpe", "train_bpe"]
 

@@ -1,9 +1,9 @@
-"""For the stage scripts that release 0.1 copied into projects. Nothing else imports this."""
+"""A shim for the stage scripts of release 0.1: see pipeline/post_configure.py."""
 
 from tokmill.core.manifest import Artifact
 from tokmill.pipeline import post_configure as stage
 from tokmill.pipeline.output import Output
-from tokmill.pipeline.post_configure import Tokenizer
+from tokmill.pipeline.post_configure import TokenizerEntry as Tokenizer
 
 __all__ = ["Tokenizer", "post_configure"]
 

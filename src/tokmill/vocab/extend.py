@@ -1,8 +1,8 @@
-"""For the stage scripts that release 0.1 copied into projects. Nothing else imports this."""
+"""A shim for the stage scripts of release 0.1: see pipeline/extend_bpe.py."""
 
 from tokmill.core.manifest import Artifact
 from tokmill.pipeline import extend_bpe as stage
-from tokmill.pipeline.extend_bpe import Extend
+from tokmill.pipeline.extend_bpe import ExtendEntry as Extend
 from tokmill.pipeline.output import Output
 
 __all__ = ["Extend", "extend_bpe"]

@@ -1,8 +1,4 @@
-"""Count words: of texts in memory, or of a corpus's shards.
-
-Each shard is counted on its own and saved; the totals are then added up by hash bucket. Weights
-and `min_count` apply only to that second step, so changing them rereads no text.
-"""
+"""Count words: of texts in memory, or as the tasks of corpus_counts.py."""
 
 import threading
 from collections.abc import Iterable, Iterator
@@ -31,7 +27,7 @@ TEXT_PER_FILE = 500_000_000
 GROUPS_PER_FILE = 8
 
 
-class _Counting:
+class _Tallier:
     """Splits batches of text into a counter, and checks the first batch against the library."""
 
     def __init__(self, rules: WordRules, slow: bool, where: str) -> None:
@@ -51,11 +47,11 @@ class _Counting:
 
 def count_texts(batches: Iterable[Texts], rules: WordRules, min_count: int, slow: bool) -> Counts:
     """In memory, on all cores. `slow` is for rules that only the library can run."""
-    by_thread: dict[int, _Counting] = {}
+    by_thread: dict[int, _Tallier] = {}
 
     def add(texts: Texts) -> Volume:
         if (thread := threading.get_ident()) not in by_thread:
-            by_thread[thread] = _Counting(rules, slow, "texts")
+            by_thread[thread] = _Tallier(rules, slow, "texts")
         return by_thread[thread].add(texts)
 
     volume = total(Volume, in_threads(add, batches))
@@ -82,14 +78,14 @@ class CountedShard:
 def count_shard(
     folder: Path, shard: Shard, rules: WordRules, share: float, slow: bool
 ) -> CountedShard:
-    counting, budget = _Counting(rules, slow, shard.path.name), machine.memory_per_worker()
+    tallier, budget = _Tallier(rules, slow, shard.path.name), machine.memory_per_worker()
     runs, volumes = 0, []
     for texts in shard.texts():
-        volumes.append(counting.add(drawn(texts, share)))
-        if over_budget(counting.counter, budget):
-            write_run(folder / str(runs), counting.counter)
-            counting.counter, runs = WordCounter(), runs + 1
-    write_run(folder / str(runs), counting.counter)
+        volumes.append(tallier.add(drawn(texts, share)))
+        if over_budget(tallier.counter, budget):
+            write_run(folder / str(runs), tallier.counter)
+            tallier.counter, runs = WordCounter(), runs + 1
+    write_run(folder / str(runs), tallier.counter)
     return CountedShard(runs + 1, total(Volume, volumes))
 
 

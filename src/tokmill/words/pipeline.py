@@ -1,4 +1,4 @@
-"""For the stage scripts that release 0.1 copied into projects. Nothing else imports this."""
+"""A shim for the stage scripts of release 0.1: see words/rules.py."""
 
 from tokmill.words.rules import WordRules
 

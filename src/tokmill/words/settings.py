@@ -40,6 +40,9 @@ def _step(value: object) -> object:
 
 
 def _sample(value: object) -> int | float:
+    # DVC takes 1 and 1.0 for the same value, so they must mean the same.
+    if type(value) is int and value == 1:
+        return 1.0
     if isinstance(value, float) or str(value).endswith("%"):
         if share := parse_share(value):
             return share
@@ -47,7 +50,7 @@ def _sample(value: object) -> int | float:
     return parse_size(value)
 
 
-Step = Annotated[
+SplitSetting = Annotated[
     Annotated[str, Field(json_schema_extra={"enum": [*PRESETS]})] | Regex | Separator,
     BeforeValidator(_step),
 ]
@@ -61,7 +64,9 @@ BERT = WordRules(None, PRESETS["bert"][0])
 class Counting(Settings):
     """How text is cut into words, and which of them count."""
 
-    split: Annotated[Annotated[list[Step], Field(min_length=1)] | None, one_or_many(Step)] = None
+    split: Annotated[
+        Annotated[list[SplitSetting], Field(min_length=1)] | None, one_or_many(SplitSetting)
+    ] = None
     """A preset, `{regex: ...}`, `{separator: ...}`, or a list of these, applied in turn. By
     default `o200k` for BPE, `bert` for WordPiece, and the base's split for `extend`."""
     normalize: Annotated[list[Normalizer] | None, one_or_many(Normalizer)] = None

@@ -14,14 +14,14 @@ from tokmill.core.spans import Cut, Spans, Texts, checked
 from tokmill.core.unicode import contains, pre_tokenizer_edges
 from tokmill.words.byte_symbols import unspell
 from tokmill.words.dfa import compile_dfa
+from tokmill.words.library_limit import check_texts
 from tokmill.words.normalize import Normalizer
 from tokmill.words.pattern import Char, Choice, Node, Repeat, UnsupportedError, literal, parse
 from tokmill.words.presets import DIGITS, GPT2, GROUP_DIGITS
 from tokmill.words.rules import WordRules
 from tokmill.words.scan import add_prefix_space, group_digits, scan
 
-Step = Callable[[Spans], Cut]
-Splitter = Callable[[Spans], Cut]  # from documents to words; not to be shared between threads
+Splitter = Callable[[Spans], Cut]  # not to be shared between threads
 
 LIBRARY_ONLY = "TOKMILL_ENGINE=library"
 SAMPLE_DOCUMENTS = 3  # of a shard are also run through the library,
@@ -39,6 +39,7 @@ def library_splitter(rules: WordRules) -> Splitter:
         return [to_bytes(piece) for piece, _ in pieces if piece]
 
     def split(documents: Spans) -> Cut:
+        check_texts(documents)
         words = [words_of(text) for text in documents.to_text()]
         flat = Spans.from_bytes([word for document in words for word in document])
         return Cut(flat, offsets_of([*map(len, words)]))
@@ -77,7 +78,7 @@ def why_slow(rules: WordRules) -> str:
     return ""
 
 
-def _scanner(node: Node, *, keep_matches: bool = True, keep_gaps: bool = True) -> Step:
+def _scanner(node: Node, *, keep_matches: bool = True, keep_gaps: bool = True) -> Splitter:
     return partial(scan, compile_dfa(node, keep_matches=keep_matches, keep_gaps=keep_gaps))
 
 
@@ -90,12 +91,12 @@ def _library_class(name: str, *effects: str, negated: bool = False) -> Char:
 
 
 @cache
-def _steps(described: str) -> list[Step]:
+def _steps(described: str) -> list[Splitter]:
     """Our steps for one pre-tokenizer of tokenizer.json."""
     step: Json = json.loads(described)
     match step:
         case {"type": "ByteLevel"}:
-            prefix: list[Step] = [add_prefix_space] if step["add_prefix_space"] else []
+            prefix: list[Splitter] = [add_prefix_space] if step["add_prefix_space"] else []
             return prefix + ([_scanner(parse(GPT2))] if step.get("use_regex", True) else [])
         case {"type": "Split", "behavior": "Isolated", "pattern": {"Regex": regex}} if regex in (
             GROUP_DIGITS,

@@ -13,7 +13,7 @@ from tokmill.words.rules import WordRules
 
 @dataclass(frozen=True)
 class Totals:
-    """Of some words. Those of different words can be added up."""
+    """The figures of some words. Those of sets with no word in common can be added up."""
 
     words: int
     rare_words: int

@@ -14,3 +14,4 @@ class Filter(NamedTuple):
     reasons: tuple[str, ...]  # all that its check can give
     make: Callable[[Any], Check | None]  # from those settings; None if they leave it off
     quick: bool = False  # so quick that it needs no processes of its own
+    may_hang: bool = False  # then its check can use `within_seconds`, of core/time_limit.py

@@ -5,9 +5,15 @@ from typing import Annotated
 
 from pydantic import AfterValidator
 
+from tokmill.core.errors import SettingError
 from tokmill.core.settings import Settings, one_or_many
+from tokmill.core.time_limit import within_seconds
 from tokmill.corpus.documents import Document
 from tokmill.corpus.filters.filter import Check, Filter
+
+# How long one search may take
+SECONDS = 3
+CHARS_PER_SECOND = 100_000
 
 
 def _valid(pattern: str) -> str:
@@ -28,9 +34,20 @@ def _make(settings: DropRegex) -> Check | None:
 
     def check(document: Document) -> str | None:
         text = document.text
-        return "regex" if any(pattern.search(text) for pattern in patterns) else None
+        seconds = SECONDS + len(text) / CHARS_PER_SECOND
+        for pattern in patterns:
+            try:
+                if within_seconds(seconds, pattern.search, text):
+                    return "regex"
+            except TimeoutError:
+                raise SettingError(
+                    "drop_regex",
+                    f"{pattern.pattern} is stuck on {document.origin}, after {seconds:.0f} s; "
+                    "simplify it: the usual cause is a repeat inside a repeat, or a leading .*",
+                ) from None
+        return None
 
     return check if patterns else None
 
 
-FILTER = Filter(DropRegex, ("regex",), _make)
+FILTER = Filter(DropRegex, ("regex",), _make, may_hang=True)

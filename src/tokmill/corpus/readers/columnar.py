@@ -4,10 +4,12 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import IO, Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from tokmill.core.errors import first_line
+from tokmill.core.arrays import view_strings
+from tokmill.core.errors import first_line, raise_if_exhausted
 from tokmill.corpus.readers.records import (
     Broken,
     Records,
@@ -20,7 +22,9 @@ from tokmill.corpus.readers.records import (
 from tokmill.corpus.readers.settings import Reading
 from tokmill.corpus.readers.streams import Opened, seekable
 
-BATCH_BYTES = 8_000_000
+BATCH_BYTES = 8_000_000  # as a rule
+WORST_BATCH_BYTES = 100_000_000  # if every row repeats the longest entry of a dictionary
+BUFFERED = {"buffer_size": 1 << 20, "pre_buffer": False}
 
 
 @contextmanager
@@ -28,6 +32,7 @@ def decoding(kind: str) -> Iterator[None]:
     try:
         yield
     except (pa.ArrowException, OSError) as error:
+        raise_if_exhausted(error)
         raise UnreadableError(
             f"not a whole {kind} file ({first_line(error)}); fetch it again, or correct format"
         ) from None
@@ -56,6 +61,25 @@ def _columns(schema: pa.Schema, reading: Reading) -> list[list[str]]:
     return paths
 
 
+def _rows_that_fit(usual: int, sample: pa.RecordBatch | None) -> int:
+    """How many rows to decode at once, given the stored bytes of a usual one.
+
+    A dictionary stores a text once, however many rows hold it. `sample` has the dictionaries.
+    """
+    longest = sum(map(_longest_entry, sample.columns)) if sample else 0
+    return max(1, min(4096, BATCH_BYTES // (usual + 1), WORST_BATCH_BYTES // (longest + 1)))
+
+
+def _longest_entry(column: pa.Array) -> int:
+    if pa.types.is_dictionary(column.type):
+        if column.dictionary.type not in (pa.string(), pa.binary()):
+            return int(column.dictionary.nbytes)
+        return int(np.diff(view_strings(column.dictionary)[1]).max(initial=0))
+    if pa.types.is_struct(column.type):
+        return sum(map(_longest_entry, column.flatten()))
+    return _longest_entry(column.values) if hasattr(column, "values") else 0
+
+
 def _records(batches: Iterator[pa.RecordBatch], reading: Reading, row: int) -> Records:
     for batch in batches:
         try:
@@ -81,14 +105,17 @@ def read_parquet(file: Opened, reading: Reading) -> Records:
 
 def read_row_groups(stream: IO[bytes], reading: Reading, groups: range | None) -> Records:
     with decoding("Parquet"):
-        file = pq.ParquetFile(stream, buffer_size=1 << 20, pre_buffer=False)
+        file = pq.ParquetFile(stream, **BUFFERED)
         columns = [".".join(path) for path in _columns(file.schema_arrow, reading)]
+        leaves = [file.schema.column(index).path for index in range(file.metadata.num_columns)]
+        coded = pq.ParquetFile(stream, metadata=file.metadata, read_dictionary=leaves, **BUFFERED)
         groups = range(file.num_row_groups) if groups is None else groups
         row = sum(file.metadata.row_group(index).num_rows for index in range(groups.start))
         for index in groups:
             group = file.metadata.row_group(index)
-            # Encoded sizes understate repeated text, hence the cap on rows.
-            rows = min(4096, max(1, BATCH_BYTES * group.num_rows // (group.total_byte_size + 1)))
+            usual = group.total_byte_size // (group.num_rows or 1)
+            first = next(coded.iter_batches(1, [index], columns, use_threads=False), None)
+            rows = _rows_that_fit(usual, first)
             batches = file.iter_batches(rows, [index], columns, use_threads=False)
             yield from _records(batches, reading, row)
             row += group.num_rows
@@ -113,7 +140,8 @@ def read_batches(batches: Iterable[pa.RecordBatch], reading: Reading) -> Records
     def slices() -> Iterator[pa.RecordBatch]:
         for batch in batches:
             batch = batch.select([path[0] for path in _columns(batch.schema, reading)])
-            for start in range(0, len(batch), 1024):
-                yield batch.slice(start, 1024)
+            rows = _rows_that_fit(batch.nbytes // (len(batch) or 1), batch)
+            for start in range(0, len(batch), rows):
+                yield batch.slice(start, rows)
 
     return _records(slices(), reading, 0)

@@ -3,11 +3,11 @@
 import codecs
 import json
 import re
-import sys
 from collections.abc import Callable, Iterable
 from itertools import accumulate
 from typing import Any
 
+from tokmill.core.records import MAX_DEPTH, allow_depth
 from tokmill.corpus.readers.records import (
     Broken,
     Content,
@@ -19,7 +19,6 @@ from tokmill.corpus.readers.records import (
 from tokmill.corpus.readers.settings import Reading
 from tokmill.corpus.readers.streams import NOT_UTF8
 
-MAX_DEPTH = 1024  # simdjson's limit
 TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep; flatten it"
 
 # The other fields may hold anything, such as an integer too long for `int`.
@@ -28,7 +27,7 @@ DECODER = json.JSONDecoder(strict=False, parse_int=lambda text: int(text[:4000])
 
 def too_deep(text: str) -> bool:
     """Also makes room on Python's stack for whatever is not too deep."""
-    sys.setrecursionlimit(max(sys.getrecursionlimit(), 4 * MAX_DEPTH))
+    allow_depth()
     if text.count("[") + text.count("{") <= MAX_DEPTH:
         return False
     marks = re.finditer(r'(?s)"(?:[^"\\]++|\\.)*+"?|[\[\]{}]', text)
@@ -60,7 +59,10 @@ def _quick_reader(field: str) -> Callable[[bytes], str | None]:
         try:
             value: Any = parse(line)
             for key in path:
-                if list(value.keys()).count(key) != 1:  # of two, simdjson takes the first
+                keys = list(value.keys())
+                if keys.count(key) != 1:  # of two, simdjson takes the first
+                    return None
+                if len(path) > 1 and "." in "".join(keys):  # a key `a.b` goes before `a`, then `b`
                     return None
                 value = value[key]
         except (ValueError, RuntimeError, AttributeError, KeyError):

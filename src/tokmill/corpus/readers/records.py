@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from tokmill.core.errors import TokmillError
@@ -34,8 +35,15 @@ class UnreadableError(TokmillError):
         super().__init__(reason)
         self.line = line
 
-    def at(self, file: object) -> TokmillError:
-        return TokmillError(f"{file}:{self.line}: {self}" if self.line else f"{file}: {self}")
+
+@contextmanager
+def naming(file: object) -> Iterator[None]:
+    """Say of an UnreadableError which file it is about."""
+    try:
+        yield
+    except UnreadableError as error:
+        line = f":{error.line}" if error.line else ""
+        raise TokmillError(f"{file}{line}: {error}") from None
 
 
 class Utf8(NamedTuple):

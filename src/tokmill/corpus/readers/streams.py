@@ -7,8 +7,11 @@ import shutil
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import IO, Any, NamedTuple, cast
 
+from tokmill.core.errors import raise_if_exhausted
+from tokmill.core.files import writing_to
 from tokmill.corpus.readers.records import UnreadableError
 
 BLOCK = 1 << 20
@@ -95,6 +98,7 @@ def decompressed(raw: IO[bytes], name: str) -> IO[bytes]:
         try:
             return cast(bytes, archive.read(BLOCK))
         except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+            raise_if_exhausted(error)
             message = f"this {kind} archive is cut off or damaged ({error}); fetch it again"
             raise UnreadableError(message) from None
 
@@ -175,7 +179,8 @@ def seekable(stream: IO[bytes]) -> Iterator[IO[bytes]]:
         yield stream
         return
     with tempfile.TemporaryFile() as copy:
-        shutil.copyfileobj(stream, copy)
+        with writing_to(Path(tempfile.gettempdir())):
+            shutil.copyfileobj(stream, copy)
         copy.seek(0)
         yield copy
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import IO, Literal
 
@@ -16,12 +17,13 @@ class InputFile:
     kind: Literal["local", "url", "wheel", "hub"]
     address: str = field(compare=False)  # its path or URL; or its wheel's path; or `repo@commit`
     shown: str = field(compare=False)  # its name in messages
-    opener: "Callable[[InputFile], IO[bytes]]" = field(compare=False)
+    opener: "Callable[[InputFile], AbstractContextManager[IO[bytes]]]" = field(compare=False)
 
     def __str__(self) -> str:
         return self.shown
 
-    def open(self) -> IO[bytes]:
+    def open(self) -> AbstractContextManager[IO[bytes]]:
+        """Stops if the content is not the one that `hash` stands for."""
         return self.opener(self)
 
 

@@ -3,40 +3,61 @@
 import glob
 import os
 import stat
-import time
 import unicodedata
 from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import IO
 
-from tokmill.core.errors import TokmillError, suggest
-from tokmill.core.files import digest, file_hash, read_json, write_json
+from tokmill.core.errors import TokmillError, changed
+from tokmill.core.files import digest, file_hash, read_json
+from tokmill.core.hashes import Hashes, Stamp
 from tokmill.corpus.sources.files import InputFile
 from tokmill.corpus.sources.settings import Source
 
-SETTLED_NS = 2_000_000_000  # a file changed this lately could change again within one clock tick
 
-
-def list_files(path: Path, source: Source, notes: Path | None) -> list[InputFile]:
-    """`notes` is a folder in which to remember hashes. With none, the files are not hashed."""
-    hashes = _Hashes(notes / f"{digest(str(path.absolute()))}.json") if notes else None
+def list_files(path: Path, source: Source, hash_cache: Path | None) -> list[InputFile]:
+    """`hash_cache` is a folder in which to remember hashes. With none, the files are not hashed."""
+    hashes = Hashes(hash_cache / digest(str(path.absolute()))) if hash_cache else None
     files = []
     for name, file in _find(path, source).items():
         if source.wants(name):
             status = os.stat(file)  # noqa: PTH116 (quicker)
             if not stat.S_ISREG(status.st_mode):
                 raise TokmillError(f"{file}: not a regular file; list it under exclude")
+            stamp = Stamp.of(status)
+            opener = partial(_open, stamp, bool(hashes) and stamp.is_recent)
             content = hashes.of(file, status) if hashes else ""
             address = os.path.join(os.getcwd(), file)  # noqa: PTH109, PTH118 (quicker)
             shown = file.removeprefix("./")
-            files.append(InputFile(name, status.st_size, content, "local", address, shown, _open))
+            files.append(InputFile(name, status.st_size, content, "local", address, shown, opener))
     if hashes:
         hashes.save()
     return files
 
 
-def _open(file: InputFile) -> IO[bytes]:
-    return Path(file.address).open("rb")
+@contextmanager
+def _open(stamp: Stamp, is_recent: bool, file: InputFile) -> Iterator[IO[bytes]]:
+    """Stops if the file is not as it was when it was listed, before it is read or after.
+
+    That also explains any other error, and so takes its place. A file that `is_recent` may have
+    changed within the tick of its stamp, so it is hashed again.
+    """
+    path = Path(file.address)
+
+    def check() -> None:
+        if not path.exists() or Stamp.of(path.stat()) != stamp:
+            raise changed(file)
+
+    check()
+    if is_recent and file_hash(path) != file.hash:
+        raise changed(file)
+    try:
+        with path.open("rb") as stream:
+            yield stream
+    finally:
+        check()
 
 
 def _find(path: Path, source: Source) -> dict[str, str]:
@@ -82,33 +103,11 @@ def _saved_dataset(folder: Path, source: Source) -> list[str]:
         splits, split = read_json(folder / "dataset_dict.json")["splits"], source.split or "train"
         if split not in splits:
             raise TokmillError(
-                f"{folder}: has no split {split}; set split: {suggest(split, splits)}"
+                f"{folder}: has no split {split}, only {', '.join(splits)}; "
+                f"name one, as in {folder / splits[0]}"
             )
         folder /= split
     if (folder / "state.json").is_file() and (folder / "dataset_info.json").is_file():
         state = read_json(folder / "state.json")
         return [str(folder / each["filename"]) for each in state["_data_files"]]
     return []
-
-
-class _Hashes:
-    """Remembers the hashes of one source's files by their sizes and times."""
-
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        try:
-            self.before = read_json(self.path)
-        except (OSError, ValueError):
-            self.before = {}
-        self.now: dict[str, str] = {}
-
-    def of(self, file: str, status: os.stat_result) -> str:
-        key = f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {file!a}"
-        content = self.before.get(key) or file_hash(Path(file))
-        if time.time_ns() - status.st_ctime_ns > SETTLED_NS:
-            self.now[key] = content
-        return content
-
-    def save(self) -> None:
-        if self.now != self.before:
-            write_json(self.path, self.now)

@@ -21,7 +21,9 @@ class Surroundings(NamedTuple):
     """What a source's settings are read against."""
 
     folder: Path = Path()  # where a relative path starts
-    notes: Path | None = None  # where hashes are remembered; with none, local files get no hash
+    hash_cache: Path | None = (
+        None  # where hashes are remembered; with none, local files get no hash
+    )
     commit_of: CommitOf = Revision.head
 
 
@@ -36,15 +38,15 @@ def locate(source: Source, around: Surroundings) -> Located:
         files = hub.list_files(source, commit)
     elif source.path is None:
         files = pypi.list_files(source)
-    elif "://" in source.path:
+    elif not source.is_local:
         files = urls.list_files(source.path)
     else:
         path = around.folder / os.path.expanduser(source.path)  # noqa: PTH111 (it never raises)
-        files = local.list_files(path, source, around.notes)
+        files = local.list_files(path, source, around.hash_cache)
     files = [file for file in files if source.wants(file.name)]
     if not files:
         shown = urls.without_secrets(source.path or source.files or str(source.hub))
-        hint = " (a relative path starts at the project's folder)" if around.notes else ""
+        hint = f" (a relative path starts at {around.folder.absolute()})" if source.is_local else ""
         raise NoFilesError("", f"{shown} matches no file; correct it{hint}")
     told = {"hub", "pypi", "sha256", "config", "split", "field", "take", "sample"}
     provenance = Provenance(

@@ -82,6 +82,10 @@ class Source(Reading):
         return not any(glob_pattern(each).match(name) for each in globs)
 
     @property
+    def is_local(self) -> bool:
+        return self.path is not None and "://" not in self.path
+
+    @property
     def python(self) -> str | None:
         """The Python version, if the documents depend on it."""
         return PYTHON if self.format == "python-bytecode" else None

@@ -13,9 +13,9 @@ from tokmill.models.pretrained import Pretrained
 from tokmill.models.tokenizer import BERT_ROLES, ROLES
 from tokmill.pipeline.params import Params, in_params, mistake
 from tokmill.pipeline.paths import DATA, inputs_folder
-from tokmill.pipeline.post_configure import Tokenizer
+from tokmill.pipeline.post_configure import TokenizerEntry
 from tokmill.pipeline.project import MODEL_SECTIONS, Project
-from tokmill.pipeline.train_wordpiece import WordPiece
+from tokmill.pipeline.train_wordpiece import WordPieceEntry
 from tokmill.pipeline.training import FromWords
 from tokmill.train.base import cannot_extend, check_sizes
 
@@ -103,8 +103,7 @@ def _check_extension(project: Project, name: str) -> None:
             raise SettingError(
                 "base", f"{' -> '.join(chain)} is a circle; start from another model"
             )
-    if known := _size(project, extension.base) or extension.keep:
-        check_sizes(extension.vocab_size, extension.keep, known)
+    check_sizes(extension.vocab_size, extension.keep, _size(project, extension.base))
 
 
 def _check_tokenizer(project: Project, name: str) -> None:
@@ -140,11 +139,11 @@ def _check_chunks(project: Project, name: str) -> None:
         chunks.check_roles(roles)
 
 
-def _roles(project: Project, tokenizer: Tokenizer) -> list[str] | None:
+def _roles(project: Project, tokenizer: TokenizerEntry) -> list[str] | None:
     """The roles that a tokenizer will have; a pretrained one's are not known yet."""
     if isinstance(origin := project.origin(tokenizer.model), Pretrained):
         return None
-    usual = [each.content for each in origin.added] if isinstance(origin, WordPiece) else []
+    usual = [each.content for each in origin.added] if isinstance(origin, WordPieceEntry) else []
     return [role for role in ROLES if getattr(tokenizer, role) or BERT_ROLES.get(role) in usual]
 
 
