@@ -7,6 +7,7 @@ SCHEMA = Path(__file__).parents[1] / "params.schema.json"
 PLACES = {
     "Corpus": "corpora.NAME",
     "Source": "corpora.NAME.sources[]",
+    "Turns": "corpora.NAME.sources[].conversation",
     "Clean": "corpora.NAME.clean",
     "Words": "words",
     "BpeEntry": "bpe.NAME",

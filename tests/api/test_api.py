@@ -177,7 +177,7 @@ def test_whatever_is_lost_or_mended_is_a_warning(tmp_path):
         lossy.encode_flat(["xyz"])
     said = "\n".join(str(each.message) for each in caught)
     assert {each.filename for each in caught} == {__file__} and "a.jsonl:2" in said
-    for part in ("U+FFFD", "1 text could not be read", "of 300 tokens", "3 bytes are lost"):
+    for part in ("U+FFFD", "counted as empty", "of 300 tokens", "3 bytes are lost"):
         assert part in said
 
 

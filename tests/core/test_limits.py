@@ -93,7 +93,7 @@ def test_the_padding_of_windows_counts_towards_a_shards_size(mill):
 
 def test_windows_that_would_multiply_a_document_past_the_limit_are_refused(mill):
     entry = {"corpus": "c", "tokenizer": "m", "length": 4096, "stride": 4095, "packing": "windows"}
-    with pytest.raises(TokmillError, match=r"stride: a document .* the limit is 100,000,000"):
+    with pytest.raises(TokmillError, match=r"stride: c.jsonl:1, with .* the limit is 100,000,000"):
         mill.corpus(["".join(real_texts()[:40])]).bpe().set(chunks={"k": entry}).build()
 
 

@@ -7,20 +7,20 @@ import pytest
 from helpers import EOS, RAW, jsonl, real_texts
 
 from tokmill.core.errors import TokmillError
-from tokmill.corpus import raw
+from tokmill.corpus import shard_writer
 
 FIRST, SECOND = real_texts()[:100], [text.swapcase() for text in real_texts()[:140]]
 
 
 def swap_after_the_first_shard(monkeypatch, swap):
-    write = raw.write_shard
+    write = shard_writer.write_shard
 
     def swapping(*arguments):
         write(*arguments)
-        monkeypatch.setattr(raw, "write_shard", write)
+        monkeypatch.setattr(shard_writer, "write_shard", write)
         swap()
 
-    monkeypatch.setattr(raw, "write_shard", swapping)
+    monkeypatch.setattr(shard_writer, "write_shard", swapping)
 
 
 @pytest.mark.parametrize("how", ["in place", "by rename", "and put back", "cut off"])

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
@@ -26,9 +27,10 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.do_HEAD()
         content, self.server.content = self.server.content, self.server.next or self.server.content
-        for line in content.splitlines(keepends=True):
-            time.sleep(self.server.pause)
-            self.wfile.write(line)
+        with suppress(ConnectionError):
+            for line in content.splitlines(keepends=True):
+                time.sleep(self.server.pause)
+                self.wfile.write(line)
 
 
 @pytest.fixture

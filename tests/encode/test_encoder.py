@@ -90,7 +90,7 @@ def test_the_safety_net_stops_an_encoder_that_is_wrong(trained):
     encoder = Encoder(trained.model("models/gpt2"))
     encoder._encode_words = Encoder(trained.model("models/o200k"))._encode_words
     with pytest.raises(TokmillError, match="different ids"):
-        encoder.check(Spans.from_bytes([real_texts()[0].encode()]), "shard")
+        encoder.check(Spans.from_bytes([real_texts()[0].encode()]), lambda text: "shard")
 
 
 @pytest.mark.parametrize(

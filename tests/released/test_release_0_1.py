@@ -38,7 +38,8 @@ def content(mill, label):
         tables = map(pq.read_table, sorted((mill / "data" / label).glob("*.parquet")))
         columns = ("text", "source", "messages", "tools")
         return [{key: each[key] for key in columns if key in each.column_names} for each in tables]
-    return {name: each for name, each in mill.hashes(label).items() if not name.endswith(GROWN)}
+    grown = (*GROWN, ".npy") if label == "chunks/text" else GROWN  # it had no segments
+    return {name: each for name, each in mill.hashes(label).items() if not name.endswith(grown)}
 
 
 @pytest.mark.parametrize("scripts", [OLD / "stages", ROOT / "stages"], ids=["old", "new"])

@@ -23,7 +23,7 @@ class FlatEncoder:
     def __call__(self, batches: Iterator[Texts]) -> tuple[Array, Array]:
         first = list(islice(batches, 2))
         if first and not self.checked:
-            self.encoder.check(first[0], "texts")
+            self.encoder.check(first[0], lambda text: "texts")
             self.checked = True
         # A short call stays in this thread, whose word cache is warm from the last one.
         run = map if len(first) < 2 else in_threads

@@ -12,18 +12,18 @@ import pyarrow as pa
 
 from tokmill.api.warning import warn
 from tokmill.core.errors import SettingError, TokmillError, first_line
-from tokmill.core.phrases import plural
 from tokmill.core.spans import BATCH_BYTES, Texts, text_batches
 from tokmill.corpus.readers.columnar import read_batches
-from tokmill.corpus.readers.formats import read_file
+from tokmill.corpus.readers.conversations import LISTS, usual_shape
+from tokmill.corpus.readers.fields import from_record, needed
+from tokmill.corpus.readers.parts import parts_of, read_part
 from tokmill.corpus.readers.records import (
     Broken,
+    Note,
     Records,
-    from_record,
-    match_name,
+    Row,
     naming,
     to_utf8,
-    wanted_fields,
 )
 from tokmill.corpus.readers.settings import MAX_SIZE, Reading
 from tokmill.corpus.sources.locate import Surroundings, locate
@@ -32,8 +32,19 @@ from tokmill.corpus.sources.settings import Source
 # Strings in any iterable, an Arrow column or table, a datasets.Dataset, or a pathlib.Path
 TextsLike = Iterable[Any] | os.PathLike[str]
 
-FOR_RECORDS = ("field", "on_error", "max_document_size")
-FOR_FILES = ("format", "documents", "encoding", "delimiter", "quotes", "exclude")
+FOR_RECORDS = ("field", "where", "conversation", "roles", "on_error", "max_document_size")
+FOR_FILES = (
+    "format",
+    "records",
+    "documents",
+    "encoding",
+    "delimiter",
+    "quotes",
+    "header",
+    "exclude",
+    "max_expansion",
+)
+MAX_NOTES = 20  # different ones
 DATASET_ROWS = 10_000  # taken from a Dataset at a time
 
 
@@ -43,7 +54,7 @@ def as_batches(texts: TextsLike, source: Source) -> Iterator[Texts]:
     reader = _Reader(source)
     yield from reader.read(texts)
     for what, (count, first) in reader.notes.items():
-        warn(f"{plural(count, 'text')} {what}; the first is {first}")
+        warn(f"{first}{f' (and {count - 1:,} more)' if count > 1 else ''}: {what}")
 
 
 def _is_a(value: object, module: str, name: str) -> bool:
@@ -84,13 +95,14 @@ class _Reader:
         self.source, self.reading = source, source.reading
         if "max_document_size" not in source.model_fields_set:  # it is in memory already
             self.reading = self.reading.model_copy(update={"max_document_size": MAX_SIZE})
+        self.column = (source.fields or ["text"])[0]
         self.notes: dict[str, tuple[int, str]] = {}  # how often each happened, and where first
 
     def read(self, texts: Any) -> Iterator[Texts]:
         if isinstance(texts, os.PathLike):
             yield from self._files(texts)
         elif isinstance(texts, pa.Array | pa.ChunkedArray):
-            yield from self._table(pa.table({self.reading.field or "text": texts}))
+            yield from self._table(pa.table({self.column: texts}))
         elif isinstance(texts, pa.Table | pa.RecordBatch):
             yield from self._table(pa.table(texts))
         elif _is_a(texts, "datasets", "Dataset") and texts.format["type"] != "custom":
@@ -105,8 +117,9 @@ class _Reader:
                     yield from self._in_memory(self._items(run))
 
     def _note(self, what: str, where: str) -> None:
-        count, first = self.notes.get(what, (0, where))
-        self.notes[what] = count + 1, first
+        if what in self.notes or len(self.notes) < MAX_NOTES:
+            count, first = self.notes.get(what, (0, where))
+            self.notes[what] = count + 1, first
 
     def _refuse_file_settings(self) -> None:
         for name in FOR_FILES:
@@ -127,7 +140,7 @@ class _Reader:
 
     def _table(self, table: pa.Table, first_row: int = 0) -> Iterator[Texts]:
         self._refuse_file_settings()
-        name = self.reading.field or "text"
+        name = self.column
         kind = table[name].type if name in table.column_names else pa.null()
         if kind in (pa.string(), pa.large_string()) and self._is_plain(table):
             yield from (batch for chunk in table[name].chunks for batch in _strings(chunk))
@@ -139,10 +152,14 @@ class _Reader:
 
     def _is_plain(self, table: pa.Table) -> bool:
         """Whether a column of strings is all that there is to read, with no rule to apply."""
-        others = [
-            each for each in wanted_fields(self.reading)[1:] if match_name(each, table.column_names)
-        ]
-        return not others and "max_document_size" not in self.source.model_fields_set
+        rules = self.source.model_fields_set & {"where", "conversation", "max_document_size"}
+        columns = needed(self.reading, table.column_names, lambda field: False)
+        is_text = self.column == "text" and (
+            self.reading.field or not usual_shape(table.column_names)
+        )
+        return (
+            bool(is_text or self.column not in ("text", *LISTS)) and len(columns) == 1 and not rules
+        )
 
     def _in_memory(self, records: Records) -> Iterator[Texts]:
         self._refuse_file_settings()
@@ -151,10 +168,13 @@ class _Reader:
 
     def _files(self, path: os.PathLike[str]) -> Iterator[Texts]:
         source = self.source.model_copy(update={"path": os.fspath(path)})
+        reading = source.reading
         for file in locate(source, Surroundings()).files:
             with file.open() as stream, naming(file):
-                records = read_file(stream, file.name, source.reading)
-                yield from self._batched(records, partial("{}:{}".format, file), source.reading)
+                for part in parts_of(stream, file.name, file.size, reading):
+                    with naming(shown := f"{file}{part.inner}"):
+                        records = read_part(part, file.name, reading)
+                        yield from self._batched(records, partial("{}:{}".format, shown), reading)
 
     def _batched(
         self, records: Records, place: Callable[[int], str], reading: Reading
@@ -162,15 +182,24 @@ class _Reader:
         held: list[bytes] = []
         size = 0
         for record, content in records:
+            if isinstance(content, Note):
+                self._note(content.text, place(record))
+                continue
+            for text in content.notes if isinstance(content, Row) else ():
+                self._note(text, place(record))
+            if isinstance(content, Row) and content.dropped:
+                continue
             if isinstance(document := to_utf8(content, reading), Broken):
                 problem = f"{place(document.line or record)}: {document.reason}"
                 if reading.on_error == "fail":
                     raise TokmillError(problem)
-                self._note("could not be read, and counted as empty", problem)
+                self._note(
+                    f"counted as empty, since it is broken: {document.reason}", place(record)
+                )
                 held.append(b"")
                 continue
             if document.repaired:
-                self._note("held half of a character, which became U+FFFD", place(record))
+                self._note("half of a character became U+FFFD", place(record))
             held.append(document.text)
             if (size := size + len(document.text) + 1) >= BATCH_BYTES:
                 yield Texts.from_bytes(held)

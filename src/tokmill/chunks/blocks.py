@@ -21,6 +21,7 @@ import numpy as np
 from tokmill.chunks.copying import copy_runs
 from tokmill.chunks.figures import Tally
 from tokmill.core.arrays import Array, offsets_of, read_range, write_array
+from tokmill.core.errors import SettingError
 from tokmill.core.keys import Stored
 from tokmill.core.records import total
 from tokmill.core.work import Saved
@@ -55,6 +56,14 @@ class Sequences(NamedTuple):
             "numbers": self.numbers,
         }.items():
             write_array(folder / f"{name}.bin", array)
+
+
+class DocumentError(SettingError):
+    """A setting that cannot work for one document. The problem has `{}` in place of its origin."""
+
+    def __init__(self, setting: str, problem: str, number: int) -> None:
+        super().__init__(setting, problem)
+        self.number, self.args = number, (setting, problem, number)
 
 
 class Batch(NamedTuple):
@@ -142,14 +151,14 @@ def cut_stream(blocks: Sequence[Block], size: int) -> Iterator[list[Part]]:
 
 
 def cut_by_cost(
-    blocks: Sequence[Block], size: int, cost: Callable[[Array], Array]
+    blocks: Sequence[Block], size: int, cost: Callable[[Array, Array], Array]
 ) -> list[list[Part]]:
-    """The blocks end to end, cut between documents. `cost` gives their sizes from their lengths."""
+    """The blocks end to end, cut between documents. `cost` takes their lengths and numbers."""
     stretches: dict[int, list[Part]] = {}
     spent = 0
     for block in blocks:
         offsets = block.offsets()
-        before = spent + offsets_of(cost(np.diff(offsets)))
+        before = spent + offsets_of(cost(np.diff(offsets), block.numbers(0, len(offsets) - 1)))
         numbers, firsts = np.unique(before[:-1] // size, return_index=True)
         edges = [*offsets[firsts].tolist(), block.length]
         for number, (start, stop) in zip(numbers.tolist(), pairwise(edges), strict=True):

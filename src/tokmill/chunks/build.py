@@ -8,12 +8,13 @@ from collections.abc import Sequence
 from itertools import accumulate
 from typing import NamedTuple, Protocol
 
-from tokmill.chunks.blocks import Block, Channels, Filled
+from tokmill.chunks.blocks import Block, Channels, DocumentError, Filled
 from tokmill.chunks.figures import Tally
 from tokmill.chunks.shuffle import shuffled
+from tokmill.core.errors import SettingError
 from tokmill.core.records import total
 from tokmill.core.work import Saved, Work
-from tokmill.corpus.shards import Shard
+from tokmill.corpus.shards import Shard, find_documents
 
 
 class Route(Protocol):
@@ -45,7 +46,12 @@ def build(
         blocks = [Block.of(saved, first) for saved, first in zip(ours, firsts, strict=False)]
         if seed is not None:
             blocks = shuffled(blocks, route.channels, seed, work)
-        packed = route.write(blocks, work)
+        try:
+            packed = route.write(blocks, work)
+        except DocumentError as error:
+            _, document = find_documents(shards, [error.number])[error.number]
+            problem = error.problem.replace("{}", str(document.origin(0)), 1)
+            raise SettingError(error.setting, problem) from None
         tallies = [*(each.result.tally for each in ours), *(each.result for each in packed)]
         written[split] = Written(
             total(Tally, tallies), [each for each in packed if each.result.rows]

@@ -13,7 +13,8 @@ from tokmill.core.arrays import Array
 from tokmill.core.errors import TokmillError
 from tokmill.core.keys import Stored
 from tokmill.core.spans import Texts
-from tokmill.corpus.documents import MESSAGES, Document, Documents
+from tokmill.corpus.columns import MESSAGES
+from tokmill.corpus.documents import Document, Documents
 from tokmill.corpus.shards import Shard
 from tokmill.encode.chat import Chat, ChatEncoder, ConversationError
 from tokmill.encode.encoder import Encoded, Encoder, load_encoder
@@ -45,7 +46,7 @@ def encode_shard(folder: Path, shard: Shard, encoding: Encoding, chat: Chat | No
             _encoded(shard, encoder, encoding, chat)
         ):
             if index == 0:
-                encoder.check(texts, shard.path.name)
+                encoder.check(texts, shard.origin_of)
             unknown = 0 if unknown_id is None else np.count_nonzero(values["ids"] == unknown_id)
             lost = encoder.lost_bytes(texts)
             tally = Tally(tokens=int(lengths.sum()), unknown=int(unknown), lost_bytes=lost)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tokmill.chunks import packing
-from tokmill.chunks.blocks import Channels, Part, Sequences, load
+from tokmill.chunks.blocks import Channels, DocumentError, Part, Sequences, load
 from tokmill.chunks.copying import copy_runs
 from tokmill.chunks.figures import Tally
 from tokmill.chunks.formats import FORMATS
@@ -15,7 +15,6 @@ from tokmill.chunks.formats.npy import save
 from tokmill.chunks.rows import SEGMENT, SIDE_FOLDERS, STEM, Rows, filled_lengths
 from tokmill.chunks.settings import Packing, Tail
 from tokmill.core.arrays import Array, offsets_of
-from tokmill.core.errors import SettingError
 
 MAX_WINDOW_TOKENS = 100_000_000  # of one document, which is packed in memory
 
@@ -34,7 +33,7 @@ class Layout(NamedTuple):
     suffix: list[int]
 
 
-def window_tokens(lengths: Array, layout: Layout) -> Array:
+def window_tokens(lengths: Array, numbers: Array, layout: Layout) -> Array:
     """About how many ids are stored for each document, with overlap, template and padding."""
     template = len(layout.prefix) + len(layout.suffix)
     width = layout.length - template
@@ -43,10 +42,11 @@ def window_tokens(lengths: Array, layout: Layout) -> Array:
     if layout.tail == "pad":
         stored = rows * layout.length
     if stored.max(initial=0) > MAX_WINDOW_TOKENS:
-        raise SettingError(
+        raise DocumentError(
             "stride",
-            f"a document of {lengths.max():,} tokens would become {stored.max():,} in windows, "
+            f"{{}}, with {lengths.max():,} tokens, would become {stored.max():,} in windows, "
             f"and the limit is {MAX_WINDOW_TOKENS:,}; lower it, or set clean.max_chars",
+            int(numbers[lengths.argmax()]),
         )
     return stored
 

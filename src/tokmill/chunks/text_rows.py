@@ -10,12 +10,12 @@ from pathlib import Path
 
 import numpy as np
 
-from tokmill.chunks.blocks import Batch, Filled, Part, load, write_block
+from tokmill.chunks.blocks import Batch, DocumentError, Filled, Part, Sequences, load, write_block
 from tokmill.chunks.copying import with_newlines
 from tokmill.chunks.figures import Tally
-from tokmill.chunks.rows import STEM
+from tokmill.chunks.formats.npy import save
+from tokmill.chunks.rows import SEGMENT, STEM
 from tokmill.core.arrays import Array, offsets_of
-from tokmill.core.errors import SettingError
 from tokmill.core.keys import Stored
 from tokmill.core.spans import Texts
 from tokmill.corpus.shards import Shard
@@ -37,7 +37,7 @@ def mark_tokens(folder: Path, shard: Shard, tokenizer: Stored, slow: bool, newli
     def batches() -> Iterator[Batch]:
         for index, texts in enumerate(shard.texts()):
             if index == 0:
-                encoder.check(texts, shard.path.name)
+                encoder.check(texts, shard.origin_of)
             texts = with_newlines(texts) if newline else texts
             ends = _token_ends(texts, encoder, widths)
             values = {"text": texts.data, "token_ends": ends}
@@ -74,7 +74,7 @@ def _token_ends(texts: Texts, encoder: Encoder, widths: Array) -> Array:
 
 
 def _row_length(text: Array, ends: Array, length: int, encoder: Encoder) -> int:
-    """The bytes of the next row."""
+    """The bytes of the next row; 0 if not even a character fits."""
     window = 8 * length
     while (totals := np.cumsum(ends[:window]))[-1] <= length and window < len(text):
         window *= 4
@@ -88,26 +88,44 @@ def _row_length(text: Array, ends: Array, length: int, encoder: Encoder) -> int:
     for size in reversed(at_characters + at_tokens):
         if len(encoder.encode(Texts.of(text, np.array([0, size]))).documents.ids) <= length:
             return size
-    character = text[:4].tobytes().decode(errors="ignore")[0]
-    raise SettingError(
-        "length", f"{character!r} alone takes more than {length} tokens; raise length"
-    )
+    return 0
 
 
 def cut_text(
     folder: Path, parts: Sequence[Part], tokenizer: Stored, slow: bool, length: int, drop_tail: bool
 ) -> Tally:
     """Write one shard."""
-    encoder = load_encoder(tokenizer, slow)
-    values = load(parts, CHANNELS, whole=True).values
-    text, ends = values["text"], values["token_ends"]
-    rows = 0
+    encoder, documents = load_encoder(tokenizer, slow), load(parts, CHANNELS, whole=True)
+    text, ends = documents.values["text"], documents.values["token_ends"]
+    edges, dropped = [0], 0
     with (folder / f"{STEM}{SUFFIX}").open("wb") as out:
         while len(text):
-            size = _row_length(text, ends, length, encoder)
+            if not (size := _row_length(text, ends, length, encoder)):
+                character = text[:4].tobytes().decode(errors="ignore")[0]
+                number = documents.numbers[
+                    np.searchsorted(documents.offsets, edges[-1], "right") - 1
+                ]
+                problem = f"in {{}}, {character!r} alone takes more than {length} tokens"
+                raise DocumentError("length", f"{problem}; raise length", int(number))
             if drop_tail and size == len(text) and ends.sum() < length:
-                return Tally(rows=rows, dropped=int(ends.sum()))
+                dropped = int(ends.sum())
+                break
             row = json.dumps({"text": text[:size].tobytes().decode()}, ensure_ascii=False)
             out.write((row if row.isascii() else row.translate(LINE_ENDS)).encode() + b"\n")
-            text, ends, rows = text[size:], ends[size:], rows + 1
-    return Tally(rows=rows)
+            text, ends = text[size:], ends[size:]
+            edges.append(edges[-1] + size)
+    save(folder / "segments" / f"{STEM}.npy", _segments(np.array(edges), documents))
+    return Tally(rows=len(edges) - 1, dropped=dropped)
+
+
+def _segments(edges: Array, documents: Sequences) -> Array:
+    """As for ids, but in bytes. `edges` are those of the rows."""
+    cuts = np.union1d(edges, documents.offsets[documents.offsets < edges[-1]])
+    rows, inside = (
+        np.searchsorted(each, cuts[:-1], "right") - 1 for each in (edges, documents.offsets)
+    )
+    segments = np.zeros(len(rows), SEGMENT)
+    segments["row"], segments["column"] = rows, cuts[:-1] - edges[rows]
+    segments["length"], segments["start"] = np.diff(cuts), cuts[:-1] - documents.offsets[inside]
+    segments["document"] = documents.numbers[inside]
+    return segments

@@ -49,6 +49,12 @@ def _parser() -> argparse.ArgumentParser:
     )
     show.add_argument("--split", choices=("train", "heldout"), default="train")
     show.add_argument("--all", action="store_true", help="do not shorten long text")
+    trace = command("trace", "show which files and records a row of chunks comes from")
+    trace.add_argument("target", metavar="chunks/NAME")
+    trace.add_argument(
+        "--row", "--rows", type=_rows, default=range(1), help="such as 5 or 0:10 (default 0)"
+    )
+    trace.add_argument("--split", choices=("train", "heldout"), default="train")
     command("upgrade", "bring this project's copied files up to the installed version")
     command("validate", "check params.yaml")
     command("update-pins", "move the Hub pins to the heads of their branches")
@@ -80,6 +86,10 @@ def _run(given: argparse.Namespace) -> str | None:
 
             show(given.targets, given.rows, given.split, given.all)
             return None
+        case "trace":
+            from tokmill.commands.trace import trace
+
+            return "\n".join(trace(given.target, given.row, given.split))
         case "schema":
             from tokmill.commands.schema import schema
 

@@ -15,10 +15,12 @@ from tokmill.commands.template import template_files
 from tokmill.core.errors import TokmillError
 from tokmill.core.files import write_text
 from tokmill.core.phrases import plural, size
+from tokmill.core.records import Json
 from tokmill.corpus.documents import content_draw
 from tokmill.corpus.sources.files import InputFile
 from tokmill.corpus.sources.locate import NoFilesError, Surroundings, locate
 from tokmill.corpus.sources.settings import Source
+from tokmill.corpus.sources.urls import without_secrets
 from tokmill.pipeline.console import say
 from tokmill.pipeline.paths import PROJECT_TEMPLATE
 
@@ -68,6 +70,22 @@ def _scalar(value: object) -> str:
     )
 
 
+def _named(sources: list[Json]) -> list[Json]:
+    """With a name for each that would share its default one: as much of its path as differs."""
+    labels = [Source(path=each["path"]).label for each in sources]
+    for label in {each for each in labels if labels.count(each) > 1}:
+        alike = [each for each, own in zip(sources, labels, strict=True) if own == label]
+        words = [re.findall(r"\w[\w-]*", without_secrets(each["path"])) for each in alike]
+        names = [
+            "-".join(word for word in own if any(word not in other for other in words))
+            for own in words
+        ]
+        for number, (source, name) in enumerate(zip(alike, names, strict=True), 1):
+            is_free = name and names.count(name) == 1 and name not in labels
+            source["name"] = name if is_free else f"{name or label}-{number}"
+    return sources
+
+
 def _params(paths: list[str], folder: Path) -> str:
     sources, sniffed, total = [], [], 0
     for path in paths:
@@ -79,7 +97,10 @@ def _params(paths: list[str], folder: Path) -> str:
         files = _files(path)
         sniffed.append(sniff(files))
         total += (length := sum(file.size for file in files))
-        say(f"{path}: {plural(len(files), 'file')} ({size(length)}): {sniffed[-1].told}")
+        say(
+            f"{path}: {plural(len(files), 'file')} ({size(length)}): "
+            + "\n  ".join(sniffed[-1].told)
+        )
         if "://" not in path and not Path(path).is_absolute() and not path.startswith("~"):
             path = os.path.relpath(Path.cwd().resolve() / path, folder.resolve())
         sources.append({"path": path} | sniffed[-1].settings)
@@ -90,7 +111,7 @@ def _params(paths: list[str], folder: Path) -> str:
     return environment.from_string(
         Path(__file__).with_suffix(".yaml.jinja").read_text("utf-8")
     ).render(
-        sources=sources,
+        sources=zip(_named(sources), sniffed, strict=True),
         holdout=_holdout(sniffed),
         vocab_size=next(tokens for least, tokens in VOCAB_SIZES if total >= least),
         chat=any(each.conversations for each in sniffed),

@@ -30,7 +30,7 @@ def _visible(text: str) -> str:
     return printable(text.replace("\n", "↵").replace("\t", "⇥"))
 
 
-def _find(target: str) -> Path:
+def find_built(target: str) -> Path:
     for folder in (DATA / target, Path(target)):
         if (folder / MANIFEST).is_file() or (folder / TOKENIZER_FILE).is_file():
             return folder
@@ -45,7 +45,7 @@ def _find(target: str) -> Path:
 
 
 def show(arguments: list[str], rows: range, split: str, everything: bool) -> None:
-    console, first = Console(highlight=False), _find(arguments[0])
+    console, first = Console(highlight=False), find_built(arguments[0])
     if (first / TOKENIZER_FILE).is_file():
         if len(arguments) < 2:
             raise TokmillError(f'give a text too, as in: tokmill show {arguments[0]} "some text"')
@@ -69,7 +69,7 @@ def _side_by_side(targets: list[str], text: str, coloured: bool) -> Table:
     table.add_column(justify="right", no_wrap=True)
     table.add_column(overflow="fold")
     for target in targets:
-        folder = _find(target)
+        folder = find_built(target)
         parts = pieces(replace(read_any_model(folder), post_processor=None).library(), text)
         line = Text()
         for index, part in enumerate(parts):

@@ -1,159 +1,176 @@
 """Look at a user's files, and pick the settings that read them."""
 
+import io
 import json
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, NamedTuple
 
-import pyarrow.parquet as pq
-
+from tokmill.commands.sniff_fields import pick_fields
+from tokmill.commands.sniff_records import delimited_records, json_records, table_records
 from tokmill.core.errors import TokmillError
 from tokmill.core.records import Json
 from tokmill.corpus.readers import streams
-from tokmill.corpus.readers.columnar import arrow_batches, decoding
-from tokmill.corpus.readers.delimited import likely_header, top_rows
-from tokmill.corpus.readers.formats import format_of, read_file
-from tokmill.corpus.readers.json_values import json_values
-from tokmill.corpus.readers.records import (
-    DEFAULT_FIELDS,
-    Broken,
-    Conversation,
-    UnreadableError,
-    from_record,
-    match_name,
-)
+from tokmill.corpus.readers.conversations import is_pair
+from tokmill.corpus.readers.formats import ARCHIVES, extension, format_of
+from tokmill.corpus.readers.parts import parts_of, read_part
+from tokmill.corpus.readers.records import Broken, Note, naming
 from tokmill.corpus.readers.settings import Reading
 from tokmill.corpus.sources.files import InputFile
 
-ROWS = 50  # that are looked at to pick a field
+MEMBERS = 50  # of an archive that are looked at
 TRIAL_BYTES = 4_000_000
 END_OF_TEXT = "<|endoftext|>"
 LARGE_TEXT = 1_000_000  # a text file this large is hardly one document
+HTML = (".html", ".htm", ".xhtml")
 
 
-class Sniffed(NamedTuple):
-    settings: Json  # those that differ from the defaults
-    told: str  # what was picked, in words
-    texts: list[str]  # the first documents
-    complete: bool  # whether those are all
-    conversations: bool
+@dataclass
+class Sniffed:
+    settings: Json = field(default_factory=dict)  # those that differ from the defaults
+    told: list[str] = field(default_factory=list)  # what was picked, in words
+    label_field: str | None = None  # one that looks like a `source_field`
+    texts: list[str] = field(default_factory=list)  # the first documents
+    complete: bool = False  # whether those are all
+    conversations: bool = False
+    pairs: bool = False
 
 
-def _records(file: InputFile, kind: str, reading: Reading) -> list[Any]:
-    """The first records of a file, with all their fields."""
-    found: list[Any] = []
-    with file.open() as raw, suppress(UnreadableError), decoding(kind):  # the trial reports errors
-        stream = streams.decompressed(raw, file.name)
-        if kind in ("parquet", "arrow"):
-            with streams.seekable(stream) as whole:
-                batches = (
-                    pq.ParquetFile(whole).iter_batches(ROWS)
-                    if kind == "parquet"
-                    else arrow_batches(whole)
-                )
-                return [
-                    row for batch in islice(batches, 1) for row in batch.slice(0, ROWS).to_pylist()
-                ]
-        head, stream = streams.as_utf8(stream, reading.encoding)
-        if kind in ("json", "jsonl"):
-            for _, value in islice(json_values(stream, reading), ROWS):
-                found.append(value)
-        else:
-            rows = top_rows(head, reading)
-            header = likely_header(rows)
-            below = [
-                each.names
-                for each in rows
-                if each.delimiter == header.delimiter and each.row > header.row
-            ]
-            found = [
-                dict(zip((name.strip() for name in header.names), row, strict=False))
-                for row in below
-            ]
-    return found
+class _Candidate(NamedTuple):
+    file: InputFile
+    inner: str  # its name in an archive
+    size: int
+
+    @property
+    def name(self) -> str:
+        return self.file.name + self.inner
+
+    @property
+    def kind(self) -> str:
+        return "html" if extension(self.name) in HTML else format_of(self.name, Reading())
 
 
-def _fields(record: Any, prefix: str = "") -> Iterator[tuple[str, int]]:
-    """Each field that could be the text, and its length."""
-    for key, value in record.items() if isinstance(record, dict) else ():
-        if isinstance(value, dict):
-            yield from _fields(value, f"{prefix}{key}.")
-        elif not isinstance(document := from_record({"text": value}, Reading()), Broken):
-            yield prefix + key, len(document if isinstance(document, str) else document.text)
-
-
-def _pick_field(records: list[Any]) -> tuple[str | None, bool]:
-    """The field with the text, and whether it is read by default."""
-    lengths = Counter[str]()
-    for record in records:
-        lengths.update(dict(_fields(record)))
-    for name in DEFAULT_FIELDS:
-        if found := match_name(name, lengths):
-            return found, True
-    return (lengths.most_common(1)[0][0], False) if lengths else (None, True)
-
-
-def _text_settings(file: InputFile, head: bytes) -> tuple[Json, str]:
-    """For a file whose extension promises no more than text."""
-    with suppress(ValueError):
-        lines = head.splitlines()
-        if len(lines) > 1 and isinstance(json.loads(lines[0]), dict):
-            return {"format": "jsonl"}, ""
-    if END_OF_TEXT.encode() in head and file.name.lower().count(".txt"):
-        return {"documents": {"separator": END_OF_TEXT}}, f", with documents between {END_OF_TEXT}"
-    if file.size > LARGE_TEXT:
-        mode = "paragraph" if b"\n\n" in head.replace(b"\r", b"") else "line"
-        return {"documents": mode}, f", a document a {mode}"
-    return {}, ", a document a file"
+def _candidates(files: list[InputFile]) -> Iterator[_Candidate]:
+    """The files; and in place of the archives, the first one's first members."""
+    archives = [file for file in files if format_of(file.name, Reading()) in ARCHIVES]
+    yield from (
+        _Candidate(file, "", file.size)
+        for file in files
+        if format_of(file.name, Reading()) not in ARCHIVES
+    )
+    for file in archives[:1]:
+        with file.open() as raw, naming(file):
+            for part in islice(parts_of(raw, file.name, file.size, Reading()), MEMBERS):
+                if part.stream:
+                    size = len(part.stream.read(LARGE_TEXT + 1))
+                    yield _Candidate(file, part.inner, size)
 
 
 def sniff(files: list[InputFile]) -> Sniffed:
-    by_kind: dict[str, list[InputFile]] = {}
-    for file in sorted(files, key=lambda each: each.size):
-        by_kind.setdefault(format_of(file.name, Reading()), []).append(file)
-    kind = max(by_kind, key=lambda each: sum(file.size for file in by_kind[each]))
-    alike = by_kind.pop(kind)
-    typical, detail = alike[len(alike) // 2], ""
-    settings: Json = {}
-    if kind not in ("parquet", "arrow"):
-        try:
-            with typical.open() as raw:
-                head, _ = streams.as_utf8(streams.decompressed(raw, typical.name), "utf-8")
-        except UnreadableError as error:
-            raise TokmillError(f"{typical}: {error}") from None
-        if kind == "txt":
-            settings, detail = _text_settings(typical, head)
-            kind = settings.get("format", kind)
-    if kind != "txt":
-        field, by_default = _pick_field(_records(typical, kind, Reading()))
-        settings |= {} if by_default else {"field": field}
-        if field:
-            detail = f", field {field}" + ("" if by_default else " (the one with the most text)")
-    others = "".join(f"; also {len(some):,} {other}" for other, some in by_kind.items())
-    texts, complete, conversations, problem = _trial(files, Reading.model_validate(settings))
-    told = f"format {kind}{detail}{' (conversations)' if conversations else ''}{others}"
-    return Sniffed(
-        settings, told + (f"\n  but {problem}" if problem else ""), texts, complete, conversations
-    )
+    by_kind: dict[str, list[_Candidate]] = {}
+    for each in sorted(_candidates(files), key=lambda each: each.size):
+        by_kind.setdefault(each.kind, []).append(each)
+    if not by_kind:
+        raise TokmillError(f"{files[0]}: the archive holds no file to read; give another")
+    kind = max(by_kind, key=lambda each: sum(one.size for one in by_kind[each]))
+    alike, sniffed = by_kind.pop(kind), Sniffed()
+    others = [each for some in by_kind.values() for each in some]
+    if kind == "html":
+        globs = {
+            f"*{extension(each.name)}" if extension(each.name) else each.name.rpartition("/")[2]
+            for each in others
+        }
+        sniffed.settings = {"format": "html"} | ({"exclude": sorted(globs)} if globs else {})
+        sniffed.told = ["format html, the main text of each page"]
+        sniffed.told += [f"left out: {', '.join(sorted(globs))}"] if globs else []
+    else:
+        _look_inside(alike[len(alike) // 2], sniffed)
+        sniffed.told[0] += "".join(
+            f"; also {len(some):,} {other}" for other, some in by_kind.items()
+        )
+    _trial(files, sniffed)
+    if sniffed.conversations:
+        sniffed.told[0] += " (preference pairs)" if sniffed.pairs else " (conversations)"
+    return sniffed
 
 
-def _trial(files: list[InputFile], reading: Reading) -> tuple[list[str], bool, bool, str]:
+def _look_inside(typical: _Candidate, sniffed: Sniffed) -> None:
+    file, kind, records = typical.file, typical.kind, []
+    with file.open() as raw, naming(file):
+        parts = parts_of(raw, file.name, file.size, Reading())
+        stream = next(part.stream for part in parts if part.inner == typical.inner) or io.BytesIO()
+        if kind in ("parquet", "arrow"):
+            records = table_records(stream, kind)
+        elif kind not in ("wet", "warc"):
+            head, stream = streams.as_utf8(stream, "utf-8")
+            if kind == "txt" and not _starts_with_json(head):
+                sniffed.told.append(
+                    f"format txt, {_pick_documents(typical, head, sniffed.settings)}"
+                )
+                return
+            if kind == "txt":
+                kind = sniffed.settings["format"] = "jsonl"
+            if kind in ("json", "jsonl"):
+                records = json_records(stream, sniffed.settings)
+            else:
+                records = delimited_records(head, kind, sniffed.settings)
+        parts.close()  # type: ignore[attr-defined]
+    picked = pick_fields(records)
+    sniffed.settings |= picked.settings
+    sniffed.label_field = picked.label_field
+    sniffed.told += [f"format {kind}{picked.used}", *picked.notes]
+
+
+def _starts_with_json(head: bytes) -> bool:
+    with suppress(ValueError):
+        lines = head.splitlines()
+        return len(lines) > 1 and isinstance(json.loads(lines[0]), dict)
+    return False
+
+
+def _pick_documents(typical: _Candidate, head: bytes, settings: Json) -> str:
+    if END_OF_TEXT.encode() in head and ".txt" in typical.name.lower():
+        settings["documents"] = {"separator": END_OF_TEXT}
+        return f"with documents between {END_OF_TEXT}"
+    if typical.size > LARGE_TEXT:
+        settings["documents"] = "paragraph" if b"\n\n" in head.replace(b"\r", b"") else "line"
+    return f"a document a {settings.get('documents', 'file')}"
+
+
+def _trial(files: list[InputFile], sniffed: Sniffed) -> None:
     """Read the first documents as fetch would, and stop at the first problem."""
-    texts: list[str] = []
-    length, conversations = 0, False
-    for file in files:
-        with file.open() as raw:
-            try:
-                for line, document in read_file(raw, file.name, reading):
-                    if isinstance(document, Broken):
-                        return texts, False, conversations, f"{file}:{line}: {document.reason}"
-                    conversations |= isinstance(document, Conversation)
-                    texts.append(document if isinstance(document, str) else document.text)
-                    length += len(texts[-1]) + 100
-                    if length > TRIAL_BYTES * (1 if len(texts) > 500 else 10):
-                        return texts, False, conversations, ""
-            except UnreadableError as error:
-                return texts, False, conversations, f"{file}: {error}"
-    return texts, True, conversations, ""
+    reading, length = Reading.model_validate(sniffed.settings), 0
+    try:
+        for where, document in _documents(files, reading):
+            if isinstance(document, Broken):
+                raise TokmillError(f"{where}: {document.reason}")
+            notes = (
+                [document.text] if isinstance(document, Note) else getattr(document, "notes", ())
+            )
+            sniffed.told += [
+                f"note: {each}" for each in notes if f"note: {each}" not in sniffed.told
+            ][:1]
+            if isinstance(document, Note):
+                continue
+            sniffed.texts.append(document if isinstance(document, str) else document.text)
+            if not isinstance(document, str) and document.messages:
+                sniffed.conversations = True
+                sniffed.pairs |= is_pair(document.messages)
+            length += len(sniffed.texts[-1]) + 100
+            if length > TRIAL_BYTES * (1 if len(sniffed.texts) > 500 else 10):
+                return
+    except TokmillError as error:
+        sniffed.told.append(f"but {error}")
+    else:
+        sniffed.complete = True
+
+
+def _documents(files: list[InputFile], reading: Reading) -> Iterator[tuple[str, Any]]:
+    for file in filter(lambda file: reading.wants(file.name), files):
+        with file.open() as raw, naming(file):
+            for part in parts_of(raw, file.name, file.size, reading):
+                with naming(shown := f"{file}{part.inner}"):
+                    for record, document in read_part(part, file.name, reading):
+                        yield f"{shown}:{record}", document

@@ -19,7 +19,8 @@ def _settings_now(project: Project, label: str) -> Json | None:
         case "raw":
             return fetch.recorded(project.corpora[name].sources)
         case "clean":
-            return project.corpora[name].clean.plain()
+            corpus = project.corpora[name]
+            return corpus.clean.settled(corpus.has_own_heldout).plain()
         case "counts" if isinstance(entry := project.models[name], FromWords):
             return entry.words.plain()
         case "models":

@@ -63,6 +63,14 @@ def repeated_strings(values: Sequence[str], counts: Sequence[int]) -> pa.Array:
     return strings(data, offsets_of(np.repeat([*map(len, rows)], counts)))
 
 
+def with_nulls(column: pa.Array, present: Array) -> pa.Array:
+    """For a column that one of the functions above made."""
+    if present.all():
+        return column
+    buffers = [flags(present).buffers()[1], *column.buffers()[1:]]
+    return pa.Array.from_buffers(column.type, len(column), buffers)
+
+
 def _single(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     if isinstance(column, pa.ChunkedArray):
         return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()

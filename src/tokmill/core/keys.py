@@ -38,7 +38,7 @@ class Keys:
         if isinstance(value, range):
             return [value.start, value.stop, value.step]
         if isinstance(value, dict):
-            return {name: self.of(each) for name, each in value.items()}
+            return [[name, self.of(each)] for name, each in value.items()]
         if is_dataclass(value):
             return [self.of(getattr(value, each.name)) for each in fields(value) if each.compare]
         if hasattr(value, "model_dump"):

@@ -42,7 +42,7 @@ class Provenance:
     # Which part of it was read
     config: str | None = None
     split: str | None = None
-    field: str | None = None
+    field: str | list[str] | None = None
     take: int | float | None = None
     sample: float | None = None
 

@@ -19,6 +19,11 @@ class Settings(BaseModel):
         """The settings as JSON data, for manifests."""
         return self.model_dump(mode="json", exclude=set(without), exclude_none=True)
 
+    def at_default(self, *names: str) -> list[str]:
+        """Those of some settings that have their default values."""
+        fields = type(self).model_fields
+        return [name for name in names if getattr(self, name) == fields[name].default]
+
 
 class Separator(Settings):
     # Not a string below the field: this class is made before `tokmill schema` asks for those.

@@ -7,7 +7,7 @@
     messages        a conversation as JSON, or empty; only where a corpus has conversations
     tools           that conversation's tools as JSON, or empty
 
-Any other column is one that the user keeps, and goes along untouched.
+Any other column is one that the user keeps: see columns.py.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -30,10 +30,7 @@ from tokmill.core.arrays import (
     view_strings,
 )
 from tokmill.core.spans import BATCH_BYTES, Texts
-
-TEXT, SOURCE, FILE, RECORD = "text", "source", "origin_file", "origin_record"
-MESSAGES, TOOLS = "messages", "tools"
-COLUMNS = (TEXT, SOURCE, FILE, RECORD, MESSAGES, TOOLS)
+from tokmill.corpus.columns import FILE, MESSAGES, OWN, RECORD, SOURCE, TEXT, TOOLS
 
 
 class Origin(NamedTuple):
@@ -52,8 +49,8 @@ class Documents:
     @classmethod
     def of(cls, columns: Mapping[str, pa.Array]) -> "Documents":
         """Our own columns come first, in a fixed order."""
-        names = [name for name in COLUMNS if name in columns]
-        names += [name for name in columns if name not in COLUMNS]
+        names = [name for name in OWN if name in columns]
+        names += [name for name in columns if name not in OWN]
         return cls(pa.Table.from_arrays([columns[name] for name in names], names))
 
     def __len__(self) -> int:
@@ -69,9 +66,11 @@ class Documents:
     def texts(self) -> Texts:
         return Texts.of(*view_strings(self.table[TEXT]))
 
-    @property
-    def kept_columns(self) -> list[str]:
-        return [name for name in self.table.column_names if name not in COLUMNS]
+    @cached_property
+    def labels(self) -> tuple[list[str], Array]:
+        """The distinct source labels, and each row's place among them."""
+        coded = self.table[SOURCE].combine_chunks().dictionary_encode()
+        return coded.dictionary.to_pylist(), view_numbers(coded.indices, np.int32)
 
     @cached_property
     def _values(self) -> dict[str, list[Any]]:
@@ -139,6 +138,10 @@ class Document:
     @property
     def tools(self) -> str:
         return str(self.batch.values(TOOLS)[self.row])
+
+    @property
+    def source(self) -> str:
+        return str(self.batch.values(SOURCE)[self.row])
 
     @property
     def origin(self) -> Origin:

@@ -42,7 +42,9 @@ def _slice(path: Path, part: int, parts: int) -> Array:
     return np.array(entries[start:stop])
 
 
-def find_duplicates(folder: Path, hashes: list[Stored], part: int, parts: int) -> None:
+def find_duplicates(
+    folder: Path, hashes: list[Stored], part: int, parts: int, first: int | None
+) -> None:
     """Write each shard's duplicate rows within one partition, and where each shard's start."""
     slices = [_slice(each.path, part, parts) for each in hashes]
     offsets = offsets_of([len(each) for each in slices])
@@ -50,7 +52,11 @@ def find_duplicates(folder: Path, hashes: list[Stored], part: int, parts: int) -
     del slices
     order = np.lexsort((entries["low"], entries["high"]))  # stable, so the first stays first
     high, low = entries["high"][order], entries["low"][order]
-    repeats = np.sort(order[1:][(high[1:] == high[:-1]) & (low[1:] == low[:-1])])
+    is_repeat = np.append(False, (high[1:] == high[:-1]) & (low[1:] == low[:-1]))[: len(order)]
+    if first is not None:
+        originals = order[~is_repeat][np.cumsum(~is_repeat) - 1]
+        is_repeat = (originals < offsets[first]) & (order >= offsets[first])
+    repeats = np.sort(order[is_repeat])
     write_array(folder / "rows.bin", entries["row"][repeats])
     write_array(folder / "starts.bin", np.searchsorted(repeats, offsets).astype(np.int64))
 
@@ -67,14 +73,14 @@ class Duplicates:
         return _rows(self.partitions, self.shard)
 
 
-NONE = Duplicates((), 0, xxhash.xxh3_128_hexdigest(b""))
+def search(hashes: list[Stored], work: Work, first: int | None = None) -> list[Duplicates]:
+    """For each shard, given what `save_hashes` wrote for it.
 
-
-def search(hashes: list[Stored], work: Work) -> list[Duplicates]:
-    """For each shard, given what `save_hashes` wrote for it."""
+    With `first`, only the later shards' rows that repeat a row of so many first shards.
+    """
     rows = sum(each.path.stat().st_size for each in hashes) // ENTRY.itemsize
     parts = 1 + rows * BYTES_PER_ROW // min(MAX_PARTITION, machine.memory_per_worker())
-    found = work.run(find_duplicates, [(hashes, part, parts) for part in range(parts)])
+    found = work.run(find_duplicates, [(hashes, part, parts, first) for part in range(parts)])
     folders = [saved.folder for saved in found]
     return [
         Duplicates(folders, shard, xxhash.xxh3_128_hexdigest(_rows(folders, shard).tobytes()))

@@ -14,9 +14,11 @@ import xxhash
 
 from tokmill.corpus.readers import streams
 from tokmill.corpus.readers.columnar import decoding, read_row_groups
-from tokmill.corpus.readers.formats import format_of, read_file
+from tokmill.corpus.readers.encodings import explained
+from tokmill.corpus.readers.formats import format_of
 from tokmill.corpus.readers.json_lines import read_lines
 from tokmill.corpus.readers.json_values import is_json_lines
+from tokmill.corpus.readers.parts import parts_of, read_part
 from tokmill.corpus.readers.records import Records, UnreadableError
 from tokmill.corpus.readers.settings import Reading
 from tokmill.corpus.sources.files import InputFile
@@ -58,6 +60,10 @@ def _spans(file: InputFile, reading: Reading) -> list[range] | list[None]:
             return [None]
         if kind == "parquet":
             return _row_groups(stream, reading.shard_size) or [None]
+        if reading.records or (
+            kind in ("json", "jsonl") and _is_one_line(stream, file.size, kind, reading)
+        ):
+            return [None]
     plain = streams.encoding_of(head, reading.encoding) == "utf-8" and not streams.has_lone_returns(
         head
     )
@@ -66,6 +72,13 @@ def _spans(file: InputFile, reading: Reading) -> list[range] | list[None]:
         count = -(-file.size // reading.shard_size)
         return [range(file.size * n // count, file.size * (n + 1) // count) for n in range(count)]
     return [None]
+
+
+def _is_one_line(stream: IO[bytes], size: int, kind: str, reading: Reading) -> bool:
+    """Then it may be one object that wraps the records."""
+    stream.seek(0)
+    length = len(stream.readline(reading.max_document_size + 2))
+    return length >= size - 2 or (kind == "json" and length > reading.max_document_size + 1)
 
 
 def _row_groups(stream: IO[bytes], size: int) -> list[range]:
@@ -91,12 +104,18 @@ class PieceReader:
         self.by_bytes = span is not None and format_of(file.name, reading) != "parquet"
         self.lines = 0  # read so far, in a span of JSONL
 
-    def records(self, stream: IO[bytes]) -> Records:
+    def parts(self, stream: IO[bytes]) -> Iterator[tuple[str, str, Records]]:
+        """For the file, or for each member of an archive: its name in there, format and records."""
+        file, reading = self.file, self.reading
         if self.span is None:
-            return read_file(stream, self.file.name, self.reading)
-        if self.by_bytes:
-            return read_lines(self._lines(stream, self.span), self.reading)
-        return read_row_groups(stream, self.reading, self.span)
+            for part in parts_of(stream, file.name, file.size, reading):
+                yield part.inner, part.kind, read_part(part, file.name, reading)
+        elif self.by_bytes:
+            head = stream.read(streams.HEAD)
+            records = read_lines(self._lines(stream, self.span), reading)
+            yield "", "jsonl", explained(records, head, "utf-8")
+        else:
+            yield "", "parquet", read_row_groups(stream, reading, self.span)
 
     def _lines(self, raw: IO[bytes], span: range) -> Iterator[bytes]:
         """The lines that start within the span; of one that is too long, only the start."""

@@ -1,88 +1,132 @@
 """The fetch task: read one piece of a source into raw shards."""
 
 import json
-from array import array
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import islice
+from functools import partial
 from pathlib import Path
+from typing import IO
 
-import numpy as np
-
-from tokmill.core.arrays import numbers, repeated_strings, string_column
-from tokmill.core.errors import TokmillError
-from tokmill.core.records import total
-from tokmill.corpus.documents import FILE, MESSAGES, RECORD, TEXT, TOOLS, Documents, content_draw
+from tokmill.core.errors import SettingError, TokmillError
+from tokmill.core.phrases import some
+from tokmill.corpus.documents import content_draw
 from tokmill.corpus.pieces import Piece, PieceReader
-from tokmill.corpus.readers.records import Broken, Utf8, naming, to_utf8
+from tokmill.corpus.readers.records import Broken, Note, Records, Row, naming, to_utf8
 from tokmill.corpus.readers.settings import Reading
-from tokmill.corpus.shards import Amount, Fetched, holds, write_shard
+from tokmill.corpus.shard_writer import ShardWriter
+from tokmill.corpus.shards import Contents, Fetched
 
 REJECTS = "rejects.jsonl"
-ROW_COST = 32  # bytes that a row counts for beside its text, so that tiny rows fill a shard too
+MAX_LABELS = 1000  # of a corpus
+MAX_NOTES = 20  # different ones, of a piece
+NO_DROPS = {"rejected": 0, "unsampled": 0}
+PLAIN = Row("")
+
+
+@dataclass(frozen=True)
+class Noted:
+    """How often something was noted, and where first."""
+
+    count: int
+    file: str
+    record: int  # 0 for a note on the whole file
 
 
 @dataclass(frozen=True)
 class ReadPiece:
-    counts: Fetched
-    shards: dict[str, Amount]  # by file, in order
+    by_label: dict[str, Fetched]  # the empty label stands for the source's name
+    shards: dict[str, Contents]  # by file, in order
     lines: int  # in a span of JSONL
+    absent: dict[str, int]  # how many records lack each field that the settings name
+    notes: dict[str, Noted]
+    formats: list[str]
+
+    @property
+    def read(self) -> int:
+        return sum(each.read for each in self.by_label.values())
 
 
-class _ShardWriter:
-    """Collects documents, and writes a shard whenever there are enough."""
+def too_many_labels(field: str, labels: list[str]) -> SettingError:
+    return SettingError(
+        "source_field",
+        f"{field} has over {MAX_LABELS:,} different values ({some(labels, 3)}); name a column "
+        "with fewer, such as a language, and list this one under keep_fields",
+    )
 
-    def __init__(self, folder: Path, limit: float) -> None:
-        self.folder, self.limit = folder, limit
-        self.shards: dict[str, Amount] = {}
-        self._start()
 
-    def _start(self) -> None:
-        self.texts: list[bytes] = []
-        self.files = Counter[str]()  # each file's rows follow each other
-        self.records = array("q")
-        self.conversations: dict[int, Utf8] = {}  # by row
-        self.size = 0
+class _Tallier:
+    """Sends each record to the shards or the rejects, and counts what became of it."""
 
-    def add(self, document: Utf8, file: str, record: int) -> None:
-        if self.size >= self.limit:
-            self.flush()
-        if document.messages:
-            self.conversations[len(self.texts)] = document
-            self.size += len(document.messages) + len(document.tools)
-        self.texts.append(document.text)
-        self.files[file] += 1
-        self.records.append(record)
-        self.size += len(document.text) + ROW_COST
+    def __init__(self, writer: ShardWriter, rejects: IO[bytes], reading: Reading) -> None:
+        self.writer, self.rejects, self.reading = writer, rejects, reading
+        self.read = 0
+        self.kept, self.bytes, self.repaired = Counter[str](), Counter[str](), Counter[str]()
+        self.dropped: dict[str, Counter[str]] = defaultdict(Counter)
+        self.absent = Counter[str]()
+        self.notes: dict[str, Noted] = {}
 
-    def flush(self) -> None:
-        if not self.texts:
-            return
-        path = self.folder / f"{len(self.shards):05d}.parquet"
-        length = sum(map(len, self.texts))
-        self.shards[path.name] = Amount(len(self.texts), length, len(self.conversations))
-        documents = self._documents()
-        self._start()
-        if not holds(path, documents):  # an interrupted run may have written it
-            write_shard(path, documents)
+    def add(
+        self,
+        records: Records,
+        name: str,
+        take: int | None,
+        refuse: Callable[[int, Broken], Exception],
+    ) -> None:
+        reading, sample = self.reading, self.reading.sample
+        for record, content in records:
+            if isinstance(content, Note):
+                self._note(content.text, name, record)
+                continue
+            self.read += 1
+            row = content if isinstance(content, Row) else PLAIN
+            label, document = row.label, to_utf8(content, reading)
+            if row.absent:
+                self.absent.update(set(row.absent))
+            for text in row.notes:
+                self._note(text, name, record)
+            if isinstance(document, Broken):
+                if reading.on_error == "fail":
+                    raise refuse(document.line or record, document)
+                self.rejects.write(_reject(name, document.line or record, document))
+                self._drop(label, "rejected")
+            elif row.dropped:
+                self._drop(label, row.dropped)
+            elif sample is not None and content_draw(document.text, "source") >= sample:
+                self._drop(label, "unsampled")
+            else:
+                self.writer.add(document, row, name, record)
+                self.kept[label] += 1
+                self.bytes[label] += len(document.text)
+                if document.repaired:
+                    self.repaired[label] += 1
+                if len(self.kept) > MAX_LABELS:
+                    raise too_many_labels(str(reading.source_field), [*self.kept])
+            if self.read == take:
+                return
 
-    def finish(self) -> None:
-        self.flush()
-        for path in self.folder.glob("*.parquet"):
-            if path.name not in self.shards:  # from a run whose file grew while it was read
-                path.unlink()
+    def _drop(self, label: str, reason: str) -> None:
+        """`where` may pick a few labels from very many; the rest then count as the source."""
+        known = label in self.dropped or label in self.kept or len(self.dropped) < MAX_LABELS
+        self.dropped[label if known else ""][reason] += 1
 
-    def _documents(self) -> Documents:
-        columns = {
-            TEXT: string_column(self.texts),
-            FILE: repeated_strings([*self.files], [*self.files.values()]),
-            RECORD: numbers(np.array(self.records, np.int64)),
+    def _note(self, text: str, name: str, record: int) -> None:
+        if first := self.notes.get(text):
+            self.notes[text] = Noted(first.count + 1, first.file, first.record)
+        elif len(self.notes) < MAX_NOTES:
+            self.notes[text] = Noted(1, name, record)
+
+    def by_label(self) -> dict[str, Fetched]:
+        return {
+            label: Fetched(
+                self.kept[label] + self.dropped[label].total(),
+                self.kept[label],
+                self.bytes[label],
+                self.repaired[label],
+                NO_DROPS | self.dropped[label],
+            )
+            for label in sorted({*self.kept, *self.dropped})
         }
-        if self.conversations:
-            rows = [self.conversations.get(row) for row in range(len(self.texts))]
-            columns[MESSAGES] = string_column([row.messages if row else b"" for row in rows])
-            columns[TOOLS] = string_column([row.tools if row else b"" for row in rows])
-        return Documents.of(columns)
 
 
 def read_piece(
@@ -90,43 +134,39 @@ def read_piece(
 ) -> ReadPiece:
     """Stops after `take` rows, if given. `python` is here only to be in the task's key."""
     # A span is about one shard already, and should not leave a sliver for a second.
-    writer = _ShardWriter(folder, reading.shard_size * (1 if piece.span is None else 1.5))
-    read = repaired = lines = 0
-    dropped = {"rejected": 0, "unsampled": 0}
+    limit = reading.shard_size * (1 if piece.span is None else 1.5)
+    writer = ShardWriter(folder, limit, bool(reading.source_field), reading.keep_fields)
+    lines, formats = 0, set()
     with (folder / REJECTS).open("wb") as rejects:
+        tallier = _Tallier(writer, rejects, reading)
         for file in piece.files:
-            if read == take:
+            if tallier.read == take:
                 break
             reader = PieceReader(file, piece.span, reading)
             with file.open() as stream, naming(file):
-                for record, content in islice(reader.records(stream), take and take - read):
-                    read += 1
-                    document = to_utf8(content, reading)
-                    if isinstance(document, Broken):
-                        line = document.line or record
-                        if reading.on_error == "fail":
-                            raise _refusal(f"{file}:{reader.lines_before() + line}", document)
-                        dropped["rejected"] += 1
-                        rejects.write(_reject(file.name, line, document))
-                    elif not _is_sampled(document, reading):
-                        dropped["unsampled"] += 1
-                    else:
-                        repaired += document.repaired
-                        writer.add(document, file.name, record)
+                for inner, kind, records in reader.parts(stream):
+                    formats.add(kind)
+                    with naming(shown := f"{file}{inner}"):
+                        tallier.add(
+                            records, file.name + inner, take, partial(_refusal, shown, reader)
+                        )
+                    if tallier.read == take:
+                        break
             lines = reader.lines
     writer.finish()
-    kept = total(Amount, writer.shards.values())
-    counts = Fetched(read, kept.documents, kept.bytes, repaired, dropped)
-    return ReadPiece(counts, writer.shards, lines)
+    return ReadPiece(
+        tallier.by_label(),
+        writer.shards,
+        lines,
+        dict(tallier.absent),
+        tallier.notes,
+        sorted(formats),
+    )
 
 
-def _is_sampled(document: Utf8, reading: Reading) -> bool:
-    return reading.sample is None or content_draw(document.text, "source") < reading.sample
-
-
-def _refusal(where: str, broken: Broken) -> TokmillError:
+def _refusal(file: str, reader: PieceReader, line: int, broken: Broken) -> TokmillError:
     return TokmillError(
-        f"{where}: {broken.reason}\n"
+        f"{file}:{reader.lines_before() + line}: {broken.reason}\n"
         f"  or set on_error: skip on the source, to keep such records in {REJECTS} and go on"
     )
 

@@ -1,12 +1,15 @@
 """Documents on disk: the Parquet shards that fetch and clean write, and their manifests' figures.
 
-A raw shard has no `source` column, so that renaming a source reads no file again.
+A raw shard does not hold its source's name, so that renaming a source reads no file again. It has a
+`source` column only with `source_field`, and an empty label there stands for that name.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import xxhash
@@ -15,7 +18,8 @@ from tokmill.core.arrays import view_strings
 from tokmill.core.files import replacing
 from tokmill.core.manifest import Artifact, damaged
 from tokmill.core.spans import Texts, text_batches
-from tokmill.corpus.documents import FILE, RECORD, SOURCE, TEXT, Documents
+from tokmill.corpus.columns import FILE, MESSAGES, RECORD, SOURCE, TEXT, Kind
+from tokmill.corpus.documents import Documents, Origin
 
 SPLITS = ("train", "heldout")
 GROUP_BYTES = 4_000_000  # of text in a row group, which readers take one at a time
@@ -29,10 +33,38 @@ class Amount:
     conversations: int = 0
 
 
+def amount_of(documents: Documents) -> Amount:
+    lengths, talks = documents.lengths(), documents.lengths(MESSAGES)
+    return Amount(len(lengths), int(lengths.sum()), int(np.count_nonzero(talks)))
+
+
+def amounts_by_label(documents: Documents) -> dict[str, Amount]:
+    names, places = documents.labels
+    weights = (None, documents.lengths(), documents.lengths(MESSAGES) > 0)
+    sums = zip(
+        *(np.bincount(places, each).astype(np.int64).tolist() for each in weights), strict=True
+    )
+    return {name: Amount(*each) for name, each in sorted(zip(names, sums, strict=True))}
+
+
 @dataclass(frozen=True, kw_only=True)
-class ShardEntry(Amount):
+class Contents(Amount):
+    """What a shard holds."""
+
+    labels: dict[str, Amount] | None = None  # if its rows have labels of their own
+    columns: dict[str, Kind] | None = None  # those that the user keeps
+
+    @classmethod
+    def of(cls, documents: Documents, labelled: bool, columns: dict[str, Kind]) -> "Contents":
+        labels = amounts_by_label(documents) if labelled else None
+        return cls(**vars(amount_of(documents)), labels=labels, columns=columns or None)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ShardEntry(Contents):
     file: str
     source: str
+    use: Literal["heldout"] | None = None  # of a raw shard, unless it is for training
     # A large JSONL file is read in parts at once, each of which numbers its lines from 1.
     lines_before: int | None = None
 
@@ -79,12 +111,38 @@ class Shard:
     source: str
     amount: Amount
     lines_before: int
+    labels: dict[str, Amount] | None
+    columns: dict[str, Kind]
+    is_heldout: bool  # by its source's `use`
+
+    @property
+    def by_label(self) -> dict[str, Amount]:
+        return self.labels or {self.source: self.amount}
 
     def documents(self) -> Iterator[Documents]:
         """A row group at a time."""
         for table in self._groups(None):
             documents = Documents(table).with_defaults({SOURCE: self.source, FILE: ""})
+            if "" in self.by_label:
+                labels = [label or self.source for label in documents.values(SOURCE)]
+                documents = documents.with_values(SOURCE, labels)
             yield documents.with_records_after(self.lines_before)
+
+    def texts_by_label(self) -> Iterator[tuple[str, Texts]]:
+        """Of a clean shard. All of one label come together, so it is held in memory."""
+        if len(self.by_label) == 1:
+            yield from ((label, texts) for label in self.by_label for texts in self.texts())
+            return
+        groups = [Documents(table) for table in self._groups([TEXT, SOURCE])]
+        for label in self.by_label:
+            for documents in groups:
+                names, places = documents.labels
+                if label in names:
+                    chosen = documents.select(places == names.index(label)).table[TEXT]
+                    yield from ((label, each) for each in text_batches(*view_strings(chosen)))
+
+    def origin_of(self, start: str) -> Origin | str:
+        return first_origin([self], start)
 
     def texts(self) -> Iterator[Texts]:
         """The text alone, in batches for the kernels."""
@@ -113,6 +171,9 @@ def shards_of(corpus: Artifact[RawFigures] | Artifact[CleanFigures], prefix: str
             each.source,
             Amount(each.documents, each.bytes, each.conversations),
             each.lines_before or 0,
+            each.labels,
+            each.columns or {},
+            each.use == "heldout",
         )
         for each in corpus.figures.shards
         if each.file.startswith(f"{prefix}-")
@@ -146,3 +207,25 @@ def holds(path: Path, documents: Documents) -> bool:
             return bool(file.read(use_threads=False).equals(documents.table))
     except (OSError, pa.ArrowException):
         return False
+
+
+def find_documents(shards: list[Shard], numbers: list[int]) -> dict[int, tuple[Shard, Documents]]:
+    """Some documents of a split, by their numbers there: each alone in a batch, with its shard."""
+    found, start = {}, 0
+    for shard in shards:
+        first, start = start, start + shard.amount.documents
+        if wanted := [number for number in numbers if first <= number < start]:
+            for documents in shard.documents():
+                for number in wanted:
+                    if 0 <= (row := number - first) < len(documents):
+                        found[number] = shard, documents.select(np.arange(len(documents)) == row)
+                first += len(documents)
+    return found
+
+
+def first_origin(shards: list[Shard], start: str) -> Origin | str:
+    """For a message: where the first document lies that starts so."""
+    wanted = start.encode()[:1000].removesuffix(b"\n")  # which may be a separator
+    every = (each for shard in shards for documents in shard.documents() for each in documents)
+    found = (each.origin for each in every if each.content[: len(wanted)] == wanted)
+    return next(found, "a document")

@@ -1,26 +1,37 @@
 """The last task of clean: write the rows of a raw shard that stay, each to its split."""
 
 import json
+from collections import Counter, defaultdict
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow.parquet as pq
 
+from tokmill.core.arrays import Array
 from tokmill.core.keys import Stored
 from tokmill.core.records import total
-from tokmill.corpus.documents import MESSAGES, TEXT, Documents
+from tokmill.corpus.columns import MESSAGES, TEXT, TOOLS, Kind, from_column, to_column
+from tokmill.corpus.documents import Documents
 from tokmill.corpus.duplicates import Duplicates
-from tokmill.corpus.judge import DUPLICATE, REASONS
-from tokmill.corpus.shards import Amount, Shard, open_writer
+from tokmill.corpus.judge import REASONS
+from tokmill.corpus.shards import Amount, Shard, amount_of, amounts_by_label, open_writer
 from tokmill.corpus.verdicts import EXAMPLE_CHARS, EXAMPLES, STAYS, VERDICT, Example
+
+
+class Columns(NamedTuple):
+    """Those that some shards of the corpus have, and so all must."""
+
+    conversations: bool
+    kept: dict[str, Kind]
 
 
 @dataclass(frozen=True)
 class Sifted:
-    splits: dict[str, Amount]  # a split with no rows is not here, and has no file
-    dropped: dict[str, int]
+    splits: dict[str, dict[str, Amount]]  # by label; a split with no rows is not here
+    dropped: dict[str, dict[str, int]]  # by label
     examples: list[Example]
 
 
@@ -29,30 +40,27 @@ def write_rows(
     shard: Shard,
     verdicts_file: Stored,
     changes_file: Stored,
-    duplicates: Duplicates,
-    columns: tuple[str, ...],
+    repeats: dict[str, Duplicates],
+    columns: Columns,
 ) -> Sifted:
-    """`columns` are those that some shards of the corpus have, and so all must."""
+    """`repeats` has rows to drop by their reason. Of two reasons, the later one holds."""
     verdicts = np.fromfile(verdicts_file.path, VERDICT)
     reasons = verdicts["reason"]
-    reasons[duplicates.rows()] = REASONS.index(DUPLICATE)
-    dropped = {name: np.flatnonzero(reasons == index) for index, name in enumerate(REASONS)}
-    shown = {row: name for name, rows in dropped.items() for row in rows[:EXAMPLES].tolist()}
+    for reason, duplicates in repeats.items():
+        reasons[duplicates.rows()] = REASONS.index(reason)
     stays, held_out = reasons == STAYS, verdicts["held_out"]
     sides = {"train": stays & ~held_out, "heldout": stays & held_out}
     with changes_file.path.open("rb") as lines:
         changes = {row: (text, messages) for row, text, messages in map(json.loads, lines)}
 
-    examples, start = [], 0
+    drops, start = _Drops(), 0
     writers: dict[str, pq.ParquetWriter] = {}
-    amounts: dict[str, list[Amount]] = {}
+    amounts: dict[str, dict[str, list[Amount]]] = defaultdict(lambda: defaultdict(list))
     with ExitStack() as stack:
         for raw in shard.documents():
             rows = range(start, start + len(raw))
-            documents = _changed(raw.with_defaults(dict.fromkeys(columns, "")), rows, changes)
-            examples += [
-                _example(documents, row - start, shown[row]) for row in shown if row in rows
-            ]
+            documents = _changed(_with_columns(raw, shard, columns), rows, changes)
+            drops.add(documents, reasons[start : rows.stop])
             for split, mask in sides.items():
                 if not len(part := documents.select(mask[start : rows.stop])):
                     continue
@@ -60,13 +68,56 @@ def write_rows(
                     writer = open_writer(folder / f"{split}.parquet", part.table.schema)
                     writers[split] = stack.enter_context(writer)
                 writers[split].write_table(part.table)
-                amounts.setdefault(split, []).append(_amount(part))
+                by_label = (
+                    amounts_by_label(part) if shard.labels else {shard.source: amount_of(part)}
+                )
+                for label, amount in by_label.items():
+                    amounts[split][label].append(amount)
             start = rows.stop
+    splits = {
+        split: {label: total(Amount, each[label]) for label in sorted(each)}
+        for split, each in amounts.items()
+    }
     return Sifted(
-        {split: total(Amount, each) for split, each in amounts.items()},
-        {name: len(rows) for name, rows in dropped.items()},
-        examples,
+        splits, {label: dict(each) for label, each in drops.counts.items()}, drops.examples
     )
+
+
+class _Drops:
+    """Counts the dropped rows, and keeps the first of each label and reason."""
+
+    def __init__(self) -> None:
+        self.counts: dict[str, Counter[str]] = defaultdict(Counter)
+        self.examples: list[Example] = []
+
+    def add(self, documents: Documents, reasons: Array) -> None:
+        if not len(rows := np.flatnonzero(reasons != STAYS)):
+            return
+        names, places = documents.labels
+        kinds = places[rows].astype(np.int64) * STAYS + reasons[rows]
+        shown: dict[int, str] = {}
+        for kind in np.unique(kinds).tolist():
+            counts, reason = self.counts[names[kind // STAYS]], REASONS[kind % STAYS]
+            alike = rows[kinds == kind]
+            shown |= dict.fromkeys(alike[: max(0, EXAMPLES - counts[reason])].tolist(), reason)
+            counts[reason] += len(alike)
+        for row in sorted(shown):
+            text = documents.table[TEXT][row].as_py()
+            self.examples.append(Example(*documents.origin(row), shown[row], text[:EXAMPLE_CHARS]))
+
+
+def _with_columns(documents: Documents, shard: Shard, columns: Columns) -> Documents:
+    if columns.conversations:
+        documents = documents.with_defaults({MESSAGES: "", TOOLS: ""})
+    kept = {}
+    for name, kind in columns.kept.items():
+        if shard.columns.get(name) == kind:
+            kept[name] = documents.table[name]
+        elif name in shard.columns:
+            kept[name] = to_column(from_column(documents.values(name), shard.columns[name]), kind)
+        else:
+            kept[name] = to_column([None] * len(documents), kind)
+    return Documents(documents.table.drop_columns([*shard.columns])).with_columns(kept)
 
 
 def _changed(documents: Documents, rows: range, changes: dict[int, tuple[str, str]]) -> Documents:
@@ -78,13 +129,3 @@ def _changed(documents: Documents, rows: range, changes: dict[int, tuple[str, st
     if MESSAGES in documents.table.column_names:
         documents = documents.with_values(MESSAGES, [messages for _, messages in after])
     return documents.with_values(TEXT, [text for text, _ in after])
-
-
-def _example(documents: Documents, row: int, reason: str) -> Example:
-    text = documents.table[TEXT][row].as_py()
-    return Example(*documents.origin(row), reason, text[:EXAMPLE_CHARS])
-
-
-def _amount(documents: Documents) -> Amount:
-    conversations = np.count_nonzero(documents.lengths(MESSAGES))
-    return Amount(len(documents), int(documents.lengths().sum()), int(conversations))

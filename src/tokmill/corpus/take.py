@@ -6,8 +6,9 @@ from tokmill.core.work import Saved, Work
 from tokmill.corpus.pieces import Piece, plan
 from tokmill.corpus.raw import ReadPiece, read_piece
 from tokmill.corpus.readers.columnar import decoding
-from tokmill.corpus.readers.formats import format_of
+from tokmill.corpus.readers.formats import archive_kind, format_of
 from tokmill.corpus.readers.records import naming
+from tokmill.corpus.readers.settings import Reading
 from tokmill.corpus.sources import hub
 from tokmill.corpus.sources.files import InputFile
 from tokmill.corpus.sources.settings import Source
@@ -26,7 +27,7 @@ def read_source(source: Source, files: list[InputFile], work: Work) -> list[Part
     large = bool(source.python) or sum(file.size for file in files) > SMALL
 
     def read(wanted: list[tuple[Piece, int | None]]) -> list[Saved[ReadPiece]]:
-        calls = [(piece, reading, take, source.python) for piece, take in wanted]
+        calls = [(piece, _for_piece(piece, reading), take, source.python) for piece, take in wanted]
         return work.run(read_piece, calls, holds_gil=large, resumes=True)
 
     whole: list[tuple[Piece, int | None]] = [(piece, None) for piece in pieces]
@@ -37,12 +38,12 @@ def read_source(source: Source, files: list[InputFile], work: Work) -> list[Part
         for piece in pieces:
             if left:
                 done += read([(piece, left)])
-                left -= done[-1].result.counts.read
+                left -= done[-1].result.read
     elif source.hub and all(format_of(file.name, reading) == "parquet" for file in files):
         rows = [_parquet_rows(file) for file in files]  # each file of a Hub source is one piece
         done = read(_first_share(pieces, rows, source.take))
     else:
-        rows = [saved.result.counts.read for saved in read(whole)]
+        rows = [saved.result.read for saved in read(whole)]
         done = read(_first_share(pieces, rows, source.take))
 
     parts, lines = [], 0
@@ -51,6 +52,12 @@ def read_source(source: Source, files: list[InputFile], work: Work) -> list[Part
         parts.append(Part(saved, lines))
         lines += saved.result.lines
     return parts
+
+
+def _for_piece(piece: Piece, reading: Reading) -> Reading:
+    """Files are excluded before this, so a change to `exclude` need only reread archives."""
+    has_archive = any(archive_kind(file.name, reading) for file in piece.files)
+    return reading if has_archive else reading.model_copy(update={"exclude": []})
 
 
 def _first_share(

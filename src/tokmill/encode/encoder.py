@@ -23,7 +23,7 @@ from tokmill.models.families import read_model
 from tokmill.models.model import TOKENIZER_FILE, Model
 from tokmill.words.library_limit import check_texts
 from tokmill.words.pattern import UnsupportedError
-from tokmill.words.splitter import LIBRARY_ONLY, disagreement, fast_splitter, sample_of
+from tokmill.words.splitter import LIBRARY_ONLY, Where, disagreement, fast_splitter, sample_of
 
 LOST_BYTES = "{:,} bytes are lost, since the tokenizer's alphabet lacks them"
 CACHE_BYTES = 160_000_000  # for each thread; a full cache starts again from nothing
@@ -100,7 +100,7 @@ class Encoder:
         starts[ids.offsets] = True
         return Encoded(ids, np.flatnonzero(starts[:-1]))
 
-    def check(self, documents: Spans, where: object) -> None:
+    def check(self, documents: Spans, where: Where) -> None:
         """The safety net: stop unless the library gives the same ids for a sample."""
         if not self.why_slow:
             sample = sample_of(documents)

@@ -1,7 +1,6 @@
 """clean: repair, filter and de-duplicate raw shards, and hold some documents out."""
 
 import json
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +10,21 @@ from tokmill.core.errors import TokmillError
 from tokmill.core.files import write_text
 from tokmill.core.manifest import open_artifact
 from tokmill.core.phrases import plural, size
-from tokmill.core.records import to_json
+from tokmill.core.records import to_json, total
 from tokmill.core.settings import Settings
-from tokmill.corpus.cleaning import CleanShard, account, clean_shards, first_examples
+from tokmill.corpus.cleaning import (
+    CleanShard,
+    account,
+    clean_shards,
+    corpus_columns,
+    first_examples,
+)
+from tokmill.corpus.columns import Kind
 from tokmill.corpus.judge import Clean
 from tokmill.corpus.shards import (
     EXAMPLES_FILE,
     SPLITS,
+    Amount,
     CleanFigures,
     RawFigures,
     ShardEntry,
@@ -40,8 +47,10 @@ class CleanEntry(Settings):
 
 def clean(raw_folder: Path, settings: Clean, out: Output) -> str:
     raw = open_artifact(raw_folder, RawFigures)
+    parts = shards_of(raw, "part")
+    settings = settings.settled(any(each.is_heldout for each in parts))
     with in_params(f"corpora.{out.name}.clean"):
-        shards = clean_shards(shards_of(raw, "part"), settings, out.work)
+        shards = clean_shards(parts, settings, out.work)
     whole = account(raw.figures, shards)
     dropped = ", ".join(f"{count:,} {reason}" for reason, count in whole.dropped.items() if count)
     if not whole.train.bytes:
@@ -55,10 +64,17 @@ def clean(raw_folder: Path, settings: Clean, out: Output) -> str:
             "check the sources, or loosen the clean settings"
         )
     by_source = {
-        label: account(fetched, [each for each in shards if each.source == label])
-        for label, fetched in raw.figures.by_source.items()
+        label: account(fetched, shards, label) for label, fetched in raw.figures.by_source.items()
     }
-    listed = [entry for split in SPLITS for entry in _place_split(shards, split, out)]
+    kept = corpus_columns(parts).kept
+    for name in kept:
+        if kept[name] == "json" and any(
+            each.columns.get(name) not in (None, "null", "json") for each in parts
+        ):
+            out.warn(
+                f"the kept column {name} has values of several types, so each is stored as JSON"
+            )
+    listed = [entry for split in SPLITS for entry in _place_split(shards, split, kept, out)]
     lines = (json.dumps(to_json(each), ensure_ascii=False) for each in first_examples(shards))
     write_text(out.folder / EXAMPLES_FILE, "".join(f"{line}\n" for line in lines))
     out.describe(
@@ -71,11 +87,21 @@ def clean(raw_folder: Path, settings: Clean, out: Output) -> str:
     )
 
 
-def _place_split(shards: list[CleanShard], split: str, out: Output) -> list[ShardEntry]:
+def _place_split(
+    shards: list[CleanShard], split: str, kept: dict[str, Kind], out: Output
+) -> list[ShardEntry]:
     entries: list[ShardEntry] = []
-    for source, _, written in shards:
-        if amount := written.result.splits.get(split):
+    for raw, _, written in shards:
+        if labels := written.result.splits.get(split):
             file = f"{split}-{len(entries):05d}.parquet"
             out.place(written, f"{split}.parquet", file)
-            entries.append(ShardEntry(**asdict(amount), file=file, source=source))
+            entries.append(
+                ShardEntry(
+                    **vars(total(Amount, labels.values())),
+                    labels=labels if raw.labels else None,
+                    columns=kept or None,
+                    file=file,
+                    source=raw.source,
+                )
+            )
     return entries

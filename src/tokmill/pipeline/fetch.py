@@ -1,14 +1,16 @@
 """fetch: a corpus's sources, as raw Parquet shards."""
 
 import json
-from dataclasses import asdict
+from collections import defaultdict
 from pathlib import Path
 
 from tokmill.core.errors import TokmillError
 from tokmill.core.hub import CommitOf, pinned_commits
 from tokmill.core.phrases import plural, size
 from tokmill.core.records import Json, total
+from tokmill.corpus.fetching import by_label, shared_names, warnings
 from tokmill.corpus.raw import REJECTS, read_piece
+from tokmill.corpus.readers.records import FILTERED
 from tokmill.corpus.shards import Fetched, RawFigures, ShardEntry
 from tokmill.corpus.sources.locate import Located, Surroundings, locate
 from tokmill.corpus.sources.settings import FetchEntry, Source
@@ -23,12 +25,8 @@ from tokmill.pipeline.under_dvc import check_pin
 __all__ = ["FetchEntry", "Params", "fetch", "output", "pinned_commits", "run_stage"]
 
 
-NOTHING = Fetched(dropped={"rejected": 0, "unsampled": 0})
-
-
 def recorded(sources: list[Source]) -> Json:
-    """The settings for a manifest. A local path differs between machines, and is private."""
-    return {"sources": [source.plain("path") for source in sources]}
+    return {"sources": [source.recorded for source in sources]}
 
 
 def fetch(sources: list[Source], out: Output, commit_of: CommitOf) -> str:
@@ -38,30 +36,36 @@ def fetch(sources: list[Source], out: Output, commit_of: CommitOf) -> str:
             located.append(found := locate(source, around))
         _check_pin(source, found, out.name, index)
     shards: list[ShardEntry] = []
-    read: dict[str, list[Fetched]] = {source.label: [] for source in sources}
-    for source, (files, _) in zip(sources, located, strict=True):
-        for part in read_source(source, files, out.work):
-            read[source.label].append(part.saved.result.counts)
-            _place_shards(part, source.label, shards, out)
+    read: dict[str, list[Fetched]] = defaultdict(list)
+    told = list(dict.fromkeys(shared_names(sources)))
+    for index, (source, (files, _)) in enumerate(zip(sources, located, strict=True)):
+        with in_params(f"corpora.{out.name}.sources[{index}]"):
+            parts = read_source(source, files, out.work)
+            for label, counts in by_label(source, parts).items():
+                read[label].append(counts)
+        told += warnings(source, parts)
+        for part in parts:
+            _place_shards(part, source, shards, out)
             _gather_rejects(part, source.label, out.folder)
 
-    by_source = {label: total(Fetched, [NOTHING, *parts]) for label, parts in read.items()}
+    by_source = {label: total(Fetched, parts) for label, parts in read.items()}
     whole = total(Fetched, by_source.values())
     if not whole.kept:
         raise TokmillError(f"corpora.{out.name}: {_why_empty(whole, out.folder)}")
-    out.warn(
-        *(f"source {name} gave no documents" for name in by_source if not by_source[name].kept)
-    )
+    out.warn(*told)
     if rejected := whole.dropped["rejected"]:
         out.warn(f"{plural(rejected, 'broken record')} set aside in {REJECTS}")
-    figures = RawFigures(**asdict(whole), by_source=by_source, shards=shards)
+    figures = RawFigures(**vars(whole), by_source=by_source, shards=shards)
     out.describe(recorded(sources), figures, sources=[each.provenance for each in located])
+    labels = ""
+    if any(source.source_field for source in sources):
+        labels = f", with {plural(sum(bool(each.kept) for each in by_source.values()), 'label')}"
     notes = whole.dropped | {"repaired": whole.repaired}
     return (
         f"{out.label}: {plural(whole.kept, 'document')} ({size(whole.bytes)}) from "
         f"{plural(sum(len(each.files) for each in located), 'file')} in "
-        f"{plural(len(shards), 'shard')}"
-        + "".join(f", {count:,} {what}" for what, count in notes.items() if count)
+        f"{plural(len(shards), 'shard')}{labels}"
+        + "".join(f", {count:,} {what.replace('_', ' ')}" for what, count in notes.items() if count)
         + out.reuse(read_piece)
     )
 
@@ -77,11 +81,16 @@ def _check_pin(source: Source, found: Located, corpus: str, index: int) -> None:
     check_pin(what, found.provenance.hash, lambda pins: pins["corpora"][corpus][index]["hash"])
 
 
-def _place_shards(part: Part, source: str, shards: list[ShardEntry], out: Output) -> None:
-    for name, amount in part.saved.result.shards.items():
+def _place_shards(part: Part, source: Source, shards: list[ShardEntry], out: Output) -> None:
+    for name, contents in part.saved.result.shards.items():
         file, before = f"part-{len(shards):05d}.parquet", part.lines_before or None
         out.place(part.saved, name, file)
-        shards.append(ShardEntry(**asdict(amount), file=file, source=source, lines_before=before))
+        use = None if source.use == "train" else source.use
+        shards.append(
+            ShardEntry(
+                **vars(contents), file=file, source=source.label, use=use, lines_before=before
+            )
+        )
 
 
 def _gather_rejects(part: Part, source: str, folder: Path) -> None:
@@ -94,6 +103,8 @@ def _gather_rejects(part: Part, source: str, folder: Path) -> None:
 
 
 def _why_empty(whole: Fetched, folder: Path) -> str:
+    if whole.dropped.get(FILTERED) and not whole.dropped["unsampled"]:
+        return f"where keeps none of the {plural(whole.read, 'row')}; check its values"
     if whole.dropped["unsampled"]:
         return f"sample keeps none of the {plural(whole.read, 'row')}; raise it"
     if whole.dropped["rejected"]:

@@ -26,6 +26,10 @@ class Corpus(Settings):
     clean: Clean = Field(default_factory=Clean)
     """What is repaired, dropped and held out."""
 
+    @property
+    def has_own_heldout(self) -> bool:
+        return any(source.use == "heldout" for source in self.sources)
+
 
 class Project(Settings):
     """A tokmill pipeline. Each section maps names to entries, and may be left out."""

@@ -25,6 +25,9 @@ def load_project(params: Params | None = None) -> Project:
     _check_names(params)
     with in_params(""):
         project = validate(params.data, Project)
+    for name, corpus in project.corpora.items():
+        if all(source.use != "train" for source in corpus.sources):
+            raise mistake(f"corpora.{name}", "every source is held out; add one to train on")
     _check_models(project)
     for section, check in (
         ("extend", _check_extension),
@@ -86,7 +89,10 @@ def _check_models(project: Project) -> None:
 def _check_words(project: Project, entry: FromWords) -> None:
     corpus = entry.words.corpus
     _refer("corpus", corpus, project.corpora, "corpora")
-    labels = dict.fromkeys(each.label for each in project.corpora[corpus].sources)
+    sources = project.corpora[corpus].sources
+    if any(each.source_field for each in sources):
+        return  # the labels are not known before fetch
+    labels = dict.fromkeys(each.label for each in sources)
     for label in entry.words.weights:
         _refer("weights", label, labels, f"{corpus}.sources")
 
@@ -123,7 +129,8 @@ def _check_comparison(project: Project, name: str) -> None:
     _refer("corpus", comparison.corpus, project.corpora, "corpora")
     for each in comparison.tokenizers:
         _refer("tokenizers", each, project.tokenizers, "tokenizers")
-    if not project.corpora[comparison.corpus].clean.holdout:
+    corpus = project.corpora[comparison.corpus]
+    if not (corpus.clean.holdout or corpus.has_own_heldout):
         raise SettingError(
             "corpus", f"{comparison.corpus} holds no text out; raise its clean.holdout"
         )

@@ -56,7 +56,7 @@ def _ratio(top: float, bottom: float) -> float:
 
 def measure(encoder: Encoder, sample: Sample) -> Measured:
     size, batches = encoder.model.size, sample.batches
-    encoder.check(batches[0], "held-out text")
+    encoder.check(batches[0], sample.where)
     by_source = {name: _frequencies(encoder, each, size) for name, each in sample.by_source.items()}
     counts = np.sum(list(by_source.values()), axis=0)
     length, tokens, unknown = size_of(batches), int(counts.sum()), encoder.model.unknown_id

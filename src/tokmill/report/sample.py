@@ -8,10 +8,11 @@ import numpy as np
 from tokmill.core.manifest import Artifact
 from tokmill.core.spans import Texts
 from tokmill.corpus.documents import drawn
-from tokmill.corpus.shards import CleanFigures, shards_of
+from tokmill.corpus.shards import CleanFigures, first_origin, shards_of
 from tokmill.words.dfa import compile_dfa
 from tokmill.words.pattern import parse
 from tokmill.words.scan import scan
+from tokmill.words.splitter import Where
 
 SCRIPTS = (
     "Latin", "Cyrillic", "Greek", "Arabic", "Hebrew", "Devanagari", "Bengali", "Tamil", "Telugu",
@@ -30,6 +31,7 @@ class Sample(NamedTuple):
     by_script: dict[str, list[Texts]]  # stretches of words in one writing system
     words: int  # as spaces part them
     training: list[Texts]
+    where: Where
 
     @property
     def batches(self) -> list[Texts]:
@@ -46,9 +48,9 @@ def _draw(corpus: Artifact[CleanFigures], split: str, limit: int) -> Iterator[tu
         shards = shards[:: -(-len(shards) // MAX_SHARDS)]
     share = limit / max(1, sum(shard.amount.bytes for shard in shards))
     for shard in shards:
-        for texts in shard.texts():
+        for label, texts in shard.texts_by_label():
             if len((batch := drawn(texts, share)).data):
-                yield shard.source, batch
+                yield label, batch
 
 
 def _matches(regex: str, batches: list[Texts]) -> list[Texts]:
@@ -76,4 +78,5 @@ def draw_sample(corpus: Artifact[CleanFigures], limit: int) -> Sample:
         },
         sum(each.size for each in _matches(r"\S+", batches)),
         [batch for _, batch in _draw(corpus, "train", 5 * limit)],
+        lambda text: first_origin(shards_of(corpus, "heldout"), text),
     )

@@ -20,18 +20,27 @@ def count_shards(
     shards: list[Shard], words: Words, rules: WordRules, slow: bool, work: Work
 ) -> tuple[list[Saved[Totals]], CountFigures]:
     """The tasks that hold the files of counts, and their figures. If `slow`, the library splits."""
-    shards = [each for each in shards if words.weights.get(each.source, 1)]
-    share = words.share_of(sum(shard.amount.bytes for shard in shards))
+    amounts = [pair for each in shards for pair in each.by_label.items()]
+    share = words.share_of(
+        sum(each.bytes for label, each in amounts if words.weights.get(label, 1))
+    )
+    shards = [
+        each for each in shards if any(words.weights.get(label, 1) for label in each.by_label)
+    ]
     if slow and share == 1:
         check_shards(shards)
     counted = work.run(count_shard, [(each, rules, share, slow) for each in shards], holds_gil=slow)
     runs: list[Run] = []
     volumes: dict[str, list[Volume]] = {}
-    for shard, saved in zip(shards, counted, strict=True):
-        weight = words.weights.get(shard.source, 1)
-        runs += [Run(saved.stored(), str(index), weight) for index in range(saved.result.runs)]
-        volumes.setdefault(shard.source, []).append(saved.result.volume)
-    ranges = bucket_ranges(sum(saved.result.volume.bytes for saved in counted))
+    for saved in counted:
+        stored = saved.stored()
+        for index, label in enumerate(saved.result.runs):
+            if weight := words.weights.get(label, 1):
+                runs.append(Run(stored, str(index), weight))
+        for label, volume in saved.result.volumes.items():
+            if words.weights.get(label, 1):
+                volumes.setdefault(label, []).append(volume)
+    ranges = bucket_ranges(sum(volume.bytes for each in volumes.values() for volume in each))
     added = work.run(add_counts, [(runs, buckets, words.min_count) for buckets in ranges])
     by_source = {label: total(Volume, each) for label, each in volumes.items()}
     return added, total(Totals, (each.result for each in added)).figures(rules, by_source)

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +19,7 @@ from tokmill.corpus.shards import Shard, open_writer
 from tokmill.words.counts import SCHEMA, Counts, Volume, WordGroup
 from tokmill.words.rules import WordRules
 from tokmill.words.runs import BUCKETS, Counted, Run, add_up, by_bucket, over_budget, write_run
-from tokmill.words.splitter import check_words, fast_splitter, library_splitter
+from tokmill.words.splitter import Where, check_words, fast_splitter, library_splitter
 from tokmill.words.table import WordCounter
 from tokmill.words.totals import Totals
 
@@ -30,7 +31,7 @@ GROUPS_PER_FILE = 8
 class _Tallier:
     """Splits batches of text into a counter, and checks the first batch against the library."""
 
-    def __init__(self, rules: WordRules, slow: bool, where: str) -> None:
+    def __init__(self, rules: WordRules, slow: bool, where: Where) -> None:
         self.library = library_splitter(rules)
         self.split = self.library if slow else fast_splitter(rules)
         self.checked, self.where = slow, where
@@ -51,7 +52,7 @@ def count_texts(batches: Iterable[Texts], rules: WordRules, min_count: int, slow
 
     def add(texts: Texts) -> Volume:
         if (thread := threading.get_ident()) not in by_thread:
-            by_thread[thread] = _Tallier(rules, slow, "texts")
+            by_thread[thread] = _Tallier(rules, slow, lambda text: "texts")
         return by_thread[thread].add(texts)
 
     volume = total(Volume, in_threads(add, batches))
@@ -71,22 +72,30 @@ def _totals(counter: WordCounter, min_count: int) -> Totals:
 
 @dataclass(frozen=True)
 class CountedShard:
-    runs: int  # named by their numbers
-    volume: Volume
+    runs: list[str]  # the label of each; their files are named by their numbers
+    volumes: dict[str, Volume]  # by label
 
 
 def count_shard(
     folder: Path, shard: Shard, rules: WordRules, share: float, slow: bool
 ) -> CountedShard:
-    tallier, budget = _Tallier(rules, slow, shard.path.name), machine.memory_per_worker()
-    runs, volumes = 0, []
-    for texts in shard.texts():
-        volumes.append(tallier.add(drawn(texts, share)))
-        if over_budget(tallier.counter, budget):
-            write_run(folder / str(runs), tallier.counter)
-            tallier.counter, runs = WordCounter(), runs + 1
-    write_run(folder / str(runs), tallier.counter)
-    return CountedShard(runs + 1, total(Volume, volumes))
+    tallier, budget = _Tallier(rules, slow, shard.origin_of), machine.memory_per_worker()
+    counted = CountedShard([], {})
+
+    def end_run(label: str) -> None:
+        write_run(folder / str(len(counted.runs)), tallier.counter)
+        counted.runs.append(label)
+        tallier.counter = WordCounter()
+
+    for label, batches in groupby(shard.texts_by_label(), lambda pair: pair[0]):
+        volumes = []
+        for _, texts in batches:
+            volumes.append(tallier.add(drawn(texts, share)))
+            if over_budget(tallier.counter, budget):
+                end_run(label)
+        end_run(label)
+        counted.volumes[label] = total(Volume, volumes)
+    return counted
 
 
 def bucket_ranges(text_bytes: int) -> list[range]:

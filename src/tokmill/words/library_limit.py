@@ -8,7 +8,7 @@ from tokmill.core import machine
 from tokmill.core.errors import TokmillError
 from tokmill.core.phrases import size
 from tokmill.core.spans import Spans
-from tokmill.corpus.documents import MESSAGES
+from tokmill.corpus.columns import MESSAGES
 from tokmill.corpus.shards import Shard
 
 MEMORY_PER_BYTE = 300  # of a document, at the library's peak

@@ -23,6 +23,8 @@ from tokmill.words.scan import add_prefix_space, group_digits, scan
 
 Splitter = Callable[[Spans], Cut]  # not to be shared between threads
 
+Where = Callable[[str], object]  # names the document that starts with a text, for a message
+
 LIBRARY_ONLY = "TOKMILL_ENGINE=library"
 SAMPLE_DOCUMENTS = 3  # of a shard are also run through the library,
 SAMPLE_BYTES = 6000  # each up to this length
@@ -133,15 +135,15 @@ def sample_of(documents: Spans) -> Texts:
     return Texts.from_strings(each.decode(errors="ignore") for each in short.to_bytes())
 
 
-def disagreement(where: object, what: str, text: str) -> TokmillError:
+def disagreement(where: Where, what: str, text: str) -> TokmillError:
     return TokmillError(
-        f"{where}: tokmill and the tokenizers library give different {what} for the document "
+        f"{where(text)}: tokmill and the tokenizers library give different {what} for the text "
         f"that starts {text[:40]!r}\n  this is a bug in tokmill: please report it, and until "
         "then set TOKMILL_ENGINE=library"
     )
 
 
-def check_words(fast: Splitter, library: Splitter, documents: Spans, where: object) -> None:
+def check_words(fast: Splitter, library: Splitter, documents: Spans, where: Where) -> None:
     sample = sample_of(documents)
     for index, text in enumerate(sample.to_text()):
         one = sample.select(slice(index, index + 1))

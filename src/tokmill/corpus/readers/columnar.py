@@ -10,15 +10,11 @@ import pyarrow.parquet as pq
 
 from tokmill.core.arrays import view_strings
 from tokmill.core.errors import first_line, raise_if_exhausted
-from tokmill.corpus.readers.records import (
-    Broken,
-    Records,
-    UnreadableError,
-    from_record,
-    match_name,
-    no_field,
-    wanted_fields,
-)
+from tokmill.corpus.readers.arrow_values import converter
+from tokmill.corpus.readers.conversations import LISTS
+from tokmill.corpus.readers.fields import from_record, needed, no_field, table_notes
+from tokmill.corpus.readers.lookup import match_name
+from tokmill.corpus.readers.records import Broken, Records, UnreadableError
 from tokmill.corpus.readers.settings import Reading
 from tokmill.corpus.readers.streams import Opened, seekable
 
@@ -38,27 +34,30 @@ def decoding(kind: str) -> Iterator[None]:
         ) from None
 
 
+def _path(schema: pa.Schema, field: str) -> list[str]:
+    """Where a field lies, as far as that leads through structs; empty if it is not there."""
+    path, level = [], schema
+    for part in [field] if match_name(field, schema.names) else field.split("."):
+        if (name := match_name(part, [each.name for each in level])) is None:
+            break
+        path.append(name)
+        level = level.field(name).type
+        if not pa.types.is_struct(level):
+            break
+    return path
+
+
 def _columns(schema: pa.Schema, reading: Reading) -> list[list[str]]:
-    """The paths of the wanted fields, through structs."""
-    paths = []
-    for field in wanted_fields(reading):
-        parts = [field] if match_name(field, schema.names) else field.split(".")
-        path, level = [], schema
-        for part in parts:
-            if (name := match_name(part, [each.name for each in level])) is None:
-                break
-            path.append(name)
-            level = level.field(name).type
-            if not pa.types.is_struct(level):
-                break
-        if path:
-            paths.append(path)
-    if not paths:
+    def may_be_messages(field: str) -> bool:
+        path = _path(schema, field)
+        return field.lower() in LISTS or bool(
+            path and pa.types.is_nested(schema.field(path[0]).type)
+        )
+
+    wanted = needed(reading.text_only, schema.names, may_be_messages)
+    if not any(_path(schema, field) for field in wanted):
         raise UnreadableError(no_field(reading, schema.names))
-    holds_messages = any(pa.types.is_nested(schema.field(path[0]).type) for path in paths)
-    if holds_messages and "tools" in schema.names:
-        paths.append(["tools"])
-    return paths
+    return [path for field in wanted + reading.side_fields if (path := _path(schema, field))]
 
 
 def _rows_that_fit(usual: int, sample: pa.RecordBatch | None) -> int:
@@ -86,9 +85,13 @@ def _records(batches: Iterator[pa.RecordBatch], reading: Reading, row: int) -> R
             records: list[Any] = batch.to_pylist()
         except UnicodeDecodeError:
             records = [_one_record(batch.slice(index, 1)) for index in range(len(batch))]
+        convert = converter(batch.schema)
         for record in records:
             row += 1
-            yield row, record if isinstance(record, Broken) else from_record(record, reading)
+            yield (
+                row,
+                record if isinstance(record, Broken) else from_record(convert(record), reading),
+            )
 
 
 def _one_record(batch: pa.RecordBatch) -> Any:
@@ -106,7 +109,8 @@ def read_parquet(file: Opened, reading: Reading) -> Records:
 def read_row_groups(stream: IO[bytes], reading: Reading, groups: range | None) -> Records:
     with decoding("Parquet"):
         file = pq.ParquetFile(stream, **BUFFERED)
-        columns = [".".join(path) for path in _columns(file.schema_arrow, reading)]
+        columns = [*dict.fromkeys(map(".".join, _columns(file.schema_arrow, reading)))]
+        yield from table_notes(file.schema_arrow.names, reading)
         leaves = [file.schema.column(index).path for index in range(file.metadata.num_columns)]
         coded = pq.ParquetFile(stream, metadata=file.metadata, read_dictionary=leaves, **BUFFERED)
         groups = range(file.num_row_groups) if groups is None else groups
@@ -137,11 +141,12 @@ def read_arrow(file: Opened, reading: Reading) -> Records:
 
 
 def read_batches(batches: Iterable[pa.RecordBatch], reading: Reading) -> Records:
-    def slices() -> Iterator[pa.RecordBatch]:
-        for batch in batches:
-            batch = batch.select([path[0] for path in _columns(batch.schema, reading)])
-            rows = _rows_that_fit(batch.nbytes // (len(batch) or 1), batch)
-            for start in range(0, len(batch), rows):
-                yield batch.slice(start, rows)
-
-    return _records(slices(), reading, 0)
+    row = 0
+    for index, whole in enumerate(batches):
+        if index == 0:
+            yield from table_notes(whole.schema.names, reading)
+        batch = whole.select([*dict.fromkeys(path[0] for path in _columns(whole.schema, reading))])
+        rows = _rows_that_fit(batch.nbytes // (len(batch) or 1), batch)
+        slices = (batch.slice(start, rows) for start in range(0, len(batch), rows))
+        yield from _records(slices, reading, row)
+        row += len(batch)

@@ -4,18 +4,14 @@ import codecs
 import json
 import re
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from itertools import accumulate
 from typing import Any
 
 from tokmill.core.records import MAX_DEPTH, allow_depth
-from tokmill.corpus.readers.records import (
-    Broken,
-    Content,
-    Records,
-    from_record,
-    too_large,
-    wanted_fields,
-)
+from tokmill.corpus.readers.conversations import ANCHORS
+from tokmill.corpus.readers.fields import from_record, side_row
+from tokmill.corpus.readers.records import Broken, Content, Records, Row, too_large
 from tokmill.corpus.readers.settings import Reading
 from tokmill.corpus.readers.streams import NOT_UTF8
 
@@ -36,7 +32,7 @@ def too_deep(text: str) -> bool:
 
 
 def read_lines(lines: Iterable[bytes], reading: Reading) -> Records:
-    quick = _quick_reader(wanted_fields(reading)[0])
+    quick = _quick_reader(reading)
     for number, line in enumerate(lines, 1):
         if len(line) > reading.max_document_size + 1:
             yield number, too_large(reading, line)
@@ -46,30 +42,53 @@ def read_lines(lines: Iterable[bytes], reading: Reading) -> Records:
             yield number, _read_with_care(line, reading)
 
 
-def _quick_reader(field: str) -> Callable[[bytes], str | None]:
-    """Gives the field if it is plainly a string; every other line takes the careful way."""
+def _quick_reader(reading: Reading) -> Callable[[bytes], str | Row | None]:
+    """For a record whose text is plainly one string. Any other gives None."""
     try:
         import simdjson
     except ImportError:  # it has no wheels for the newest Pythons
         return lambda line: None
-    parse = simdjson.Parser().parse
-    path = field.split(".")
+    if reading.conversation or len(reading.fields) > 1:
+        return lambda line: None
+    parse, field = simdjson.Parser().parse, (reading.fields or ["text"])[0]
+    path, beside = field.split("."), {name: name.split(".") for name in reading.side_fields}
 
-    def read(line: bytes) -> str | None:
+    @lru_cache(256)
+    def is_plain(keys: tuple[str, ...]) -> bool:
+        """Of two equal keys, simdjson takes the first; and messages may stand beside a text."""
+        talks = not reading.field and any(key.strip().casefold() in ANCHORS for key in keys)
+        return len(set(keys)) == len(keys) and not talks
+
+    def read(line: bytes) -> str | Row | None:
         try:
-            value: Any = parse(line)
-            for key in path:
-                keys = list(value.keys())
-                if keys.count(key) != 1:  # of two, simdjson takes the first
-                    return None
-                if len(path) > 1 and "." in "".join(keys):  # a key `a.b` goes before `a`, then `b`
-                    return None
-                value = value[key]
+            record = parse(line)
+            if not is_plain(keys := tuple(record.keys())):
+                return None
+            text = _scalar(record, keys, path)
+            if not (text and type(text) is str) or (field != "text" and text.lstrip()[:1] == "["):
+                return None  # messages as JSON, perhaps
+            if not beside:
+                return text
+            values = {name: _scalar(record, keys, each) for name, each in beside.items()}
+            return side_row(values, reading, text)
         except (ValueError, RuntimeError, AttributeError, KeyError):
             return None
-        return value if type(value) is str else None
 
     return read
+
+
+def _scalar(record: Any, keys: tuple[str, ...], path: list[str]) -> Any:
+    """Raises KeyError wherever `lookup` might find something else."""
+    for key in path[:-1]:
+        if key not in keys or "." in "".join(keys):  # a key `a.b` goes before `a`, then `b`
+            raise KeyError
+        record = record[key]
+        if len(set(keys := tuple(record.keys()))) < len(keys):
+            raise KeyError
+    value = record[path[-1]]
+    if not (value is None or type(value) in (str, int, float, bool)):
+        raise KeyError
+    return value
 
 
 def _read_with_care(line: bytes, reading: Reading) -> Content:

@@ -1,110 +1,127 @@
-"""A JSON array, or JSON objects that span lines, read one record at a time.
+"""JSON in any layout: on lines, in an array, pretty-printed, or inside one object."""
 
-Python's own decoder parses each record, from a window on the text. The streaming libraries refuse
-a whole file over half an emoji (json-stream) or a NaN in an unused field (ijson).
-"""
-
-import codecs
-import json
 import re
 from collections.abc import Iterator
+from itertools import chain
 from typing import IO, Any
 
 from tokmill.corpus.readers import streams
-from tokmill.corpus.readers.json_lines import DECODER, TOO_DEEP, read_lines, too_deep
-from tokmill.corpus.readers.records import Broken, Records, UnreadableError, from_record, too_large
+from tokmill.corpus.readers.fields import anchors, from_record
+from tokmill.corpus.readers.json_layouts import Search, anywhere, at_path, has_columns
+from tokmill.corpus.readers.json_lines import DECODER, read_lines, too_deep
+from tokmill.corpus.readers.json_scanner import Large, Scanner
+from tokmill.corpus.readers.lookup import lookup, match_name
+from tokmill.corpus.readers.records import Broken, Records, UnreadableError, too_large
 from tokmill.corpus.readers.settings import Reading
-from tokmill.corpus.readers.streams import BLOCK, NOT_UTF8, Opened
+from tokmill.corpus.readers.streams import Opened
 
-_SPACE = re.compile(r"[ \t\r\n\ufeff]*")
+# How an object starts that is spread over lines. The last is `{"data": [`, then a record a line.
+_SPREAD = rb'\{\s*\n|\{[^\n]*[,{[]\s*\n\s+["{]|\{[^\n]*\[\s*\n\{[^\n]*(,\s*\n|\n\s*\])'
+COMPANIONS = ["input", "output", "completion", "response", "rejected", "system", "tools"]
 
 
 def is_json_lines(head: bytes) -> bool:
     """Whether a file that starts so has one record on each line."""
     start = head.lstrip().replace(b"\r", b"\n")
-    return not start.startswith(b"[") and not re.match(rb'\{\s*\n|\{[^\n]*[,{[]\s*\n\s+"', start)
+    return not start.startswith(b"[") and not re.match(_SPREAD, start)
 
 
-class _Scanner:
-    """A window on the text that grows until it holds the next value."""
-
-    def __init__(self, stream: IO[bytes], reading: Reading) -> None:
-        self.stream, self.reading = stream, reading
-        self.decoder = codecs.getincrementaldecoder("utf-8")()
-        self.text, self.at, self.line = "", 0, 1
-
-    def fail(self, reason: str, lines_on: int = 0) -> UnreadableError:
-        return UnreadableError(reason, self.line + lines_on)
-
-    def fill(self) -> bool:
-        block = self.stream.read(max(BLOCK, len(self.text) - self.at))
-        try:
-            self.text, self.at = self.text[self.at :] + self.decoder.decode(block, not block), 0
-        except UnicodeDecodeError:
-            raise self.fail(NOT_UTF8) from None
-        return bool(block)
-
-    def move_to(self, end: int) -> None:
-        self.line += self.text.count("\n", self.at, end)
-        self.at = end
-
-    def next_character(self) -> str:
-        """Skip spaces and look at what follows: nothing, at the end of the file."""
-        while True:
-            self.move_to(space.end() if (space := _SPACE.match(self.text, self.at)) else self.at)
-            if self.at < len(self.text) or not self.fill():
-                return self.text[self.at : self.at + 1]
-
-    def value(self) -> Any:
-        while True:
-            try:
-                value, end = DECODER.raw_decode(self.text, self.at)
-            except (json.JSONDecodeError, RecursionError) as error:
-                if too_deep(self.text[self.at :]):
-                    raise self.fail(TOO_DEEP) from None
-                if isinstance(error, json.JSONDecodeError):
-                    self._read_on(error)
-                continue
-            if too_deep(self.text[self.at : end]):
-                raise self.fail(TOO_DEEP)
-            self.move_to(end)
-            return value
-
-    def _read_on(self, error: json.JSONDecodeError) -> None:
-        """Widen the window if its end may be the cause of the error."""
-        lines_on = self.text.count("\n", self.at, error.pos)
-        if error.pos > len(self.text) - 12 or error.msg.startswith("Unterminated"):
-            if len(self.text) - self.at > self.reading.max_document_size:
-                raise self.fail(too_large(self.reading, "").reason)
-            if self.fill():
-                return
-        raise self.fail(f"not valid JSON ({error.msg}); mend the file", lines_on)
+def read_jsonl(file: Opened, reading: Reading) -> Records:
+    return read_json(file, reading, long_line_is_record=True)
 
 
-def read_json(file: Opened, reading: Reading) -> Records:
-    """Any layout, whatever the extension says."""
+def read_json(file: Opened, reading: Reading, long_line_is_record: bool = False) -> Records:
+    """Whatever the extension says, it tells only what a line is that is too long to be a record."""
     head, stream = file
-    if is_json_lines(head):
+    if is_json_lines(head) and not reading.records:
         stream = streams.with_newlines(stream) if streams.has_lone_returns(head) else stream
-        yield from read_lines(streams.lines(stream, reading.max_document_size), reading)
-        return
-    for number, (line, value) in enumerate(json_values(stream, reading), 1):
+        first = stream.readline(reading.max_document_size + 2)
+        after, rest = streams.peek(stream)
+        if len(first) > reading.max_document_size + 1:
+            is_lines = long_line_is_record
+        else:
+            is_lines = bool(after.strip()) or not _is_wrapper(first, reading)
+        stream = streams.joined(first, rest)
+        if is_lines:
+            yield from read_lines(streams.lines(stream, reading.max_document_size), reading)
+            return
+    for number, (line, value) in enumerate(json_values(stream, reading, search_for(reading)), 1):
+        if isinstance(value, Large):
+            raise UnreadableError(too_large(reading, "").reason, line)
         content = from_record(value, reading)
-        yield number, content._replace(line=line) if isinstance(content, Broken) else content
+        yield (
+            number,
+            content._replace(line=line or None) if isinstance(content, Broken) else content,
+        )
 
 
-def json_values(stream: IO[bytes], reading: Reading) -> Iterator[tuple[int, Any]]:
-    """After a syntax error nothing shows where the next record starts, so it is never skipped."""
-    scanner = _Scanner(stream, reading)
+def _is_wrapper(line: bytes, reading: Reading) -> bool:
+    try:
+        value = None if too_deep(text := line.decode()) else DECODER.decode(text)
+    except ValueError:
+        return False
+    search = search_for(reading)
+    return isinstance(value, dict) and not search.is_record(value) and any(anywhere(value, search))
+
+
+def search_for(reading: Reading) -> Search:
+    text_only = reading.text_only
+    text = [*anchors(reading), *(name.partition(".")[0] for name in anchors(reading))]
+    if not (reading.field or reading.conversation):
+        text += COMPANIONS
+    used = text + [each for name in reading.side_fields for each in (name, name.partition(".")[0])]
+
+    def is_record(value: Any) -> bool:
+        if not isinstance(value, dict) or has_columns(value):
+            return False
+        return not isinstance(from_record(value, text_only), Broken)
+
+    return Search(
+        is_record,
+        lambda key: match_name(key, set(text)) is not None,
+        lambda key: match_name(key, set(used)) is not None,
+    )
+
+
+def json_values(stream: IO[bytes], reading: Reading, search: Search) -> Iterator[tuple[int, Any]]:
+    """Each record, after its line, or 0 if that is not known.
+
+    After a syntax error nothing shows where the next record starts, so it is never skipped.
+    """
+    scanner, is_first = Scanner(stream, reading), True
     while character := scanner.next_character():
-        if character != "[":
-            yield scanner.line, scanner.value()
-            continue
-        scanner.at += 1
-        while scanner.next_character() != "]":
-            yield scanner.line, scanner.value()
-            if (character := scanner.next_character()) == ",":
-                scanner.at += 1
-            elif character != "]":
-                raise scanner.fail("the JSON array is cut off or lacks a comma; mend the file")
-        scanner.at += 1
+        line = scanner.line
+        if reading.records:
+            yield from _named(scanner.value_or_large(), reading.records, search)
+        elif character == "[":
+            yield from ((scanner.entry_line, each) for _, each in scanner.entries())
+        elif isinstance(value := scanner.value_or_large(), Large) or (
+            is_first and not scanner.next_character() and not search.is_record(value)
+        ):
+            yield from _found(value, search, line)
+        else:
+            yield line, value
+        is_first = False
+
+
+def _named(value: Any, path: str, search: Search) -> Iterator[tuple[int, Any]]:
+    found = at_path(value, path.split("."), search)
+    if (first := next(found, None)) is not None:
+        yield from ((0, record) for _, record in chain([first], found))
+    elif isinstance(value, Large) or lookup(value, path) not in ([], {}):
+        raise UnreadableError(f"there are no records at {path}; correct records")
+
+
+def _found(value: Any, search: Search, line: int) -> Iterator[tuple[int, Any]]:
+    """With no records in it, the value stands as a record, and will be a broken one."""
+    known = None
+    for place, record in anywhere(value, search):
+        if known is not None and place != known:
+            raise UnreadableError(
+                f"there are records at {known or 'the top'} and at {place or 'the top'}; "
+                "name one under records, and give the other a source of its own if it is wanted"
+            )
+        known = place
+        yield 0, record
+    if known is None:
+        yield line, value

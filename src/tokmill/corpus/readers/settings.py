@@ -1,11 +1,13 @@
 """The settings that readers follow."""
 
 import codecs
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from tokmill.core.settings import Separator, Settings, Share, Size
+from tokmill.core.globs import glob_pattern
+from tokmill.core.settings import Separator, Settings, Share, Size, one_or_many
+from tokmill.corpus.readers.where import Condition
 
 MAX_SIZE = 1_000_000_000  # a shard plus one document must fit Arrow's 32-bit offsets
 
@@ -27,14 +29,85 @@ def _documents(value: object) -> object:
     raise ValueError(f"expected file, line, paragraph or {{separator: ...}}, not {value!r}")
 
 
+def _name(value: object) -> object:
+    if type(value) is int and value < 1:
+        raise ValueError("columns are numbered from 1")
+    return str(value) if type(value) is int else value
+
+
+def _field(value: object) -> object:
+    """One name stays one name, as manifests have always had it."""
+    names = [*map(_name, value)] if isinstance(value, list) else [_name(value)]
+    if value is not None and not (names and all(isinstance(each, str) for each in names)):
+        raise ValueError(f"expected a field's name or a list of them, not {value!r}")
+    return names if len(names) > 1 else names[0]
+
+
+Name = Annotated[str, BeforeValidator(_name, json_schema_input_type=str | int)]
+Names = Annotated[list[Name], one_or_many(str | int)]
+
+
+class Turns(Settings):
+    """Which fields make a conversation. Each may be a list of fields, joined by a blank line."""
+
+    system: Names = []
+    """The system prompt."""
+    user: Names = []
+    """The question: a text, or earlier messages, none of which is learned."""
+    assistant: Names = []
+    """The answer: a text, or messages."""
+    messages: Names = []
+    """A list of messages, in place of `user` and `assistant`."""
+    chosen: Names = []
+    """The better answer of a preference pair."""
+    rejected: Names = []
+    """The worse answer of that pair."""
+    tools: Names = []
+    """The tools that the assistant may call, as JSON."""
+
+    @model_validator(mode="after")
+    def _has_an_answer(self) -> Self:
+        if bool(self.chosen) != bool(self.rejected):
+            raise ValueError("chosen and rejected go together; give both")
+        if self.chosen and self.assistant:
+            raise ValueError("give assistant, or chosen and rejected, but not both")
+        if not (self.assistant or self.messages or self.chosen):
+            raise ValueError("name the answer: give assistant, messages, or chosen and rejected")
+        return self
+
+    @property
+    def names(self) -> list[str]:
+        return [name for role in type(self).model_fields for name in getattr(self, role)]
+
+
 class Reading(Settings):
     """How a file becomes documents: all that shapes a raw shard, but for the file itself."""
 
     format: str = "auto"
     """`auto`, or a name in the table of formats.py."""
-    field: str | None = None
-    """The field or column to read, such as `meta.body`. By default `text`, else
-    `raw_content_lines`, `messages` or `conversations`."""
+    field: Annotated[
+        str | list[str] | None,
+        BeforeValidator(_field, json_schema_input_type=str | int | list[str | int] | None),
+    ] = None
+    """The field or column to read, such as `meta.body`; or several, joined by a blank line. By
+    default `text`, else `raw_content_lines`, else a conversation in a usual shape."""
+    records: Annotated[str, Field(min_length=1)] | None = None
+    """The dotted path to a JSON file's records. Found without this if only one place fits."""
+    header: bool = True
+    """`false` for a CSV or TSV file with no header: a column's name is then its number, from 1."""
+    source_field: Name | None = None
+    """The field that gives each document its label in reports, weights and mixes."""
+    keep_fields: Names = []
+    """Fields to carry into the clean shards, and to show in `tokmill trace`."""
+    where: dict[Name, Condition] = {}
+    """Keep only the records whose fields have a value, one of a list, or a number within
+    `{min: ..., max: ...}`."""
+    conversation: Turns | None = None
+    """The fields that make a conversation, if it has none of the usual shapes."""
+    roles: dict[Name, str] = {}
+    """Other names for roles, as in `{bot: assistant}`."""
+    exclude: Annotated[list[str], one_or_many(str)] = []
+    """Globs of file names to leave out, in archives too."""
     documents: Annotated[
         Literal["file", "line", "paragraph"] | Separator, BeforeValidator(_documents)
     ] = "file"
@@ -53,3 +126,31 @@ class Reading(Settings):
     """A larger record is a broken one."""
     shard_size: Annotated[Size, Field(le=MAX_SIZE)] = 32_000_000
     """About how much text goes into a shard, the unit of parallel work and of reuse."""
+    max_expansion: Annotated[int, Field(ge=1)] = 200
+    """Past 100 MB, a zip or tar archive may unpack to at most this many times its size."""
+
+    @model_validator(mode="after")
+    def _one_way_to_the_text(self) -> Self:
+        if self.field and self.conversation:
+            raise ValueError("give field or conversation, but not both")
+        return self
+
+    @property
+    def fields(self) -> list[str]:
+        """Those that `field` names."""
+        return [self.field] if isinstance(self.field, str) else self.field or []
+
+    @property
+    def side_fields(self) -> list[str]:
+        """Those that are read beside the text."""
+        label = [self.source_field] if self.source_field else []
+        return list(dict.fromkeys([*self.where, *label, *self.keep_fields]))
+
+    @property
+    def text_only(self) -> Self:
+        return self.model_copy(update={"where": {}, "source_field": None, "keep_fields": []})
+
+    def wants(self, name: str) -> bool:
+        """Whether a file that the source matches, or a member of an archive, is to be read."""
+        globs = (form for each in self.exclude for form in (each, f"**/{each}", f"**/{each}/**"))
+        return not any(glob_pattern(each).match(name) for each in globs)

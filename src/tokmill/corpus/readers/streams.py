@@ -23,6 +23,7 @@ COMPRESSIONS = {
     "xz": rb"\xfd7zXZ\x00",
 }
 SUFFIXES = {".gz": "gzip", ".zst": "zstd", ".zstd": "zstd", ".bz2": "bz2", ".xz": "xz"}
+_LFS_POINTER = rb"version https://(git-lfs|hawser)\.github\.com/spec/v1\r?\n(oid|ext-)"
 _MARKS = [  # UTF-32's start like UTF-16's, so they come first
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
@@ -56,7 +57,7 @@ class _Blocks(io.RawIOBase):
         return count
 
 
-def _stream(next_block: Callable[[], bytes], first: bytes = b"") -> IO[bytes]:
+def from_blocks(next_block: Callable[[], bytes], first: bytes = b"") -> IO[bytes]:
     return io.BufferedReader(_Blocks(next_block, first), HEAD)
 
 
@@ -64,7 +65,21 @@ def peek(stream: IO[bytes]) -> Opened:
     head = stream.read(HEAD)
     if len(head) < HEAD:
         return Opened(head, io.BytesIO(head))
-    return Opened(head, _stream(lambda: stream.read(BLOCK), head))
+    return Opened(head, from_blocks(lambda: stream.read(BLOCK), head))
+
+
+def joined(first: bytes, rest: IO[bytes]) -> IO[bytes]:
+    return from_blocks(lambda: rest.read(BLOCK), first)
+
+
+def watched(stream: IO[bytes], watch: Callable[[bytes], None]) -> IO[bytes]:
+    """Shows `watch` each block as it is read."""
+
+    def next_block() -> bytes:
+        watch(block := stream.read(BLOCK))
+        return block
+
+    return from_blocks(next_block)
 
 
 def compression(head: bytes) -> str | None:
@@ -72,9 +87,14 @@ def compression(head: bytes) -> str | None:
 
 
 def decompressed(raw: IO[bytes], name: str) -> IO[bytes]:
-    """The content of an archive, with all its frames; or the file, if it is none."""
-    head = raw.read(16)
-    raw.seek(0)
+    """The content of a compressed file, with all its frames; or else the file."""
+    if raw.seekable():
+        head = raw.read(200)
+        raw.seek(0)
+    else:
+        head, raw = peek(raw)
+    if re.match(_LFS_POINTER, head):
+        raise UnreadableError("a Git LFS pointer, not the file itself; run git lfs pull there")
     kind = compression(head)
     if kind is None:
         if len(head) < 10 and name.lower().endswith(tuple(SUFFIXES)):
@@ -102,7 +122,7 @@ def decompressed(raw: IO[bytes], name: str) -> IO[bytes]:
             message = f"this {kind} archive is cut off or damaged ({error}); fetch it again"
             raise UnreadableError(message) from None
 
-    return _stream(next_block)
+    return from_blocks(next_block)
 
 
 def encoding_of(head: bytes, stated: str) -> str:
@@ -120,8 +140,20 @@ def encoding_of(head: bytes, stated: str) -> str:
     return stated
 
 
+def _mark(error: UnicodeError) -> tuple[str, int]:
+    if not isinstance(error, UnicodeDecodeError):
+        raise error
+    return "".join(chr(0xDC00 + byte) for byte in error.object[error.start : error.end]), error.end
+
+
+codecs.register_error("tokmill.mark", _mark)
+
+
 def as_utf8(stream: IO[bytes], stated: str) -> Opened:
-    """A stream as UTF-8 with no byte order mark."""
+    """A stream as UTF-8 with no byte order mark.
+
+    What cannot be decoded becomes invalid UTF-8, so that only its own record is broken.
+    """
     head, stream = peek(stream)
     encoding = encoding_of(head, stated)
     if encoding in ("utf-8", "utf-8-sig"):
@@ -129,19 +161,19 @@ def as_utf8(stream: IO[bytes], stated: str) -> Opened:
             return Opened(head, stream)
         stream.read(len(codecs.BOM_UTF8))
         return peek(stream)
-    decoder = codecs.getincrementaldecoder(encoding)()
+    decoder = codecs.getincrementaldecoder(encoding)("tokmill.mark")
 
     def next_block() -> bytes:
         try:
             while block := stream.read(BLOCK):
                 if text := decoder.decode(block):
-                    return text.encode()
-            return decoder.decode(b"", final=True).encode()
+                    return text.encode(errors="surrogatepass")
+            return decoder.decode(b"", final=True).encode(errors="surrogatepass")
         except UnicodeError as error:
             message = f"not valid {encoding} ({error}); set encoding to the right one"
             raise UnreadableError(message) from None
 
-    return peek(_stream(next_block))
+    return peek(from_blocks(next_block))
 
 
 def with_newlines(stream: IO[bytes]) -> IO[bytes]:
@@ -158,7 +190,7 @@ def with_newlines(stream: IO[bytes]) -> IO[bytes]:
                 return block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
         return b""
 
-    return _stream(next_block)
+    return from_blocks(next_block)
 
 
 def lines(stream: IO[bytes], limit: int) -> Iterator[bytes]:
@@ -192,5 +224,5 @@ def is_binary(head: bytes) -> bool:
     return b"\0" in head
 
 
-NOT_UTF8 = "not valid UTF-8; set encoding (cp1252 is usual for Windows files)"
+NOT_UTF8 = "not valid UTF-8; set encoding"  # encodings.py says more, from the bytes
 BINARY = "a binary file, not text; list it under exclude (or if it is text, set format: txt)"

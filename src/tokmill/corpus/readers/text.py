@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from typing import IO
 
 from tokmill.core.settings import Separator
+from tokmill.corpus.readers.fields import side_row
+from tokmill.corpus.readers.lookup import MISSING
 from tokmill.corpus.readers.records import Broken, Content, Records, too_large
 from tokmill.corpus.readers.settings import Reading
 from tokmill.corpus.readers.streams import BLOCK, NOT_UTF8, Opened, lines, with_newlines
@@ -21,6 +23,7 @@ def read_text(file: Opened, reading: Reading) -> Records:
         parts = enumerate(lines(stream, limit), 1)
     else:
         parts = _whole(stream, limit)
+    beside = side_row(dict.fromkeys(reading.side_fields, MISSING), reading)  # text has no fields
     for line, content in parts:
         document: Content
         try:
@@ -28,6 +31,8 @@ def read_text(file: Opened, reading: Reading) -> Records:
         except UnicodeDecodeError as error:
             line += content.count(b"\n", 0, error.start)
             document = Broken(NOT_UTF8, content)
+        if beside.absent and isinstance(document, str):
+            document = beside._replace(text=document)
         yield line, document
 
 

@@ -1,12 +1,9 @@
-"""An input file, wherever it lies, and the names that a glob matches."""
+"""An input file, wherever it lies."""
 
-import re
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import IO, Literal
-
-from tokmill.core.errors import TokmillError, first_line
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,13 +22,3 @@ class InputFile:
     def open(self) -> AbstractContextManager[IO[bytes]]:
         """Stops if the content is not the one that `hash` stands for."""
         return self.opener(self)
-
-
-def glob_pattern(glob: str) -> re.Pattern[str]:
-    """`*` stays within a folder and `**` crosses folders."""
-    from fsspec.utils import glob_translate
-
-    try:
-        return re.compile(glob_translate(glob))
-    except (ValueError, re.error) as error:
-        raise TokmillError(f"{glob}: not a valid glob ({first_line(error)})") from None

@@ -4,10 +4,13 @@
 read them ourselves, because `load_dataset` falls back to whatever revision it has cached.
 """
 
+import re
+from collections.abc import Iterable
 from typing import IO, Any
 
 from tokmill.core import hub
 from tokmill.core.errors import SettingError, first_line, suggest
+from tokmill.corpus.readers.formats import format_of
 from tokmill.corpus.sources.files import InputFile
 from tokmill.corpus.sources.settings import Source
 
@@ -27,6 +30,13 @@ def list_files(source: Source, commit: str) -> list[InputFile]:
     files = {each.path: each for each in tree if isinstance(each, RepoFile)}
     if "README.md" in files:  # `datasets` takes a failed download for a repo without configs
         hub.download(revision, "README.md")
+    script = f"{revision.repo.rpartition('/')[2]}.py"
+    if script in files and not _has_data(files, source):
+        raise SettingError(
+            "",
+            f"{source.hub} is a loading script ({script}), which tokmill does not run; name the "
+            "files that it downloads under path, or try revision: refs/convert/parquet",
+        )
     try:
         names = hub.ask(revision.key, lambda: _split_files(source, commit))
     except SettingError:
@@ -38,6 +48,14 @@ def list_files(source: Source, commit: str) -> list[InputFile]:
         InputFile(name, files[name].size, files[name].blob_id, "hub", address, name, _open)
         for name in names
     ]
+
+
+def _has_data(names: Iterable[str], source: Source) -> bool:
+    """Beside a script, a text file is a list of addresses, unless the user says how to read it."""
+    if source.model_fields_set & {"format", "documents"}:
+        return True
+    data = (name for name in names if not re.search(r"dataset_infos?\.json$|(^|/)dummy/", name))
+    return any(format_of(name, source) != "txt" for name in data)
 
 
 def _open(file: InputFile) -> IO[bytes]:

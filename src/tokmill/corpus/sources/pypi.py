@@ -13,7 +13,8 @@ from typing import IO
 from tokmill.core.cache import cache_folder
 from tokmill.core.errors import SettingError
 from tokmill.core.files import digest
-from tokmill.corpus.sources.files import InputFile, glob_pattern
+from tokmill.core.globs import glob_pattern
+from tokmill.corpus.sources.files import InputFile
 from tokmill.corpus.sources.settings import Source
 
 _open_wheel = lru_cache(maxsize=4)(zipfile.ZipFile)

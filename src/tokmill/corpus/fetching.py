@@ -1,0 +1,91 @@
+"""Add up what the pieces of a corpus's sources gave, and say what the user should know of it."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from tokmill.core.errors import SettingError
+from tokmill.core.phrases import plural
+from tokmill.core.records import total
+from tokmill.corpus.raw import MAX_LABELS, NO_DROPS, Noted, too_many_labels
+from tokmill.corpus.readers.records import NOT_A_PAGE
+from tokmill.corpus.shards import Fetched
+from tokmill.corpus.sources.settings import Source
+from tokmill.corpus.take import Part
+
+NOTHING = Fetched(dropped=NO_DROPS)
+
+
+def by_label(source: Source, parts: list[Part]) -> dict[str, Fetched]:
+    """Stops if the settings name a field that decides something, and that no record has."""
+    found: dict[str, list[Fetched]] = defaultdict(list)
+    for part in parts:
+        for label, counts in part.saved.result.by_label.items():
+            found[label or source.label].append(counts)
+    labels = {label: total(Fetched, found[label]) for label in sorted(found)}
+    if len(kept := [label for label in labels if labels[label].kept]) > MAX_LABELS:
+        raise too_many_labels(str(source.source_field), kept)
+    for name in _never_found(parts):
+        if name in source.where or name == source.source_field:
+            setting = "where" if name in source.where else "source_field"
+            raise SettingError(setting, f"no record has the field {name}; correct it")
+    return labels or {source.label: NOTHING}
+
+
+def _absent(parts: list[Part]) -> Counter[str]:
+    return sum((Counter(part.saved.result.absent) for part in parts), Counter[str]())
+
+
+def _never_found(parts: list[Part]) -> list[str]:
+    counts = total(
+        Fetched, (each for part in parts for each in part.saved.result.by_label.values())
+    )
+    records = counts.read - counts.dropped.get("rejected", 0) - counts.dropped.get(NOT_A_PAGE, 0)
+    return [name for name, count in _absent(parts).items() if count >= records]
+
+
+def warnings(source: Source, parts: list[Part]) -> Iterator[str]:
+    results, never = [part.saved.result for part in parts], _never_found(parts)
+    if not any(result.shards for result in results):
+        yield f"source {source.label} gave no documents"
+    for name in never:
+        yield f"source {source.label}: no record has the field {name}; correct it"
+    for name, count in _absent(parts).items():
+        if name in source.where and name not in never:
+            lacking = f"{plural(count, 'record')} without it"
+            yield f"source {source.label}: where takes {name} for empty in {lacking}"
+    if source.source_field and (
+        count := sum(each.by_label.get("", NOTHING).kept for each in results)
+    ):
+        lacking = f"{plural(count, 'document')} with no {source.source_field}"
+        yield f"{lacking} got the label {source.label}"
+    is_whole = "documents" not in source.model_fields_set
+    if source.hub and is_whole and any("txt" in result.formats for result in results):
+        yield (
+            f"source {source.label}: each text file is one document, where load_dataset gives a "
+            "row for each line; set documents: line, or documents: file to say that this is meant"
+        )
+    notes: dict[str, Noted] = {}
+    for part in parts:
+        for text, each in part.saved.result.notes.items():
+            first = notes.get(text) or Noted(
+                0, each.file, each.record and each.record + part.lines_before
+            )
+            notes[text] = Noted(first.count + each.count, first.file, first.record)
+    for text, each in notes.items():
+        more = f" (and {each.count - 1:,} more)" if each.count > 1 else ""
+        yield f"{each.file}{f':{each.record}' if each.record else ''}{more}: {text}"
+
+
+def shared_names(sources: list[Source]) -> Iterator[str]:
+    """Warnings about sources that have the same label by accident."""
+    first: dict[str, Source] = {}
+    for source in sources:
+        if source.source_field:
+            continue
+        other = first.setdefault(source.label, source)
+        by_default = not (source.name and other.name)
+        if other is not source and by_default and source.use == other.use:
+            yield (
+                f"two sources are both named {source.label}, and count as one in reports, weights "
+                "and mixes; give each a name (the same one, if that is meant)"
+            )

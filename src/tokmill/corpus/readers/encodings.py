@@ -1,0 +1,72 @@
+"""Say what is wrong with text that cannot be decoded, and which encoding it may have."""
+
+from tokmill.corpus.readers.records import Broken, Records, UnreadableError
+from tokmill.corpus.readers.streams import NOT_UTF8
+
+# Of several that fit equally, the first is named.
+LIKELY = (
+    "cp1252", "cp1251", "gb18030", "cp932", "cp949", "big5", "euc_jp", "cp1250", "cp1253",
+    "cp1254", "cp1255", "cp1256", "cp1257", "koi8_r", "cp866", "cp874", "mac_roman",
+)  # fmt: skip
+SAMPLE_BYTES = 20_000
+
+
+def _is_utf8(line: bytes) -> bool:
+    try:
+        line.decode()
+    except UnicodeDecodeError:
+        return False
+    return True
+
+
+def likely_encoding(sample: bytes) -> str | None:
+    """
+    >>> likely_encoding("Съешь же ещё этих мягких французских булок".encode("cp1251"))
+    'cp1251'
+    """
+    from charset_normalizer import from_bytes
+
+    matches = list(from_bytes(sample, cp_isolation=list(LIKELY), preemptive_behaviour=False))
+    if not matches:
+        return None
+    # Among Latin letters, a few accents cannot tell one code page from another.
+    mostly_ascii = sum(byte > 127 for byte in sample) < len(sample) / 4
+    best = [
+        name
+        for each in matches
+        if each.chaos <= matches[0].chaos
+        and (each.coherence >= matches[0].coherence - (0.1 if mostly_ascii else 0))
+        for name in each.could_be_from_charset
+    ]
+    return min(
+        best or [matches[0].encoding],
+        key=lambda name: LIKELY.index(name) if name in LIKELY else len(LIKELY),
+    )
+
+
+def _reason(head: bytes, content: bytes, encoding: str) -> str:
+    if encoding != "utf-8":
+        return f"not valid {encoding}; mend it, or correct encoding"
+    lines = [line for line in head.splitlines()[:-1] + content.splitlines() if not line.isascii()]
+    odd = [line for line in lines if not _is_utf8(line)]
+    if len(odd) < len(lines) / 2:
+        return "not valid UTF-8, unlike the lines around it; mend it, or set encoding"
+    guess = likely_encoding(b"\n".join(dict.fromkeys(odd))[:SAMPLE_BYTES])
+    return f"{NOT_UTF8}: {guess}, which its bytes look like" if guess else NOT_UTF8
+
+
+def explained(records: Records, head: bytes, encoding: str) -> Records:
+    """With a better reason than NOT_UTF8, worked out once. `encoding` is the file's own."""
+    reason = ""
+    try:
+        for record, content in records:
+            if isinstance(content, Broken) and content.reason == NOT_UTF8:
+                raw = content.content if isinstance(content.content, bytes) else b""
+                reason = reason or _reason(head, raw, encoding)
+                shown = raw if encoding == "utf-8" else raw.decode(errors="surrogatepass")
+                content = Broken(reason, shown, content.line)
+            yield record, content
+    except UnreadableError as error:
+        if str(error) != NOT_UTF8:
+            raise
+        raise UnreadableError(_reason(head + b"\n", b"", encoding), error.line) from None
