@@ -37,7 +37,7 @@ test: setup
 # PyTorch goes beside .venv, so that the other tests show that tokmill runs without it.
 .venv-torch/installed: dev.mk
 	$(TORCH_INSTALL) --quiet --target .venv-torch $(TORCH)
-	$(BIN)/python -m pip install --quiet --upgrade --target .venv-torch --no-deps megatron-core==0.16.1
+	$(BIN)/python -m pip install --quiet --upgrade --target .venv-torch --no-deps megatron-core==0.16.1 trl==1.20.0 accelerate==1.16.0
 	@touch $@
 
 test-torch: setup .venv-torch/installed

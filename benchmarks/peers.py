@@ -157,5 +157,24 @@ def chunk_datatrove(clean, model, workers, out):
     )
 
 
+def map_chats(clean, tokenizer, workers, out):
+    """`datasets.map` with `apply_chat_template`, from the same clean shards to Parquet."""
+    import datasets
+    from transformers import AutoTokenizer
+
+    loaded = AutoTokenizer.from_pretrained(tokenizer)
+
+    def encode(batch):
+        talks = [*map(json.loads, batch["messages"])]
+        found = loaded.apply_chat_template(
+            talks, return_dict=True, return_assistant_tokens_mask=True
+        )
+        return {name: found[name] for name in ("input_ids", "assistant_masks")}
+
+    rows = datasets.Dataset.from_parquet(shards(clean), cache_dir=f"{out}/cache")
+    rows = rows.map(encode, batched=True, num_proc=int(workers), remove_columns=rows.column_names)
+    rows.to_parquet(f"{out}/rows.parquet")
+
+
 if __name__ == "__main__":
     globals()[sys.argv[1]](*sys.argv[2:])

@@ -113,7 +113,7 @@ def test_bos_comes_once_and_labels_need_no_generation_tag(mill, template):
     [
         ("{{ ''.__class__.__mro__[1].__subclasses__() }}", "unsafe"),
         ("{{ raise_exception('roles must alternate') }}", "c.jsonl:1: .*roles must alternate"),
-        ("{{ messages[-1].content }}", "generation"),
+        ("{{ messages[-1].content }}", "leaves out the user's message 1"),
         ("{% for %}", "chat.jinja:1"),
         (None, "conversations: text"),
     ],

@@ -1,8 +1,10 @@
 """Real trainers' readers take our files as they are."""
 
+import re
+
 import numpy as np
 import pytest
-from helpers import real_texts
+from helpers import ROOT, real_texts
 
 import tokmill
 
@@ -78,3 +80,73 @@ def test_a_data_loader_with_workers_gives_every_row(mill):
         loaded.decode(row)
         for row in loaded.batch_encode(["a", "b c d"], return_tensors="pt")["input_ids"]
     ] == ["a", "b c d"]
+
+
+SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+
+def with_smol(mill, records, **settings):
+    mill.corpus(records).set(
+        pretrained={"m": {"hub": SMOL}},
+        tokenizers={"m": {"model": "m"}},
+        chunks={"k": {"corpus": "c", "tokenizer": "m", "format": "parquet"} | settings},
+    ).build()
+    from transformers import AutoModelForCausalLM
+
+    return AutoModelForCausalLM.from_pretrained(SMOL, dtype="float32")
+
+
+TALKS = [{"prompt": f"What is {n} and {n}?", "completion": f"It is {2 * n}."} for n in range(6)]
+
+
+def test_a_packed_documents_logits_are_those_of_the_document_alone(mill):
+    import torch
+
+    model = with_smol(mill, TALKS, packing="best_fit", length=128)
+    rows = tokmill.open_chunks(mill / "data/chunks/k", labels=True, positions=True)
+    batch, (_, second, *_) = rows.collate([rows[0]]), rows.row(0).segments
+    stretch = slice(second["column"], second["column"] + second["length"])
+    with torch.no_grad():
+        packed = model(**batch, use_cache=False).logits[0, stretch]
+        alone = model(batch["input_ids"][:, stretch]).logits[0]
+    assert torch.allclose(packed, alone, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("trainer", "records", "settings"),
+    [
+        ("SFTTrainer", TALKS, {"packing": "best_fit", "length": 128, "tail": "pad"}),
+        ("SFTTrainer", ["Some plain text."] * 3, {"length": 1100}),
+        (
+            "DPOTrainer",
+            [{"prompt": "2+2?", "chosen": "Four.", "rejected": f"{n}."} for n in range(4)],
+            {"packing": "none"},
+        ),
+    ],
+    ids=["chats", "padded text", "pairs"],
+)
+def test_the_documented_trl_recipes_take_real_steps(mill, monkeypatch, trainer, records, settings):
+    import torch
+
+    model = with_smol(mill, records, **settings)
+    model.model.layers = model.model.layers[:2]  # enough to learn something, and quick
+    model.config.num_hidden_layers = 2
+    model.save_pretrained(mill / "model")
+    page = (ROOT / "docs/fine-tuning.md").read_text("utf-8")
+    (recipe,) = [each for each in re.findall(r"(?s)```python\n(.*?)```", page) if trainer in each]
+    recipe = re.sub(
+        r"data/(chunks|tokenizers)/\w+",
+        lambda found: f"data/{found[1]}/{'k' if found[1] == 'chunks' else 'm'}",
+        recipe,
+    )
+    small = 'output_dir="out", use_cpu=True, bf16=False, max_steps=2, per_device_train_batch_size=1'
+    monkeypatch.chdir(mill.folder)
+    exec(recipe.replace(SMOL, "model").replace('output_dir="out"', small), names := {})
+    made = names["trainer"]
+    assert made.state.global_step == 2 and 0 < made.state.log_history[-1]["train_loss"] < float(
+        "inf"
+    )
+    if trainer == "SFTTrainer":
+        batch = made.data_collator([made.train_dataset[0]])
+        filled = tokmill.open_chunks("data/chunks/k").row(0).filled
+        assert torch.all(batch["labels"][0, filled:] == -100) and batch["labels"].shape[1] > filled

@@ -42,8 +42,10 @@ def test_lines_are_numbered_through_a_file_that_is_read_in_parts(mill):
 
 def test_an_error_in_chunk_names_the_users_record(mill):
     talks = [{"messages": [{"role": role, "content": "Hi"}]} for role in ("user", "nobody")]
-    mill.write("t.jinja", "{{ raise_exception('no') if messages[0].role == 'nobody' }}")
+    mill.write(
+        "t.jinja", "{{ raise_exception('no') if messages[0].role == 'nobody' else messages }}"
+    )
     mill.corpus(talks).bpe()
     mill.params["tokenizers"]["m"]["chat_template"] = "t.jinja"
-    with pytest.raises(TokmillError, match=r"^c\.jsonl:2: the chat template failed"):
+    with pytest.raises(TokmillError, match=r": c\.jsonl:2: the chat template failed"):
         mill.set(chunks={"k": {"corpus": "c", "tokenizer": "m"}}).build()

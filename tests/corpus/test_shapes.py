@@ -310,3 +310,30 @@ def test_a_hub_repo_that_is_only_a_loading_script_is_refused(mill, hub):
         mill, hub, {"data.py": b"import datasets", "urls.txt": b"http://a.example"}, ok=False
     )
     assert "is a loading script" in said
+
+
+@pytest.mark.parametrize("content", [{"text": "About", "items": RECORDS}, {"text": TEXTS}])
+def test_a_file_that_is_one_record_but_seems_to_hold_many_is_warned_of(mill, capsys, content):
+    assert len(read(mill, "a.json", json.dumps(content))) == 1
+    advised = capsys.readouterr().err.split("set records: ")[1].strip()
+    assert read(mill, "a.json", records=advised) == TEXTS
+
+
+def test_an_entry_that_lacks_the_path_to_its_records_is_a_broken_one(mill):
+    content = {
+        "data": [{"p": [{"text": "one"}]}, {"q": [{"text": "two"}]}, {"p": {"text": "three"}}]
+    }
+    assert read(mill, "a.json", json.dumps(content), records="data.p", on_error="skip") == [
+        "one",
+        "three",
+    ]
+    assert mill.manifest("raw/c")["dropped"]["rejected"] == 1
+
+
+def test_a_set_encoding_never_silently_garbles_utf8(mill, capsys):
+    pages = warc("conversion", "Größe".encode()) + warc("conversion", "Größe".encode("cp1252"))
+    assert read(mill, "a.wet", pages, encoding="cp1252") == ["Größe"] * 2
+    read(mill, "a.txt", "Größe", encoding="cp1252")
+    assert "a.txt: it looks like UTF-8" in capsys.readouterr().err
+    with pytest.raises(TokmillError, match="set encoding: utf-16-le"):
+        read(mill, "a.txt", "Мельница стоит у реки".encode("utf-16-le"), format="txt")

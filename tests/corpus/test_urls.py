@@ -19,7 +19,8 @@ class Handler(BaseHTTPRequestHandler):
     def do_HEAD(self):
         self.server.asked.append(self.path)
         self.send_response(self.server.status)
-        self.send_header("Content-Length", len(self.server.content))
+        if self.command == "HEAD" or not self.server.cut:
+            self.send_header("Content-Length", len(self.server.content))
         if self.server.tagged:
             self.send_header("ETag", f'"{hash(self.server.content)}"')
         self.end_headers()
@@ -28,7 +29,7 @@ class Handler(BaseHTTPRequestHandler):
         self.do_HEAD()
         content, self.server.content = self.server.content, self.server.next or self.server.content
         with suppress(ConnectionError):
-            for line in content.splitlines(keepends=True):
+            for line in content.splitlines(keepends=True)[: self.server.cut]:
                 time.sleep(self.server.pause)
                 self.wfile.write(line)
 
@@ -43,6 +44,7 @@ def site(mill):
             None,
             [],
         )
+        server.cut = None  # the lines after which a download with no length ends
         server.content = jsonl([f"text {n}" for n in range(8)]).encode()
         server.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
@@ -94,4 +96,10 @@ def test_a_proxy_is_used(mill, site):
 def test_a_file_that_changes_between_hashing_and_reading_is_refused(mill, site, tagged):
     site.tagged, site.next = tagged, site.content.upper()
     with pytest.raises(TokmillError, match=r"a\.jsonl: changed while"):
+        mill.build()
+
+
+def test_a_download_that_ends_early_and_quietly_is_refused(mill, site):
+    site.cut = 4
+    with pytest.raises(TokmillError, match="announced 152 bytes, and sent 76"):
         mill.build()

@@ -71,7 +71,7 @@ def test_an_installed_tokmill_makes_a_project_that_dvc_builds(mill, tmp_path, ho
         ),
         ("a.csv", "Notes;\nId;Review\n1;the long text\n2;b\n", {"field": "Review"}),
         ("a.json", json.dumps([{"title": "a longer one than the text", "text": "b"}]), {}),
-        ("a.jsonl", jsonl([{"chat": [{"role": "user", "content": "hi"}]}]), {"field": "chat"}),
+        ("a.jsonl", jsonl([{"chat": [{"role": "assistant", "content": "hi"}]}]), {"field": "chat"}),
         ("a.json", json.dumps({"version": "1", "data": [{"text": "one"}]}), {}),
         (
             "b.json",
@@ -84,6 +84,17 @@ def test_an_installed_tokmill_makes_a_project_that_dvc_builds(mill, tmp_path, ho
             {"field": "body"},
         ),
         ("a.tsv", "Good day.\tBonne journée.\nYes.\tOui.\n", {"header": False, "field": 2}),
+        (
+            "d.json",
+            json.dumps({"data": [{"title": "t", "parts": [{"body": "long"}]}]}),
+            {"records": "data.parts", "field": "body"},
+        ),
+        (
+            "e.json",
+            json.dumps({"text": "About", "items": [{"text": "the long text"}]}),
+            {"records": "items"},
+        ),
+        ("f.json", json.dumps({"0": "one", "1": "two"}), {}),
         ("a.html", "<p>Some text</p>", {"format": "html"}),
         ("a.log", jsonl(["a", "b"]), {"format": "jsonl"}),
         ("my notes: é.txt", "a<|endoftext|>b", {"documents": {"separator": "<|endoftext|>"}}),

@@ -11,7 +11,7 @@ from tokmill.api.warning import warn
 from tokmill.core.errors import TokmillError
 from tokmill.core.spans import Texts
 from tokmill.corpus.documents import drawn
-from tokmill.models.assemble import Assembly, assemble, check_tokens
+from tokmill.models.assemble import Assembly, assemble, check_tokens, with_special_tokens
 from tokmill.models.chat_template import read_template
 from tokmill.models.tokenizer import Config
 from tokmill.train.bpe import BpeTraining, learn_bpe
@@ -78,7 +78,8 @@ def _train(
     )
     for message in trained.warnings:
         warn(message)
-    return LoadedTokenizer(assemble(trained.model, Config({}), assembly, template))
+    model, _ = with_special_tokens(trained.model, assembly.add_special_tokens)
+    return LoadedTokenizer(assemble(model, Config({}), assembly, template))
 
 
 def _count(batches: Iterable[Texts], words: Counting, default: WordRules) -> Counts:

@@ -72,6 +72,7 @@ class Batch(NamedTuple):
     values: dict[str, Array]  # by channel
     lengths: Array
     tally: Tally
+    numbers: Array | None = None  # in its shard, if a document may have no sequence, or several
 
 
 @dataclass(frozen=True)
@@ -80,10 +81,11 @@ class Filled:
 
     length: int  # the values in each channel
     tally: Tally
+    is_numbered: bool = True  # whether it has `numbers.bin`
 
 
 def write_block(folder: Path, channels: Channels, batches: Iterable[Batch]) -> Filled:
-    lengths, tallies = [], []
+    lengths, tallies, numbers = [], [], []
     with ExitStack() as stack:
         files = {
             name: stack.enter_context((folder / f"{name}.bin").open("wb")) for name in channels
@@ -93,20 +95,25 @@ def write_block(folder: Path, channels: Channels, batches: Iterable[Batch]) -> F
                 files[name].write(batch.values[name].astype(dtype, copy=False).data)
             lengths.append(batch.lengths)
             empty = int(np.count_nonzero(batch.lengths == 0))
-            tallies += [batch.tally, Tally(documents=len(batch.lengths), empty_documents=empty)]
+            tallies += [batch.tally, Tally(empty_documents=empty)]
+            if batch.numbers is not None:
+                numbers.append(batch.numbers)
     offsets = offsets_of(np.concatenate(lengths))
     write_array(folder / "offsets.bin", offsets)
-    return Filled(int(offsets[-1]), total(Tally, tallies))
+    if numbers:
+        write_array(folder / "numbers.bin", *numbers)
+    return Filled(int(offsets[-1]), total(Tally, tallies), bool(numbers))
 
 
 class Block(NamedTuple):
     stored: Stored
     length: int
-    first_number: int | None  # None if the block has its own `numbers.bin`
+    first_number: int  # to add to its documents' own numbers
+    is_numbered: bool
 
     @classmethod
-    def of(cls, saved: Saved[Filled], first_number: int | None = None) -> "Block":
-        return cls(saved.stored(), saved.result.length, first_number)
+    def of(cls, saved: Saved[Filled], first_number: int = 0) -> "Block":
+        return cls(saved.stored(), saved.result.length, first_number, saved.result.is_numbered)
 
     @property
     def folder(self) -> Path:
@@ -121,8 +128,10 @@ class Block(NamedTuple):
         return int(offsets[np.searchsorted(offsets, self.length) - 1])
 
     def numbers(self, start: int, stop: int) -> Array:
-        if self.first_number is None:
-            return read_range(self.folder / "numbers.bin", np.int64, start, stop)
+        if self.is_numbered:
+            return (
+                read_range(self.folder / "numbers.bin", np.int64, start, stop) + self.first_number
+            )
         return np.arange(start, stop) + self.first_number
 
 

@@ -1,22 +1,23 @@
 """The first task of chunk: encode one clean shard into a block of ids."""
 
+from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from tokmill.chunks.blocks import Batch, Channels, Filled, write_block
+from tokmill.chunks.conversations import Teacher, Teaching, not_all_pairs
 from tokmill.chunks.copying import framed, with_newlines
 from tokmill.chunks.figures import Tally
-from tokmill.core.arrays import Array
-from tokmill.core.errors import TokmillError
 from tokmill.core.keys import Stored
 from tokmill.core.spans import Texts
 from tokmill.corpus.columns import MESSAGES
-from tokmill.corpus.documents import Document, Documents
+from tokmill.corpus.documents import Documents
 from tokmill.corpus.shards import Shard
-from tokmill.encode.chat import Chat, ChatEncoder, ConversationError
+from tokmill.encode.chat import Labelled
 from tokmill.encode.encoder import Encoded, Encoder, load_encoder
 
 
@@ -31,45 +32,42 @@ class Encoding(NamedTuple):
     eos: int | None
 
 
-class _Ids(NamedTuple):
-    values: dict[str, Array]  # by channel
-    lengths: Array
-
-
-def encode_shard(folder: Path, shard: Shard, encoding: Encoding, chat: Chat | None) -> Filled:
-    """With no `chat`, conversations count as plain text."""
+def encode_shard(
+    folder: Path, shard: Shard, encoding: Encoding, teaching: Teaching | None
+) -> Filled:
+    """With no `teaching`, conversations count as plain text."""
     encoder = load_encoder(encoding.tokenizer, encoding.slow)
     unknown_id = encoder.model.unknown_id
 
     def batches() -> Iterator[Batch]:
-        for index, (texts, (values, lengths)) in enumerate(
-            _encoded(shard, encoder, encoding, chat)
-        ):
+        for index, (texts, batch) in enumerate(_encoded(shard, encoder, encoding, teaching)):
             if index == 0:
                 encoder.check(texts, shard.origin_of)
-            unknown = 0 if unknown_id is None else np.count_nonzero(values["ids"] == unknown_id)
-            lost = encoder.lost_bytes(texts)
-            tally = Tally(tokens=int(lengths.sum()), unknown=int(unknown), lost_bytes=lost)
-            yield Batch(values, lengths, tally)
+            ids, lost = batch.values["ids"], encoder.lost_bytes(texts)
+            unknown = 0 if unknown_id is None else int(np.count_nonzero(ids == unknown_id))
+            tally = replace(batch.tally, tokens=len(ids), unknown=unknown, lost_bytes=lost)
+            yield batch._replace(tally=tally)
 
     return write_block(folder, encoding.channels, batches())
 
 
 def _encoded(
-    shard: Shard, encoder: Encoder, encoding: Encoding, chat: Chat | None
-) -> Iterator[tuple[Texts, _Ids]]:
-    if chat is None:
+    shard: Shard, encoder: Encoder, encoding: Encoding, teaching: Teaching | None
+) -> Iterator[tuple[Texts, Batch]]:
+    if teaching is None:
         for texts in shard.texts():
             texts = with_newlines(texts) if encoding.newline else texts
             yield texts, _plain(encoder.encode(texts), encoding)
         return
-    talker = ChatEncoder(encoder, chat)
+    line_end = encoder.encode_texts(["\n"])[0] if encoding.newline else []
+    teacher, done = Teacher(encoder, teaching, encoding.bos, encoding.eos, line_end), 0
     for batch in (batch for documents in shard.documents() for batch in documents.batches()):
         texts = with_newlines(batch.texts) if encoding.newline else batch.texts
-        yield texts, _with_conversations(batch, texts, encoder, talker, encoding)
+        yield texts, _with_conversations(batch, texts, done, encoder, teacher, encoding)
+        done += len(batch)
 
 
-def _plain(encoded: Encoded, encoding: Encoding) -> _Ids:
+def _plain(encoded: Encoded, encoding: Encoding) -> Batch:
     (ids, offsets), bos, eos = encoded.documents, encoding.bos, encoding.eos
     values = {"ids": framed(ids, offsets, bos, eos, encoding.channels["ids"])}
     lengths = np.diff(offsets)
@@ -81,40 +79,37 @@ def _plain(encoded: Encoded, encoding: Encoding) -> _Ids:
         words = np.cumsum(starts)
         words = words[:-1] - np.repeat(words[offsets[:-1]], lengths)
         values["word_ids"] = framed(words, offsets, None, None if eos is None else -1, "int32")
-    return _Ids(values, lengths + (bos is not None) + (eos is not None))
+    lengths = lengths + (bos is not None) + (eos is not None)
+    return Batch(values, lengths, Tally(documents=len(lengths)))
 
 
 def _with_conversations(
-    batch: Documents, texts: Texts, encoder: Encoder, talker: ChatEncoder, encoding: Encoding
-) -> _Ids:
+    batch: Documents,
+    texts: Texts,
+    first: int,
+    encoder: Encoder,
+    teacher: Teacher,
+    encoding: Encoding,
+) -> Batch:
+    """`first` is the number of the batch's first document in its shard."""
+    documents = list(batch)
     plain = _plain(encoder.encode(texts.select(batch.lengths(MESSAGES) == 0)), encoding)
     others = iter(np.split(plain.values["ids"], np.cumsum(plain.lengths)))
-    line_end = encoder.encode_texts(["\n"])[0] if encoding.newline else []
-    ids, masks = [], []
-    for document in batch:
+    taught = iter(teacher([each for each in documents if each.messages]))
+    sequences, numbers = [], []
+    for number, document in enumerate(documents, first):
         if document.messages:
-            tokens, mask = _conversation(document, talker, encoding, line_end)
+            found = next(taught)
+        elif teacher.teaching.pairs:
+            raise not_all_pairs(document)
         else:
-            tokens = next(others)
-            mask = np.ones(len(tokens), np.uint8)
-        ids.append(tokens)
-        masks.append(mask)
-    values = {"ids": np.concatenate(ids), "mask": np.concatenate(masks)}
-    return _Ids(values, np.array([*map(len, ids)]))
-
-
-def _conversation(
-    document: Document, talker: ChatEncoder, encoding: Encoding, line_end: list[int]
-) -> tuple[Array, Array]:
-    try:
-        tokens, mask = talker.encode(document.messages, document.tools)
-    except ConversationError as error:
-        advice = "mend the template or the conversation"
-        raise TokmillError(f"{document.origin}: {error}; {advice}") from None
-    before, after = [], line_end
-    if encoding.bos is not None and tokens[:1] != [encoding.bos]:
-        before = [encoding.bos]
-    # Many templates end with EOS, or with EOS and a line end.
-    if encoding.eos is not None and encoding.eos not in tokens[-2:]:
-        after = [encoding.eos]
-    return np.array(before + tokens + after, np.int64), np.pad(mask, (len(before), len(after)))
+            found = [Labelled(ids := next(others), np.ones(len(ids), np.uint8))]
+        sequences += found
+        numbers += [number] * len(found)
+    values = {
+        "ids": np.concatenate([np.empty(0, np.int32), *(each.ids for each in sequences)]),
+        "mask": np.concatenate([np.empty(0, np.uint8), *(each.mask for each in sequences)]),
+    }
+    lengths = np.array([len(each.ids) for each in sequences], np.int64)
+    tally, teacher.counts = Tally(documents=len(batch), **teacher.counts), Counter()
+    return Batch(values, lengths, tally, np.array(numbers, np.int64))

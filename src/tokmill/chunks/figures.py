@@ -18,6 +18,13 @@ class Tally:
     overlap: int | None = None  # of `windows`: tokens that are in two rows
     template: int | None = None  # of `windows`: tokens such as `[CLS]`
     labelled: int | None = None  # with conversations: tokens to be learned
+    # Conversations that were
+    shortened: int | None = None
+    too_long: int | None = None  # and dropped
+    unlabelled: int | None = None  # with nothing to learn; dropped unless `overlong` is `split`
+    skipped: int | None = None  # by `on_error`
+    lost_reasoning: int | None = None  # rendered without some of it
+    lost_tools: int | None = None  # rendered without their list of tools
 
 
 @dataclass(frozen=True)
@@ -39,6 +46,7 @@ class ChunkFigures:
     vocab_size: int
     token_ids: dict[str, int]  # by role
     template: tuple[list[int], list[int]]  # the ids before each window, and after it
+    pairs: bool | None = None  # whether the rows are preference pairs
 
     @property
     def splits(self) -> dict[str, Split]:

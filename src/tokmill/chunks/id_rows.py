@@ -12,6 +12,7 @@ from tokmill.chunks.copying import copy_runs
 from tokmill.chunks.figures import Tally
 from tokmill.chunks.formats import FORMATS
 from tokmill.chunks.formats.npy import save
+from tokmill.chunks.formats.parquet import write_pairs
 from tokmill.chunks.rows import SEGMENT, SIDE_FOLDERS, STEM, Rows, filled_lengths
 from tokmill.chunks.settings import Packing, Tail
 from tokmill.core.arrays import Array, offsets_of
@@ -31,6 +32,7 @@ class Layout(NamedTuple):
     pad: int
     prefix: list[int]  # the tokenizer's template around a window
     suffix: list[int]
+    pairs: bool  # whether each document is a preference pair
 
 
 def window_tokens(lengths: Array, numbers: Array, layout: Layout) -> Array:
@@ -100,6 +102,13 @@ def _fill(documents: Sequences, plan: packing.Plan, layout: Layout) -> Rows:
     return Rows(values, offsets, segments, filled)
 
 
+def _with_padding_masked(rows: Rows) -> Rows:
+    """A trainer that is given no labels learns every id, the padding too."""
+    runs = np.stack([rows.filled, np.diff(rows.offsets) - rows.filled], 1).ravel()
+    mask = np.repeat(np.tile(np.array([1, 0], np.uint8), len(rows.filled)), runs)
+    return rows._replace(values=rows.values | {"mask": mask})
+
+
 def pack_shard(folder: Path, parts: Sequence[Part], layout: Layout) -> Tally:
     documents = load(parts, layout.channels, whole=layout.packing != "concat")
     plan = _plan(documents, layout)
@@ -109,7 +118,9 @@ def pack_shard(folder: Path, parts: Sequence[Part], layout: Layout) -> Tally:
     rows = _fill(documents, plan, layout)
     del documents
     kind = FORMATS[layout.format]
-    kind.write(folder / STEM, rows)
+    write = write_pairs if layout.pairs else kind.write
+    needs_labels = kind.has_columns and layout.tail == "pad" and "mask" not in rows.values
+    write(folder / STEM, _with_padding_masked(rows) if needs_labels else rows)
     save(folder / "segments" / f"{STEM}.npy", rows.segments)
     for name, side in SIDE_FOLDERS.items():
         if name in rows.values and not kind.has_columns:

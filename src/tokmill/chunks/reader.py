@@ -13,6 +13,7 @@ import numpy as np
 
 from tokmill.chunks.figures import ChunkFigures
 from tokmill.chunks.formats import FORMATS
+from tokmill.chunks.formats.parquet import PAIR_COLUMNS
 from tokmill.chunks.rows import IGNORE, SIDE_FOLDERS, filled_lengths
 from tokmill.core.arrays import Array, offsets_of
 from tokmill.core.errors import TokmillError
@@ -75,9 +76,10 @@ def _open_ids(folder: Path) -> Artifact[ChunkFigures]:
 class ChunkRows:
     """A map-style dataset. Rows are int64 and all `length` long, but for `packing: none`."""
 
-    def __init__(self, folder: Path, split: str, labels: bool) -> None:
+    def __init__(self, folder: Path, split: str, labels: bool, positions: bool = False) -> None:
         self.folder, self.split, self.labels = folder.absolute(), split, labels
         chunks = _open_ids(folder)
+        self.positions, self._pairs = positions, chunks.figures.pairs
         if split not in chunks.figures.splits:
             raise ValueError(f"split must be 'train' or 'heldout', not {split!r}")
         self.manifest: Json = read_json(folder / MANIFEST)
@@ -90,7 +92,7 @@ class ChunkRows:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A DataLoader's workers map the files for themselves."""
-        return ChunkRows, (self.folder, self.split, self.labels)
+        return ChunkRows, (self.folder, self.split, self.labels, self.positions)
 
     def __len__(self) -> int:
         return int(self._first_rows[-1])
@@ -103,17 +105,23 @@ class ChunkRows:
 
     def __getitem__(self, index: int) -> Any:
         row = self.row(index)
+        if self._pairs:
+            return {name: row.ids[row.mask == each].tolist() for name, each in PAIR_COLUMNS.items()}
         ids = np.full(max(self._length, len(row.ids)), self.pad_token_id, np.int64)
         ids[: len(row.ids)] = row.ids
-        if not self.labels:
+        if not (self.labels or self.positions):
             return ids
-        attended = np.arange(len(ids)) < row.filled
+        item, attended = {"input_ids": ids}, np.arange(len(ids)) < row.filled
         learned = attended if row.mask is None else np.pad(row.mask, (0, len(ids) - len(row.mask)))
-        return {
-            "input_ids": ids,
-            "attention_mask": attended.astype(np.int64),
-            "labels": np.where(learned, ids, IGNORE),
-        }
+        if self.positions:
+            starts = np.array([0, *row.segments["column"][1:], row.filled])  # padding is one more
+            item["position_ids"] = np.arange(len(ids)) - np.repeat(
+                starts, np.diff(starts, append=len(ids))
+            )
+            learned = np.logical_and(learned, item["position_ids"])
+        else:
+            item["attention_mask"] = attended.astype(np.int64)
+        return item | {"labels": np.where(learned, ids, IGNORE)} if self.labels else item
 
     def collate(self, items: Sequence[Any]) -> Any:
         """A `collate_fn` that pads to the longest row, for `packing: none`."""
@@ -123,10 +131,10 @@ class ChunkRows:
             tensors = [torch.from_numpy(row) for row in rows]
             return torch.nn.utils.rnn.pad_sequence(tensors, batch_first=True, padding_value=blank)
 
-        if not self.labels:
+        if not (self.labels or self.positions):
             return stack(items, self.pad_token_id)
-        blanks = {"input_ids": self.pad_token_id, "attention_mask": 0, "labels": IGNORE}
-        return {key: stack([item[key] for item in items], blank) for key, blank in blanks.items()}
+        blanks = {"input_ids": self.pad_token_id, "labels": IGNORE}
+        return {key: stack([item[key] for item in items], blanks.get(key, 0)) for key in items[0]}
 
 
 def open_chunks(
@@ -134,10 +142,17 @@ def open_chunks(
     split: Literal["train", "heldout"] = "train",
     *,
     labels: bool = False,
+    positions: bool = False,
 ) -> ChunkRows:
     """Open a folder such as `data/chunks/NAME`. Item `i` is row `i`, as an array of ids.
 
     With `labels=True` it is `{input_ids, attention_mask, labels}`, as a transformers model takes
     it; labels are -100 over padding, and in a conversation over all but the assistant's text.
+
+    With `positions=True`, `position_ids` start at 0 in each document, and a document's first token
+    has no label. `attention_mask` is left out, since transformers would follow it instead, and let
+    documents attend to each other. Call the model with `use_cache=False`.
+
+    A preference pair is `{prompt_ids, chosen_ids, rejected_ids}`.
     """
-    return ChunkRows(Path(folder), split, labels)
+    return ChunkRows(Path(folder), split, labels, positions)

@@ -7,6 +7,7 @@ import numpy as np
 
 from tokmill.chunks import text_rows
 from tokmill.chunks.blocks import Block, Filled, Part, cut_by_cost, cut_stream
+from tokmill.chunks.conversations import Teaching
 from tokmill.chunks.encode import Encoding, encode_shard
 from tokmill.chunks.figures import Tally
 from tokmill.chunks.formats import FORMATS
@@ -16,7 +17,6 @@ from tokmill.core.errors import SettingError
 from tokmill.core.keys import Stored
 from tokmill.core.work import Saved, Work
 from tokmill.corpus.shards import Shard
-from tokmill.encode.chat import Chat
 from tokmill.encode.encoder import load_encoder
 from tokmill.models.tokenizer import TokenizerFigures, padding_id
 from tokmill.words.library_limit import check_shards
@@ -29,15 +29,15 @@ class IdRoute:
         tokenizer: Stored,
         slow: bool,
         figures: TokenizerFigures,
-        chat: Chat | None,
+        teaching: Teaching | None,
     ) -> None:
-        """`chat` is for a corpus whose conversations go through the template."""
-        self.settings, self.chat = settings, chat
+        """`teaching` is for a corpus whose conversations go through the template."""
+        self.settings, self.teaching = settings, teaching
         self.suffix = FORMATS[settings.format].suffix
         self.channels = {"ids": str(settings.dtype_for(figures.vocab_size))}
         self.template: tuple[list[int], list[int]] = ([], [])
         ids, (prefix, suffix), bos = figures.token_ids, figures.template, None
-        if chat:
+        if teaching:
             self.channels["mask"] = "uint8"
         if settings.packing == "windows":
             if (settings.stride or 0) + len(prefix) + len(suffix) >= settings.length:
@@ -59,17 +59,22 @@ class IdRoute:
             settings.tail,
             padding_id(ids) or 0,
             *self.template,
+            pairs=bool(teaching and teaching.pairs),
         )
 
     def encode(self, shards: Sequence[Shard], work: Work) -> list[Saved[Filled]]:
         calls = [
-            (shard, self.encoding, self.chat if shard.amount.conversations else None)
+            (
+                shard,
+                self.encoding,
+                self.teaching if shard.amount.conversations or self.layout.pairs else None,
+            )
             for shard in shards
         ]
         slow = load_encoder(self.encoding.tokenizer, self.encoding.slow).why_slow
-        if slow or self.chat:
-            check_shards(shards, only_conversations=not slow)
-        return work.run(encode_shard, calls, holds_gil=bool(slow or self.chat))
+        if slow:
+            check_shards(shards)
+        return work.run(encode_shard, calls, holds_gil=bool(slow or self.teaching))
 
     def write(self, blocks: Sequence[Block], work: Work) -> list[Saved[Tally]]:
         settings = self.settings

@@ -12,6 +12,7 @@ SEGMENT = np.dtype(
     [("row", "<i4"), ("column", "<i4"), ("length", "<i4"), ("start", "<i4"), ("document", "<i8")]
 )
 STEM = "shard"  # the name of a task's files until their place among the shards is known
+CHOSEN, REJECTED = 1, 2  # in the mask of a preference pair, whose prompt has 0
 IGNORE = -100  # the label that PyTorch's loss leaves out
 SIDE_FOLDERS = {"mask": "masks", "word_ids": "word_ids"}  # for formats with no columns
 

@@ -1,9 +1,10 @@
 """The settings of chunk, and which of them go together."""
 
 from collections.abc import Collection
+from datetime import datetime
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, JsonValue, model_validator
 
 from tokmill.chunks.formats import FORMATS
 from tokmill.core.errors import SettingError
@@ -12,6 +13,14 @@ from tokmill.core.settings import Settings, Size
 TEXT_FORMAT = "text"  # the one format that holds no ids
 Packing = Literal["concat", "best_fit", "windows", "none"]
 Tail = Literal["pad", "keep", "drop"]
+
+
+def _date(text: str) -> str:
+    try:
+        datetime.fromisoformat(text)
+    except ValueError:
+        raise ValueError(f'expected a date such as "2026-01-01", not {text!r}') from None
+    return text
 
 
 class Chunks(Settings):
@@ -44,6 +53,19 @@ class Chunks(Settings):
     conversations: Literal["template", "text"] | None = None
     """Whether conversations go through the chat template, or count as plain text. By default
     `template`, but `text` for `format: text` and `windows`."""
+    turns: Literal["all", "last", "each"] | None = None
+    """Which answers are learned; `all` by default. `each` gives every answer a row of its own, as
+    the model will meet it."""
+    overlong: Literal["truncate", "drop", "split", "fail"] | None = None
+    """What happens to a conversation longer than `length`. `truncate` keeps the whole exchanges
+    that fit, and is the default for `best_fit`; `split` cuts anywhere, and is that for others."""
+    template_variables: dict[str, JsonValue] | None = None
+    """Passed to the chat template, as in `{enable_thinking: false}`."""
+    date: Annotated[str, AfterValidator(_date)] | None = None
+    """The day that a template's `strftime_now` sees, in quotes: `"2026-01-01"`."""
+    on_error: Literal["fail", "skip"] | None = None
+    """Whether a conversation that the template refuses, or of which it leaves out a message or a
+    tool call, stops the run (the default), or is counted and skipped."""
 
     @model_validator(mode="after")
     def _make_sense(self) -> Self:
@@ -59,6 +81,10 @@ class Chunks(Settings):
                 "a chat template does not go with format: text or packing: windows; "
                 "use conversations: text"
             )
+        for name in {"messages", "tools", "add_generation_prompt"} & {
+            *(self.template_variables or ())
+        }:
+            raise ValueError(f"template_variables: tokmill sets {name} itself; remove it")
         if self.format == TEXT_FORMAT:
             self._check_text()
         else:

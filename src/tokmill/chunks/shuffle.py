@@ -30,7 +30,7 @@ def _keys(numbers: Array, seed: int) -> Array:
 
 
 def _write_sorted(folder: Path, documents: Sequences, seed: int) -> Filled:
-    documents = documents.reordered(np.argsort(_keys(documents.numbers, seed)))
+    documents = documents.reordered(np.argsort(_keys(documents.numbers, seed), kind="stable"))
     documents.write(folder)
     write_array(folder / "keys.bin", _keys(documents.numbers, seed))
     return Filled(int(documents.offsets[-1]), Tally())

@@ -20,8 +20,6 @@ from tokmill.core.keys import Stored
 from tokmill.core.spans import Texts
 from tokmill.corpus.shards import Shard
 from tokmill.encode.encoder import Encoder, load_encoder
-from tokmill.models.bpe import ByteBpe
-from tokmill.models.model import Model
 from tokmill.words.library_limit import check_texts
 
 SUFFIX = ".jsonl"
@@ -32,7 +30,9 @@ LINE_ENDS = {ord(each): f"\\u{ord(each):04x}" for each in "\x85\u2028\u2029"}  #
 def mark_tokens(folder: Path, shard: Shard, tokenizer: Stored, slow: bool, newline: bool) -> Filled:
     """Make a clean shard into a block."""
     encoder = load_encoder(tokenizer, slow)
-    widths = _token_widths(encoder.model)
+    widths = np.array(
+        [] if encoder.model.rules.normalizer else encoder.model.token_widths(), np.int64
+    )
 
     def batches() -> Iterator[Batch]:
         for index, texts in enumerate(shard.texts()):
@@ -41,20 +41,13 @@ def mark_tokens(folder: Path, shard: Shard, tokenizer: Stored, slow: bool, newli
             texts = with_newlines(texts) if newline else texts
             ends = _token_ends(texts, encoder, widths)
             values = {"text": texts.data, "token_ends": ends}
-            yield Batch(values, texts.ends - texts.starts, Tally(tokens=int(ends.sum())))
+            yield Batch(
+                values,
+                texts.ends - texts.starts,
+                Tally(documents=texts.size, tokens=int(ends.sum())),
+            )
 
     return write_block(folder, CHANNELS, batches())
-
-
-def _token_widths(model: Model) -> Array:
-    """The bytes of each token; none if tokens are not simply slices of the text."""
-    adds_space = any(step.get("add_prefix_space") for step in model.rules.splits)
-    if not isinstance(model, ByteBpe) or model.rules.normalizer or adds_space:
-        return np.empty(0, np.int64)
-    widths = np.zeros(model.size, np.int64)
-    for text, index in model.ids.items():
-        widths[index] = len(model.token_bytes(text))
-    return widths
 
 
 def _token_ends(texts: Texts, encoder: Encoder, widths: Array) -> Array:

@@ -114,6 +114,7 @@ def _params(paths: list[str], folder: Path) -> str:
         sources=zip(_named(sources), sniffed, strict=True),
         holdout=_holdout(sniffed),
         vocab_size=next(tokens for least, tokens in VOCAB_SIZES if total >= least),
+        pairs=any(each.pairs for each in sniffed),
         chat=any(each.conversations for each in sniffed),
     )
 

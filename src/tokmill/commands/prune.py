@@ -48,7 +48,7 @@ def prune(project: Project) -> str:
         used: set[str] = set()
         for label, path in files_under(STORE / "uses").items():
             if label in named:
-                used.update(path.read_text().split())
+                used.update(path.read_text(errors="replace").split())
             else:
                 path.unlink()
         for entry in sorted((STORE / "work").glob("*/*")):

@@ -15,7 +15,7 @@ def schema() -> Json:
 
     result = Project.model_json_schema()
     for definition in (result, *result["$defs"].values()):
-        for field in definition["properties"].values():
+        for field in definition.get("properties", {}).values():
             field.pop("title", None)
             field["description"] = " ".join(field["description"].split())
     for section in result["properties"].values():

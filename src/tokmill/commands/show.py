@@ -113,7 +113,9 @@ def _chunk_lines(folder: Path, wanted: range, split: str, everything: bool) -> I
     for index in range(wanted.start, min(wanted.stop, total)):
         row = rows.row(index)
         learned = (
-            "" if row.mask is None else f", {int(row.mask.sum()):,} of them labelled, shown in ⟦ ⟧"
+            ""
+            if row.mask is None
+            else f", {int((row.mask > 0).sum()):,} of them labelled, shown in ⟦ ⟧"
         )
         yield Text(f"row {index:,} of {total:,}: {plural(row.filled, 'token')}{learned}", "bold")
         yield from _row_lines(row, tokenizer, everything)
@@ -138,7 +140,7 @@ def _row_lines(row: Row, tokenizer: Any, everything: bool) -> Iterator[Text]:
         )
         end = column + length
         for learned, places in groupby(
-            range(column, end), lambda place: row.mask is not None and bool(row.mask[place])
+            range(column, end), lambda place: 0 if row.mask is None else int(row.mask[place])
         ):
             stretch = list(places)
             text = decoded(stretch[0], stretch[-1] + 1)

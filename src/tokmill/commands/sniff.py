@@ -98,6 +98,7 @@ def sniff(files: list[InputFile]) -> Sniffed:
 
 def _look_inside(typical: _Candidate, sniffed: Sniffed) -> None:
     file, kind, records = typical.file, typical.kind, []
+    notes: list[str] = []
     with file.open() as raw, naming(file):
         parts = parts_of(raw, file.name, file.size, Reading())
         stream = next(part.stream for part in parts if part.inner == typical.inner) or io.BytesIO()
@@ -113,14 +114,16 @@ def _look_inside(typical: _Candidate, sniffed: Sniffed) -> None:
             if kind == "txt":
                 kind = sniffed.settings["format"] = "jsonl"
             if kind in ("json", "jsonl"):
-                records = json_records(stream, sniffed.settings)
+                records = json_records(stream, sniffed.settings, notes)
             else:
                 records = delimited_records(head, kind, sniffed.settings)
         parts.close()  # type: ignore[attr-defined]
     picked = pick_fields(records)
     sniffed.settings |= picked.settings
     sniffed.label_field = picked.label_field
-    sniffed.told += [f"format {kind}{picked.used}", *picked.notes]
+    if kind in ("csv", "tsv") and isinstance(picked.settings.get("field"), str):
+        notes.append("the first row is taken as the header; if it is data, set header: false")
+    sniffed.told += [f"format {kind}{picked.used}", *notes, *picked.notes]
 
 
 def _starts_with_json(head: bytes) -> bool:
@@ -163,6 +166,7 @@ def _trial(files: list[InputFile], sniffed: Sniffed) -> None:
                 return
     except TokmillError as error:
         sniffed.told.append(f"but {error}")
+        sniffed.texts.clear()  # the few before it say nothing of how many there are
     else:
         sniffed.complete = True
 

@@ -1,20 +1,23 @@
 """A file's first records, with all their fields. `settings` gets what it takes to find them."""
 
 import re
+from collections import Counter
 from contextlib import suppress
 from itertools import islice
 from typing import IO, Any
 
 import pyarrow.parquet as pq
 
+from tokmill.core.phrases import some
 from tokmill.core.records import Json
 from tokmill.corpus.readers import streams
 from tokmill.corpus.readers.arrow_values import converter
 from tokmill.corpus.readers.columnar import arrow_batches, decoding
 from tokmill.corpus.readers.delimited import likely_header, numbered_header, top_rows
-from tokmill.corpus.readers.json_layouts import Search, anywhere, has_columns
+from tokmill.corpus.readers.json_layouts import Search, anywhere, at_path, has_columns
 from tokmill.corpus.readers.json_scanner import Large, Scanner
 from tokmill.corpus.readers.json_values import search_for
+from tokmill.corpus.readers.messages import ROLE_KEYS
 from tokmill.corpus.readers.records import UnreadableError
 from tokmill.corpus.readers.settings import Reading
 
@@ -48,7 +51,7 @@ def delimited_records(head: bytes, kind: str, settings: Json) -> list[Any]:
     return [dict(zip(names, each.names, strict=False)) for each in below]
 
 
-def json_records(stream: IO[bytes], settings: Json) -> list[Any]:
+def json_records(stream: IO[bytes], settings: Json, notes: list[str]) -> list[Any]:
     reading, found = Reading(), list[Any]()
     with suppress(UnreadableError):  # the trial says what is wrong
         scanner = Scanner(stream, reading)
@@ -57,8 +60,7 @@ def json_records(stream: IO[bytes], settings: Json) -> list[Any]:
             return found
         first = scanner.value_or_large()
         is_alone = isinstance(first, Large) or not scanner.next_character()
-        may_wrap = is_alone and not search_for(reading).is_record(first)
-        if may_wrap and (unwrapped := _unwrapped(first, settings)):
+        if is_alone and (unwrapped := _unwrapped(first, settings, notes)):
             return unwrapped
         found.append(first)
         while scanner.next_character() and len(found) < ROWS:
@@ -66,27 +68,46 @@ def json_records(stream: IO[bytes], settings: Json) -> list[Any]:
     return found
 
 
-def _unwrapped(value: Any, settings: Json) -> list[Any]:
+def _text_by_place(value: Any, path: tuple[str, ...], place: str, sizes: Counter[str]) -> None:
+    """Add up the text below each list of objects, but for that in a deeper such list."""
+    if isinstance(value, str):
+        sizes[place] += len(value)
+    elif isinstance(value, dict):
+        for key, inner in value.items():
+            _text_by_place(inner, (*path, key), place, sizes)
+    elif isinstance(value, list) and value:
+        is_place = isinstance(value[0], dict) and value[0].keys().isdisjoint(ROLE_KEYS[:2])
+        for each in value:
+            _text_by_place(each, path, ".".join(path) if is_place else place, sizes)
+
+
+def _unwrapped(value: Any, settings: Json, notes: list[str]) -> list[Any]:
     """The records of the place that has most text."""
 
     def is_record(each: Any) -> bool:
-        if not isinstance(each, dict) or {"role", "content"} <= each.keys():  # one message is none
-            return False
-        return any(isinstance(cell, str) for cell in each.values())
+        return isinstance(each, dict) and not {"role", "content"} <= each.keys()
 
-    if isinstance(value, dict) and _are_columns(value):
-        search = Search(lambda each: False, lambda key: True, lambda key: True)
-    else:
-        search = Search(is_record, lambda key: False, lambda key: False)
-    places: dict[str, list[Any]] = {}
-    for place, record in islice(anywhere(value, search), 100 * ROWS):
-        places.setdefault(place, []).append(record)
-    if not places:
-        return []
-    best = max(places, key=lambda place: len(str(places[place])))
-    if best and len(places) > 1:
-        settings["records"] = best
-    return places[best][:ROWS]
+    search = Search(is_record, lambda key: False, lambda key: False)
+    if isinstance(value, dict):
+        _text_by_place(value, (), "", sizes := Counter[str]())
+        if best := max(sizes, key=sizes.__getitem__, default=""):
+            if others := [place for place in sizes if place not in ("", best)]:
+                notes.append(f"records at {best}, with most text; left out: {some(others, 5)}")
+            if others or search_for(Reading()).is_record(value):
+                settings["records"] = best
+            return [each for _, each in islice(at_path(value, best.split("."), search), ROWS)]
+        if isinstance(value.get("data"), list) and "index" in value and "columns" not in value:
+            settings["records"] = "data"  # one column of pandas
+            return list(value["data"][:ROWS])
+        if search_for(Reading()).is_record(value):
+            return []
+        if _are_columns(value):
+            search = Search(lambda each: False, lambda key: True, lambda key: True)
+    found = list(islice(anywhere(value, search), ROWS))
+    if found and found[0][0] and isinstance(value, Large):
+        settings["records"] = found[0][0]
+        notes.append(f"records at {found[0][0]}, the first place that has some")
+    return [record for place, record in found if place == found[0][0]]
 
 
 def _are_columns(value: Json) -> bool:

@@ -58,5 +58,6 @@ def trace(target: str, rows: range, split: str) -> Iterator[str]:
                 name: from_column(documents.values(name), kind)[0]
                 for name, kind in shard.columns.items()
             }
+            kept = {name: value for name, value in kept.items() if value is not None}
             fields = f"  {json.dumps(kept, ensure_ascii=False)}" if kept else ""
             yield f"  {unit} {column}:{column + length}  {source}  {place}{fields}"

@@ -1,106 +1,87 @@
-"""Conversations as ids, with a mask over what the assistant says.
+"""Rendered conversations as ids, with a mask over the tokens that touch an answer."""
 
-Special tokens that a message spells are swapped for placeholders while the template renders. What
-special tokens the result holds are therefore the template's own; they get their hidden names, the
-placeholders turn back into text, and the library encodes the whole in one piece.
-"""
-
-import json
-import re
+from functools import cached_property
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tokmill.core.arrays import Array
-from tokmill.core.errors import first_line
-from tokmill.core.records import allow_depth
+from tokmill.core.arrays import Array, offsets_of
+from tokmill.core.spans import Texts
+from tokmill.encode.answers import Span
 from tokmill.encode.encoder import Encoder
-from tokmill.encode.hidden import SECRET, hidden_name
-from tokmill.models.chat_template import compile_template
-
-OPEN, CLOSE = f"({SECRET}(", f"){SECRET})"
-
-
-class ConversationError(Exception):
-    """The template cannot render a conversation, or cannot show which part is the assistant's."""
+from tokmill.encode.hidden import hidden_name
+from tokmill.encode.rendering import Rendered
+from tokmill.words.library_limit import check_texts
 
 
-class Chat(NamedTuple):
-    """All that shapes a rendered conversation, but for the model."""
+class Labelled(NamedTuple):
+    ids: Array
+    mask: Array
 
-    template: str
-    roles: dict[str, str]  # the tokens that the template can name, such as `eos_token`
+
+def _touching(starts: Array, ends: Array, spans: list[Span]) -> Array:
+    """For each token, whether it overlaps one of some spans, which are in order."""
+    edges = np.array([*spans, (np.iinfo(np.int64).max,) * 2], np.int64)
+    following = np.searchsorted(edges[:, 1], starts, "right")
+    touching: Array = edges[following, 0] < ends
+    return touching.astype(np.uint8)
 
 
 class ChatEncoder:
-    def __init__(self, encoder: Encoder, chat: Chat) -> None:
-        allow_depth()
-        self.template = compile_template(chat.template, OPEN, CLOSE)
-        self.has_marks = bool(re.search(r"\{%[-+]?\s*generation\s*[-+]?%\}", chat.template))
-        self.roles = chat.roles
-        self.library = encoder.plain.library()
-        self.ids = encoder.model.specials
-        self.texts = {index: text for text, index in self.ids.items()}
-        longest_first = sorted(self.ids, key=len, reverse=True)
-        self.special = re.compile("|".join(map(re.escape, longest_first)) or "(?!)")
+    def __init__(self, encoder: Encoder) -> None:
+        self.encoder, model = encoder, encoder.model
+        self.ids, self.widths = model.specials, np.array(model.token_widths(), np.int64)
+        looks_around = any(
+            each.lstrip
+            or each.rstrip
+            or each.single_word
+            or (each.normalized and model.rules.normalizer)
+            for each in model.added
+        )
+        self.is_fast = not (encoder.why_slow or looks_around) and len(self.widths) > 0
 
-    def encode(self, messages: str, tools: str) -> tuple[list[int], Array]:
-        turns = [
-            self._disarm(turn) | ({"role": turn["role"]} if turn["role"].isalpha() else {})
-            for turn in json.loads(messages)
-        ]
-        parts = self._parts(turns, self._disarm(json.loads(tools)) if tools else None)
-        parts = [self._rearm(part) for part in parts]
-        encoding = self.library.encode("".join(parts), add_special_tokens=False)
-        learned = np.repeat(np.arange(len(parts)) % 2, [*map(len, parts)])
-        before = np.append(0, np.cumsum(learned))
-        starts, ends = np.array(encoding.offsets, np.int64).reshape(-1, 2).T
-        return encoding.ids, (before[ends] > before[starts]).astype(np.uint8)
+    @cached_property
+    def _library(self) -> Any:
+        return self.encoder.plain.library()
 
-    def _disarm(self, value: Any) -> Any:
-        if isinstance(value, str):
-            return self.special.sub(lambda found: f"_{SECRET}_{self.ids[found[0]]}_", value)
-        if isinstance(value, dict):
-            keys = (key if key.isidentifier() else self._disarm(key) for key in value)
-            return dict(zip(keys, map(self._disarm, value.values()), strict=True))
-        return [*map(self._disarm, value)] if isinstance(value, list) else value
-
-    def _rearm(self, text: str) -> str:
-        pieces = re.split(rf"_{SECRET}_(\d+)_", text)
-        pieces[::2] = [
-            self.special.sub(lambda found: hidden_name(self.ids[found[0]]), each)
-            for each in pieces[::2]
-        ]
-        pieces[1::2] = [self.texts[int(each)] for each in pieces[1::2]]
-        return "".join(pieces)
-
-    def _render(self, turns: list[Any], tools: Any, prompt: bool = False) -> str:
-        try:
-            return self.template.render(
-                messages=turns, tools=tools, add_generation_prompt=prompt, **self.roles
-            )
-        except Exception as error:  # a template can raise anything
-            raise ConversationError(f"the chat template failed ({first_line(error)})") from None
-
-    def _parts(self, turns: list[Any], tools: Any) -> list[str]:
-        """The rendered text in pieces: every second one is the assistant's."""
-        whole = self._render(turns, tools)
-        if self.has_marks:
-            return re.split(f"{re.escape(OPEN)}|{re.escape(CLOSE)}", whole)
-        # Without {% generation %}, an answer is what it adds to the prompt that asks for it.
-        cuts = [0]
-        for index, turn in enumerate(turns):
-            if turn["role"] == "assistant":
-                prompt = self._render(turns[:index], tools, prompt=True)
-                through = self._render(turns[: index + 1], tools)
-                if not (whole.startswith(through) and through.startswith(prompt)):
-                    raise ConversationError(
-                        "the chat template rewrites earlier turns, so the assistant's text cannot "
-                        "be found; mark it with {% generation %} in a copy of the template"
-                    )
-                ends = [found.end() for found in self.special.finditer(through, len(prompt))]
-                cuts += [
-                    len(prompt),
-                    ends[-1] if ends and not through[ends[-1] :].strip() else len(through),
+    def __call__(self, batch: list[Rendered]) -> list[Labelled]:
+        if not (self.is_fast and batch):
+            return [*map(self._with_library, batch)]
+        # The library, too, encodes the text between two special tokens on its own.
+        texts = Texts.from_strings(text for each in batch for text in each.pieces[::2])
+        ids, offsets = self.encoder.encode(texts).documents
+        first_text = offsets_of([len(each.pieces) // 2 + 1 for each in batch])
+        specials = [self.ids[token] for each in batch for token in each.pieces[1::2]]
+        ids = np.insert(ids, np.delete(offsets, first_text), specials)
+        edges = (offsets[first_text] + first_text - np.arange(len(first_text))).tolist()
+        places = offsets_of(self.widths[ids])
+        spans, exact = [], []
+        for each, (start, stop) in zip(batch, pairwise(places[edges].tolist()), strict=True):
+            whole = "".join(each.pieces)
+            exact.append(len(whole.encode()) == stop - start)  # else a normaliser has changed it
+            if exact[-1]:
+                spans += [
+                    (start + _bytes(whole, a), start + _bytes(whole, b)) for a, b in each.learned
                 ]
-        return [whole[start:end] for start, end in zip(cuts, [*cuts[1:], None], strict=True)]
+        mask = _touching(places[:-1], places[1:], spans)
+        return [
+            Labelled(ids[start:stop], mask[start:stop]) if is_exact else self._with_library(each)
+            for each, is_exact, (start, stop) in zip(batch, exact, pairwise(edges), strict=True)
+        ]
+
+    def _with_library(self, rendered: Rendered) -> Labelled:
+        """The special tokens get their hidden names, which no text spells."""
+        pieces = list(rendered.pieces)
+        pieces[1::2] = [hidden_name(self.ids[token]) for token in pieces[1::2]]
+        before, after = (offsets_of([*map(len, each)]) for each in (rendered.pieces, pieces))
+        check_texts(Texts.from_strings([whole := "".join(pieces)]))
+        encoding = self._library.encode(whole, add_special_tokens=False)
+        spans = np.interp(np.array(rendered.learned).ravel(), before, after).round().astype(int)
+        starts, ends = np.array(encoding.offsets, np.int64).reshape(-1, 2).T
+        mask = _touching(starts, np.maximum(ends, starts + 1), spans.reshape(-1, 2).tolist())
+        return Labelled(np.array(encoding.ids, np.int32), mask)
+
+
+def _bytes(text: str, characters: int) -> int:
+    return characters if text.isascii() else len(text[:characters].encode())

@@ -8,7 +8,7 @@ from tokmill.core.manifest import MANIFEST
 from tokmill.models.bpe import Bpe
 from tokmill.models.model import TOKENIZER_FILE
 from tokmill.models.new_tokens import NEW_TOKENS
-from tokmill.models.tokenizer import CONFIG, TEMPLATE, Tokenizer
+from tokmill.models.tokenizer import CONFIG, NAMED, TEMPLATE, Tokenizer
 from tokmill.models.wordpiece import WordPiece
 
 # Not every tokenizer has these, and transformers would take an earlier one's for its own.
@@ -21,6 +21,7 @@ OPTIONAL_FILES = (
 def clear_folder(folder: Path) -> list[str]:
     """Remove an earlier tokenizer's files. Without one, they are the user's: warn of them."""
     found = [folder / name for name in OPTIONAL_FILES if (folder / name).exists()]
+    found += (folder / NAMED).glob("*.jinja")
     if not (folder / TOKENIZER_FILE).exists():
         return [f"{path} was there before, and transformers may read it" for path in found]
     if (folder / MANIFEST).is_file() and b'"format_version"' in (folder / MANIFEST).read_bytes():

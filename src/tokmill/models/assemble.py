@@ -11,7 +11,8 @@ from tokmill.core.records import Json
 from tokmill.core.settings import Settings
 from tokmill.models import post_processors
 from tokmill.models.chat_template import BUILT_IN
-from tokmill.models.model import Model
+from tokmill.models.model import AddedToken, Model
+from tokmill.models.new_tokens import NewToken
 from tokmill.models.tokenizer import BERT_ROLES, FIXED, ROLES, Config, Tokenizer
 from tokmill.models.wordpiece import WordPiece
 from tokmill.words.rules import byte_level, flatten, sequence
@@ -20,6 +21,8 @@ from tokmill.words.rules import byte_level, flatten, sequence
 class Assembly(Settings):
     """What is not set stays as a pretrained model has it."""
 
+    add_special_tokens: list[Annotated[str, Field(min_length=2)]] = []
+    """Special tokens to add after the model's own; `new_tokens.json` lists their ids."""
     eos_token: str | None = None
     """The special token that ends a document."""
     bos_token: str | None = None
@@ -37,7 +40,7 @@ class Assembly(Settings):
     add_bos: bool | None = None
     """Whether encoding puts `bos_token` first."""
     chat_template: str | None = None
-    """`im_sep`, or the path of a Jinja file."""
+    """`chatml`, `im_sep`, or the path of a Jinja file."""
     model_max_length: Annotated[int, Field(ge=1)] | None = None
     """The length to which transformers and `tokmill.load` truncate."""
 
@@ -52,8 +55,8 @@ def check_tokens(
     named = [(role, getattr(settings, role)) for role in ROLES]
     named += [("chat_template", token) for token in BUILT_IN.get(settings.chat_template or "", ())]
     for setting, token in named:
-        if token is not None and token not in specials:
-            problem = f"{owner} has no special token {token}; add it to its special_tokens"
+        if token is not None and token not in (*specials, *settings.add_special_tokens):
+            problem = f"{owner} has no special token {token}; list it under add_special_tokens"
             if specials and setting in ROLES:
                 problem += f", or {suggest(token, list(specials)[:30])}"
             raise SettingError(setting, problem)
@@ -71,6 +74,27 @@ def smaller(model: Model, size: int) -> Model:
     return cut
 
 
+def with_special_tokens(model: Model, tokens: list[str]) -> tuple[Model, list[NewToken]]:
+    """And those that got a new id. A token that the model has keeps its id, and becomes special."""
+    added, new = {each.content: each for each in model.added}, list[AddedToken]()
+    for token in dict.fromkeys(each for each in tokens if each not in model.specials):
+        if model.token_bytes(token) != token.encode() or all(
+            c.isalnum() or c.isspace() for c in token
+        ):
+            problem = f"{token!r} would change how ordinary text is read; write it as <|name|>"
+            raise SettingError("add_special_tokens", problem)
+        added[token] = AddedToken(model.ids.get(token, model.size + len(new)), token)
+        if token not in model.ids:
+            new.append(added[token])
+    bare = replace(model, post_processor=None).library() if new else None
+    listed = [
+        NewToken(each.id, each.content, each.content, bare.encode(each.content).ids)
+        for each in new
+        if bare
+    ]
+    return replace(model, added=tuple(sorted(added.values(), key=lambda each: each.id))), listed
+
+
 def assemble(
     model: Model, inherited: Config, settings: Assembly, template: str | None
 ) -> Tokenizer:
@@ -82,9 +106,11 @@ def assemble(
         usual["model_input_names"] = ["input_ids", "token_type_ids", "attention_mask"]
     stated = settings.model_dump(include={*ROLES, "model_max_length"}, exclude_none=True)
     config = Config(
-        usual | inherited.settings | stated | FIXED, template or inherited.chat_template
+        usual | inherited.settings | stated | FIXED,
+        template or inherited.chat_template,
+        {} if template else inherited.named_templates,
     )
-    if others := [token for token in model.specials if token not in config.roles.values()]:
+    if others := [token for token in model.specials if token not in config.named_tokens.values()]:
         config.settings["additional_special_tokens"] = others
     processor = _post_processor(model, config.roles, settings)
     return Tokenizer(replace(model, post_processor=processor), config)

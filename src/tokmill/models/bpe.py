@@ -58,3 +58,13 @@ class ByteBpe(Bpe):
     @property
     def missing_bytes(self) -> list[int]:
         return [byte for byte, symbol in enumerate(BYTE_SYMBOLS) if symbol not in self.vocab]
+
+    def token_widths(self) -> list[int]:
+        if any(step.get("add_prefix_space") for step in self.rules.splits):
+            return []
+        widths = [0] * self.size
+        for text, index in self.vocab.items():
+            widths[index] = len(text)
+        for each in self.added:
+            widths[each.id] = len(each.content.encode())
+        return widths

@@ -1,11 +1,12 @@
 """Read a chat template, and compile it as transformers does, in jinja's sandbox.
 
-`strftime_now` is left undefined, since no output may depend on the clock.
+`strftime_now` is defined only for a given date, since no output may depend on the clock.
 """
 
 import json
 import os
 from collections.abc import Callable
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -15,7 +16,10 @@ if TYPE_CHECKING:
     from jinja2 import Template
 
 # Our own templates, each in chat_template.NAME.jinja, and the special tokens that they need.
-BUILT_IN = {"im_sep": ("<|im_start|>", "<|im_sep|>", "<|im_end|>")}
+BUILT_IN = {
+    "im_sep": ("<|im_start|>", "<|im_sep|>", "<|im_end|>"),
+    "chatml": ("<|im_start|>", "<|im_end|>"),
+}
 
 
 def template_file(setting: str | None, folder: Path) -> Path | None:
@@ -41,7 +45,9 @@ def read_template(setting: str | None, folder: Path) -> str | None:
     return source
 
 
-def compile_template(source: str, opening: str = "", closing: str = "") -> "Template":
+def compile_template(
+    source: str, opening: str = "", closing: str = "", date: str | None = None
+) -> "Template":
     """What a `{% generation %}` block renders comes between `opening` and `closing`."""
     from jinja2 import TemplateError, nodes
     from jinja2.ext import Extension, loopcontrols
@@ -65,9 +71,24 @@ def compile_template(source: str, opening: str = "", closing: str = "") -> "Temp
     def tojson(value: Any, ensure_ascii: bool = False, **options: Any) -> str:
         return json.dumps(value, ensure_ascii=ensure_ascii, **options)
 
-    environment = ImmutableSandboxedEnvironment(
+    class Sandbox(ImmutableSandboxedEnvironment):
+        def getattr(self, obj: Any, attribute: str) -> Any:
+            """`message.role` would first fail as an attribute, which triples a rendering's time."""
+            if type(obj) is dict and not hasattr(dict, attribute):
+                return (
+                    obj[attribute] if attribute in obj else self.undefined(obj=obj, name=attribute)
+                )
+            return super().getattr(obj, attribute)
+
+    environment = Sandbox(
         trim_blocks=True, lstrip_blocks=True, extensions=[Generation, loopcontrols]
     )
     environment.filters["tojson"] = tojson
     del environment.filters["random"], environment.globals["lipsum"]
-    return environment.from_string(source, {"raise_exception": raise_exception})
+    functions: dict[str, Any] = {"raise_exception": raise_exception}
+    if date:
+        functions["strftime_now"] = lambda form: datetime.fromisoformat(date).strftime(form)
+    # A template copies its globals for each rendering, which is slow while they are a chain.
+    template = environment.from_string(source)
+    template.globals = environment.globals | functions
+    return template

@@ -80,6 +80,10 @@ class Model(ABC):
         """The bytes that vanish from text, for lack of a token."""
         return []
 
+    def token_widths(self) -> list[int]:
+        """The bytes of each token, by id; empty if tokens are not simply slices of the text."""
+        return []
+
     # What follows from that
 
     @cached_property

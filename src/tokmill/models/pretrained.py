@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,7 +15,7 @@ from tokmill.core.hub import Revision, ask, download
 from tokmill.core.settings import Repo, Settings
 from tokmill.models.families import from_library
 from tokmill.models.model import TOKENIZER_FILE
-from tokmill.models.tokenizer import BERT_ROLES, CONFIG, ROLES, TEMPLATE, Config, Tokenizer
+from tokmill.models.tokenizer import BERT_ROLES, CONFIG, NAMED, ROLES, TEMPLATE, Config, Tokenizer
 
 FILES = (TOKENIZER_FILE, CONFIG, "special_tokens_map.json", TEMPLATE)
 # Older repos leave these roles to the defaults of their class in transformers.
@@ -68,6 +69,7 @@ def local_files(settings: Pretrained, start: Path) -> dict[str, Path]:
     found = {name: folder / name for name in FILES} | (
         {TOKENIZER_FILE: path} if path.is_file() else {}
     )
+    found |= {f"{NAMED}/{each.name}": each for each in sorted((folder / NAMED).glob("*.jinja"))}
     return {name: file for name, file in found.items() if file.is_file()}
 
 
@@ -84,7 +86,8 @@ def hub_files(at: Revision) -> dict[str, Path]:
         return json.dumps([each.rfilename for each in info.siblings or ()]).encode()
 
     listed = json.loads(remembered("listings", at.key, listing))
-    return {name: download(at, name) for name in FILES if name in listed}
+    named = (name for name in listed if re.fullmatch(rf"{NAMED}/[\w-]+\.jinja", name))
+    return {name: download(at, name) for name in (*FILES, *named) if name in listed}
 
 
 def read_pretrained(settings: Pretrained, files: dict[str, Path]) -> Tokenizer:
@@ -126,14 +129,24 @@ def _understand(files: dict[str, str]) -> Tokenizer:
         specials = {each.content for each in added.values() if each.special}
         for usual in USUAL_ROLES:
             roles = {role: text for role, text in usual.items() if text in specials} | roles
+        if {"<s>", "</s>", "<mask>"} <= specials:  # RoBERTa and its kin
+            roles = {"cls_token": "<s>", "sep_token": "</s>"} | roles
+    extra = stated.get("extra_special_tokens")
+    for name, token in (stated | (extra if isinstance(extra, dict) else {})).items():
+        if name.endswith("_token") and isinstance(token, str | dict) and token:
+            roles[name] = _content(token)
     have = {each.content for each in tokenizer.get_added_tokens_decoder().values() if each.special}
     tokenizer.add_special_tokens(
         [text for text in dict.fromkeys(roles.values()) if text not in have]
     )
 
     template = files.get(TEMPLATE, stated.get("chat_template"))
+    named = {Path(name).stem: text for name, text in files.items() if name.startswith(NAMED)}
     if isinstance(template, list):
-        template = next((each["template"] for each in template if each["name"] == "default"), None)
+        named |= {
+            each["name"]: each["template"] for each in template if each["name"].isidentifier()
+        }
+        template = named.pop("default", None)
     carried = ("model_max_length", "padding_side", "model_input_names")
-    config = Config(roles | {key: stated[key] for key in carried if key in stated}, template)
+    config = Config(roles | {key: stated[key] for key in carried if key in stated}, template, named)
     return Tokenizer(from_library(tokenizer, files[TOKENIZER_FILE]), config)

@@ -10,6 +10,7 @@ from tokmill.models.model import Model
 
 CONFIG = "tokenizer_config.json"
 TEMPLATE = "chat_template.jinja"
+NAMED = "additional_chat_templates"
 ROLES = ("bos_token", "eos_token", "pad_token", "unk_token", "mask_token", "cls_token", "sep_token")
 BERT_ROLES = {f"{role}_token": f"[{role.upper()}]" for role in ("unk", "pad", "cls", "sep", "mask")}
 # Any other class would make transformers rebuild the pipeline, and change ids.
@@ -21,19 +22,33 @@ class Config(NamedTuple):
 
     settings: Json  # the content of tokenizer_config.json
     chat_template: str | None = None
+    named_templates: dict[str, str] = {}  # such as `tool_use`
 
     @classmethod
     def read(cls, folder: Path) -> "Config":
         """A model of our own has neither file."""
         settings = read_json(folder / CONFIG) if (folder / CONFIG).exists() else {}
         template = folder / TEMPLATE
-        return cls(settings, template.read_bytes().decode() if template.exists() else None)
+        named = {
+            path.stem: path.read_bytes().decode()
+            for path in sorted((folder / NAMED).glob("*.jinja"))
+        }
+        return cls(settings, template.read_bytes().decode() if template.exists() else None, named)
 
     def write(self, folder: Path) -> None:
         if self.settings:
             write_json(folder / CONFIG, self.settings)
         if self.chat_template is not None:
             write_text(folder / TEMPLATE, self.chat_template)
+        for name, source in self.named_templates.items():
+            write_text(folder / NAMED / f"{name}.jinja", source)
+
+    @property
+    def named_tokens(self) -> dict[str, str]:
+        """Those that a template can name: the roles, and others such as `image_token`."""
+        return {
+            k: v for k, v in self.settings.items() if k.endswith("_token") and isinstance(v, str)
+        }
 
     @property
     def roles(self) -> dict[str, str]:

@@ -3,13 +3,15 @@
 from pathlib import Path
 
 from tokmill.chunks.build import Route, Written, build
+from tokmill.chunks.conversations import Teaching
 from tokmill.chunks.encode import encode_shard
 from tokmill.chunks.figures import ChunkFigures, RowFile, Split, Tally
+from tokmill.chunks.formats import llmc
 from tokmill.chunks.routes import IdRoute, TextRoute
 from tokmill.chunks.rows import STEM
 from tokmill.chunks.settings import TEXT_FORMAT, Chunks
 from tokmill.chunks.text_rows import mark_tokens
-from tokmill.core.errors import SettingError, TokmillError
+from tokmill.core.errors import TokmillError
 from tokmill.core.files import link
 from tokmill.core.keys import Stored
 from tokmill.core.machine import library_only
@@ -17,16 +19,21 @@ from tokmill.core.manifest import Artifact, open_artifact
 from tokmill.core.phrases import plural
 from tokmill.core.records import total
 from tokmill.corpus.shards import SPLITS, CleanFigures, shards_of
-from tokmill.encode.chat import Chat
 from tokmill.encode.encoder import LOST_BYTES, load_encoder
 from tokmill.models.model import TOKENIZER_FILE
 from tokmill.models.tokenizer import Config, TokenizerFigures
+from tokmill.pipeline.chunk_conversations import teaching_for, warnings
 from tokmill.pipeline.console import say_if_slow
 from tokmill.pipeline.output import Output, output
 from tokmill.pipeline.params import Params, in_params
 from tokmill.pipeline.script import run_stage
 
 __all__ = ["Chunks", "Params", "chunk", "output", "run_stage"]
+
+NOTHING_TO_LEARN = (
+    "no token has a label, so a trainer would learn nothing; check that the conversations have "
+    "answers (roles maps other names to assistant), and that they fit in length"
+)
 
 
 def chunk(corpus_folder: Path, tokenizer_folder: Path, settings: Chunks, out: Output) -> str:
@@ -37,13 +44,22 @@ def chunk(corpus_folder: Path, tokenizer_folder: Path, settings: Chunks, out: Ou
     with in_params(f"chunks.{out.name}"):
         dtype = settings.dtype_for(vocab_size)
         settings.check_roles(tokenizer.figures.token_ids)
-        route = _route(corpus, tokenizer, settings, out.label)
         shards = {split: shards_of(corpus, split) for split in SPLITS}
+        every = [shard for each in shards.values() for shard in each]
+        teaching = teaching_for(every, Config.read(tokenizer.folder), settings)
+        route = _route(tokenizer, settings, teaching, out.label)
         written = build(shards, route, settings.shuffle, out.work)
     train, heldout = (_place(written[split], split, route.suffix, out) for split in SPLITS)
+    pairs = True if teaching and teaching.pairs else None
     figures = ChunkFigures(
-        train, heldout, dtype, vocab_size, tokenizer.figures.token_ids, route.template
+        train, heldout, dtype, vocab_size, tokenizer.figures.token_ids, route.template, pairs
     )
+    if teaching:
+        out.warn(*warnings(total(Tally, [train, heldout]), teaching, settings.length))
+        if not train.labelled:
+            raise TokmillError(f"{out.label}: {NOTHING_TO_LEARN}")
+    if settings.format == "llmc":
+        out.warn(*llmc.warnings(str(dtype), {name: each.size for name, each in out.placed.items()}))
     _check_losses(figures, settings, out)
     link(
         tokenizer.folder / TOKENIZER_FILE, out.folder / "tokenizer" / TOKENIZER_FILE
@@ -53,28 +69,16 @@ def chunk(corpus_folder: Path, tokenizer_folder: Path, settings: Chunks, out: Ou
 
 
 def _route(
-    corpus: Artifact[CleanFigures],
     tokenizer: Artifact[TokenizerFigures],
     settings: Chunks,
+    teaching: Teaching | None,
     label: str,
 ) -> Route:
     stored = Stored(tokenizer.folder.absolute(), tokenizer.manifest.files[TOKENIZER_FILE].hash)
     say_if_slow(label, load_encoder(stored, library_only()).why_slow)
     if settings.format == TEXT_FORMAT:
         return TextRoute(settings, stored, library_only())
-    chat = None
-    if settings.conversations == "template" and any(
-        each.conversations for each in corpus.figures.shards
-    ):
-        config = Config.read(tokenizer.folder)
-        if not config.chat_template:
-            raise SettingError(
-                "",
-                f"{settings.corpus} has conversations, and {settings.tokenizer} no chat_template; "
-                "give it one, or set conversations: text",
-            )
-        chat = Chat(config.chat_template, config.roles)
-    return IdRoute(settings, stored, library_only(), tokenizer.figures, chat)
+    return IdRoute(settings, stored, library_only(), tokenizer.figures, teaching)
 
 
 def _place(written: Written, split: str, suffix: str, out: Output) -> Split:
@@ -109,6 +113,8 @@ def _check_losses(figures: ChunkFigures, settings: Chunks, out: Output) -> None:
 def _summary(figures: ChunkFigures, settings: Chunks) -> str:
     train, heldout = figures.train, figures.heldout
     notes = [f"{figures.dtype} {settings.format}" if figures.dtype else settings.format]
+    if train.labelled is not None:
+        notes.append(f"{train.labelled:,} labelled")
     if train.padding:
         notes.append(f"{train.padding / (train.padding + train.tokens):.2%} padding")
     if train.dropped:

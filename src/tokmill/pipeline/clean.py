@@ -53,7 +53,7 @@ def clean(raw_folder: Path, settings: Clean, out: Output) -> str:
         shards = clean_shards(parts, settings, out.work)
     whole = account(raw.figures, shards)
     dropped = ", ".join(f"{count:,} {reason}" for reason, count in whole.dropped.items() if count)
-    if not whole.train.bytes:
+    if not (whole.train.bytes or whole.train.conversations):
         cause = (
             "holdout took all that is left"
             if whole.heldout.bytes

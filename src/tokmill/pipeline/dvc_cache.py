@@ -87,22 +87,26 @@ def _is_configured() -> bool:
     )
 
 
-def remove_edited() -> list[tuple[Path, str]]:
-    """Returns the files that had been edited, each with the MD5 that it should have."""
+def remove_edited() -> list[tuple[Path, list[str]]]:
+    """Returns the edited files, each with its name in a remote and that of its folder's listing."""
     try:
         outputs = locked_outputs(locked_stages(Path()))
     except (FileNotFoundError, yaml.YAMLError, AttributeError, KeyError):
         return []  # nothing is built, or DVC will say what is wrong with the file
     cache = _Cache()
     edited = [
-        found
+        (*found, md5)
         for name, md5 in outputs.items()
         if Path(name).is_relative_to(DATA)
         for found in cache.edited_files(Path(name), md5)
     ]
-    for output, md5 in edited:
+    for output, md5, _ in edited:
         cache.path(md5).unlink(missing_ok=True)
         if output.is_file():
             output.unlink()
     cache.hashes.save()
-    return edited
+    return [(output, _remote_names(md5, listing)) for output, md5, listing in edited]
+
+
+def _remote_names(*hashes: str) -> list[str]:
+    return [f"files/md5/{each[:2]}/{each[2:]}" for each in dict.fromkeys(hashes)]

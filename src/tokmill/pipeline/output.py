@@ -20,7 +20,7 @@ class Output:
         self.label = label  # such as `clean/web`
         self.name = label.partition("/")[2]
         self.work = Work(label, STORE, self.progress)
-        self._placed: dict[str, Fingerprint] = {}
+        self.placed: dict[str, Fingerprint] = {}
 
     def progress(self, what: str, total: int) -> AbstractContextManager[Advance]:
         return console.progress(f"{self.label}: {what}", total)
@@ -32,7 +32,7 @@ class Output:
     def place(self, saved: Saved[Any], name: str, target: str) -> None:
         """Link a task's file into the artifact, under the name `target`."""
         link(saved.folder / name, self.folder / target)
-        self._placed[target] = saved.files[name]
+        self.placed[target] = saved.files[name]
 
     def describe(
         self,
@@ -49,7 +49,7 @@ class Output:
             figures,
             inputs=inputs,
             sources=sources,
-            known=self._placed,
+            known=self.placed,
         )
 
     def reuse(self, *tasks: Task[Any]) -> str:

@@ -38,10 +38,10 @@ __all__ = ["load_project", "pin", "run_command"]
 def pin(project: Project, *, update: bool = False) -> str:
     for message in untracked(project):
         warn(message)
-    for path, md5 in remove_edited():
+    for path, names in remove_edited():
         warn(
-            f"{path} was edited in place, and DVC's cache with it, so it is built again; "
-            f"if you ran dvc push since, delete files/md5/{md5[:2]}/{md5[2:]} from the remote"
+            f"{path} was edited in place, and DVC's cache with it, so it is built again; if that "
+            f"was pushed or pulled, delete {' and '.join(names)} from the remote, and push again"
         )
     old = read_pins()
     commits: dict[str, str] = {}

@@ -9,7 +9,7 @@ from tokmill.core.phrases import plural
 from tokmill.core.records import Json
 from tokmill.core.settings import Settings, VocabSize
 from tokmill.export.huggingface import write_folder
-from tokmill.models.assemble import Assembly, assemble, check_tokens, smaller
+from tokmill.models.assemble import Assembly, assemble, check_tokens, smaller, with_special_tokens
 from tokmill.models.chat_template import read_template, template_file
 from tokmill.models.families import read_model
 from tokmill.models.new_tokens import NEW_TOKENS, read_new_tokens
@@ -38,7 +38,9 @@ class TokenizerEntry(Assembly, _OfModel):
 def recorded(settings: TokenizerEntry) -> Json:
     """The settings for a manifest, which holds no path."""
     from_file = template_file(settings.chat_template, Path())
-    return settings.plain() | ({"chat_template": "file"} if from_file else {})
+    return settings.plain(*settings.at_default("add_special_tokens")) | (
+        {"chat_template": "file"} if from_file else {}
+    )
 
 
 def post_configure(model_folder: Path, settings: TokenizerEntry, out: Output) -> str:
@@ -50,17 +52,20 @@ def post_configure(model_folder: Path, settings: TokenizerEntry, out: Output) ->
             with within("vocab_size"):
                 model = smaller(model, settings.vocab_size)
         check_tokens(settings, settings.model, model.specials, inherited.roles)
+        model, added = with_special_tokens(model, settings.add_special_tokens)
         template = read_template(settings.chat_template, inputs_folder())
     if path := template_file(settings.chat_template, inputs_folder()):
         check_pin(lambda: path, digest(template), lambda pins: pins["tokenizers"][out.name])
     tokenizer = assemble(model, inherited, settings, template)
     out.warn(*write_folder(out.folder, tokenizer))
-    if (new := read_new_tokens(model_folder)) is not None:
-        write_json(out.folder / NEW_TOKENS, [each for each in new if each.id < model.size])
+    if (new := read_new_tokens(model_folder)) is not None or added:
+        kept = [each for each in new or () if each.id < model.size - len(added)]
+        write_json(out.folder / NEW_TOKENS, kept + added)
     roles = tokenizer.config.roles
     ids = {role: model.ids[token] for role, token in roles.items()}
     figures = TokenizerFigures(model.family, model.size, ids, around(tokenizer.model))
     out.describe(recorded(settings), figures, [source])
     named = "".join(f", {role.removesuffix('_token')} {token}" for role, token in roles.items())
+    grown = f" ({len(added):,} new: see {NEW_TOKENS})" if added else ""
     chat = ", and a chat template" if tokenizer.config.chat_template else ""
-    return f"{out.label}: {plural(model.size, 'token')}{named}{chat}"
+    return f"{out.label}: {plural(model.size, 'token')}{grown}{named}{chat}"

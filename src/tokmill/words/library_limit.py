@@ -2,13 +2,10 @@
 
 from collections.abc import Iterable
 
-import numpy as np
-
 from tokmill.core import machine
 from tokmill.core.errors import TokmillError
 from tokmill.core.phrases import size
 from tokmill.core.spans import Spans
-from tokmill.corpus.columns import MESSAGES
 from tokmill.corpus.shards import Shard
 
 MEMORY_PER_BYTE = 300  # of a document, at the library's peak
@@ -23,8 +20,8 @@ def _too_long(what: object, length: int) -> TokmillError:
     need = -(-length * MEMORY_PER_BYTE // 10**9)
     return TokmillError(
         f"{what} has {size(length)}, and the limit is {size(_limit())} for what goes through the "
-        f"tokenizers library; cut it up with the source's documents setting, drop it with "
-        f"clean.max_chars, or set TOKMILL_MEMORY={need}GB if each worker can have that much"
+        "tokenizers library; drop it with clean.max_chars, cut a text file up with documents, or "
+        f"set TOKMILL_MEMORY={need}GB if each worker can have that much"
     )
 
 
@@ -33,14 +30,12 @@ def check_texts(texts: Spans) -> None:
         raise _too_long("a text", longest)
 
 
-def check_shards(shards: Iterable[Shard], *, only_conversations: bool = False) -> None:
+def check_shards(shards: Iterable[Shard]) -> None:
     """Before any work is done, and with the document's origin."""
     for shard in shards:
         if shard.amount.bytes <= _limit():
             continue
         for documents in shard.documents():
             lengths = documents.lengths()
-            if only_conversations:
-                lengths = np.where(documents.lengths(MESSAGES), lengths, 0)
             if lengths.max() > _limit():
                 raise _too_long(documents.origin(int(lengths.argmax())), int(lengths.max()))

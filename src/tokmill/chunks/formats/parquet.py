@@ -1,6 +1,7 @@
 """`parquet`: `input_ids` and `seq_lengths`, and where they apply `labels` and `word_ids`.
 
 TRL builds positions from `seq_lengths`, so they add up to the row: padding is a last entry.
+Preference pairs have `prompt_ids`, `chosen_ids` and `rejected_ids` instead.
 """
 
 import threading
@@ -12,10 +13,17 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tokmill.chunks.formats.format import Format
-from tokmill.chunks.rows import IGNORE, Rows
+from tokmill.chunks.rows import CHOSEN, IGNORE, REJECTED, Rows
 from tokmill.core.arrays import Array, batches, numbers, offsets_of, view_numbers
 
 GROUP_TOKENS = 250_000  # small enough to read one row at random
+PAIR_COLUMNS = {"prompt_ids": 0, "chosen_ids": CHOSEN, "rejected_ids": REJECTED}
+OPTIONS = {
+    "compression": "zstd",
+    "compression_level": 1,
+    "use_dictionary": False,
+    "write_statistics": False,
+}
 
 
 def _lists(values: Array, offsets: Array) -> pa.Array:
@@ -38,13 +46,7 @@ def _write(stem: Path, rows: Rows) -> None:
     extra = {"mask": "labels", "word_ids": "word_ids"}
     names = ["input_ids", "seq_lengths", *(extra[name] for name in extra if name in rows.values)]
     schema = pa.schema([(name, pa.list_(pa.int32())) for name in names])
-    options = {
-        "compression": "zstd",
-        "compression_level": 1,
-        "use_dictionary": False,
-        "write_statistics": False,
-    }
-    with pq.ParquetWriter(str(stem.with_suffix(".parquet")), schema, **options) as writer:
+    with pq.ParquetWriter(str(stem.with_suffix(".parquet")), schema, **OPTIONS) as writer:
         for start, stop in batches(rows.offsets, GROUP_TOKENS):
             edges, inner = rows.offsets[start : stop + 1], places[start : stop + 1]
             values = {name: each[edges[0] : edges[-1]] for name, each in rows.values.items()}
@@ -53,6 +55,17 @@ def _write(stem: Path, rows: Rows) -> None:
                 columns.append(_lists(np.where(values["mask"], values["ids"], IGNORE), edges))
             if "word_ids" in values:
                 columns.append(_lists(values["word_ids"], edges))
+            writer.write_table(pa.Table.from_arrays(columns, schema=schema))
+
+
+def write_pairs(stem: Path, rows: Rows) -> None:
+    schema = pa.schema([(name, pa.list_(pa.int32())) for name in PAIR_COLUMNS])
+    with pq.ParquetWriter(str(stem.with_suffix(".parquet")), schema, **OPTIONS) as writer:
+        for start, stop in batches(rows.offsets, GROUP_TOKENS):
+            edges = rows.offsets[start : stop + 1]
+            ids, mask = (rows.values[name][edges[0] : edges[-1]] for name in ("ids", "mask"))
+            parts = (mask == value for value in PAIR_COLUMNS.values())
+            columns = [_lists(ids[each], offsets_of(each)[edges - edges[0]]) for each in parts]
             writer.write_table(pa.Table.from_arrays(columns, schema=schema))
 
 
@@ -76,6 +89,10 @@ class _Reader:
         def cell(column: str) -> Array:
             return view_numbers(table[column][row - self.first_rows[group]].values, np.int32)
 
+        if "prompt_ids" in table.column_names:
+            parts = [*map(cell, PAIR_COLUMNS)]
+            mask = np.repeat([*PAIR_COLUMNS.values()], [*map(len, parts)])
+            return {"ids": np.concatenate(parts), "mask": mask}
         values = {"ids": cell("input_ids")}
         if "labels" in table.column_names:
             values["mask"] = cell("labels") != IGNORE

@@ -28,6 +28,8 @@ def _make(settings: Length) -> Check:
     def check(document: Document) -> str | None:
         size = len(document.content)  # a character has 1 to 4 bytes, which settles most documents
         if size < 4 * least and len(document.text) < least:
+            if not size and '"tool_calls"' in document.messages and least == 1:
+                return None  # it has no text, but is not empty
             return "too_short" if size else "empty"
         if most is not None and size > most and len(document.text) > most:
             return "too_long"

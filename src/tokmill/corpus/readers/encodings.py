@@ -1,7 +1,9 @@
 """Say what is wrong with text that cannot be decoded, and which encoding it may have."""
 
+import re
+
 from tokmill.corpus.readers.records import Broken, Records, UnreadableError
-from tokmill.corpus.readers.streams import NOT_UTF8
+from tokmill.corpus.readers.streams import HEAD, NOT_UTF8
 
 # Of several that fit equally, the first is named.
 LIKELY = (
@@ -52,7 +54,30 @@ def _reason(head: bytes, content: bytes, encoding: str) -> str:
     if len(odd) < len(lines) / 2:
         return "not valid UTF-8, unlike the lines around it; mend it, or set encoding"
     guess = likely_encoding(b"\n".join(dict.fromkeys(odd))[:SAMPLE_BYTES])
-    return f"{NOT_UTF8}: {guess}, which its bytes look like" if guess else NOT_UTF8
+    if not guess:
+        return NOT_UTF8
+    first = next(at for at, byte in enumerate(odd[0]) if byte > 127)
+    shown = odd[0][max(0, first - 20) : first + 40].decode(guess, errors="ignore")
+    return f"{NOT_UTF8}: {guess}, if this reads right: {shown!r}"
+
+
+def misread(head: bytes, encoding: str) -> str | None:
+    """A note, if a file that is read in an older encoding looks like UTF-8."""
+    whole = head[: len(head) if len(head) < HEAD else head.rfind(b" ")]
+    if encoding.startswith("utf") or whole.isascii() or not _is_utf8(whole):
+        return None
+    return f"it looks like UTF-8, but is read as {encoding}; give such files a source of their own"
+
+
+def unmarked_utf16(head: bytes) -> str | None:
+    """The encoding of UTF-16 with no byte order mark and few Latin letters, by its spaces."""
+    for name in ("utf-16-le", "utf-16-be") if b"\0" in head else ():
+        text = head.decode(name, errors="replace")
+        if text.count(" ") + text.count("\n") > len(text) / 30 and not re.search(
+            "[\0-\b\ufffd]", text[:-1]
+        ):
+            return name
+    return None
 
 
 def explained(records: Records, head: bytes, encoding: str) -> Records:

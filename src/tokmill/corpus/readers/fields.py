@@ -6,6 +6,7 @@ from typing import Any
 from tokmill.core.phrases import some
 from tokmill.corpus.readers import conversations
 from tokmill.corpus.readers.lookup import MISSING, dump, kind_of, lookup, match_name
+from tokmill.corpus.readers.messages import ROLE_KEYS
 from tokmill.corpus.readers.records import FILTERED, Broken, Content, Note, Records, Row
 from tokmill.corpus.readers.settings import Reading
 from tokmill.corpus.readers.where import as_text, holds, is_blank
@@ -48,6 +49,10 @@ def no_field(reading: Reading, names: Iterable[str]) -> str:
     advice = (
         "correct conversation" if reading.conversation else "set field to the one with the text"
     )
+    for key, value in names.items() if isinstance(names, dict) else ():
+        if conversations.are_messages(value) and value[0].keys().isdisjoint(ROLE_KEYS):
+            advice += f", or records: {key} if that holds the records"
+            break
     return f"there is no {anchors(reading)[0]}, only {listed}; {advice}"
 
 

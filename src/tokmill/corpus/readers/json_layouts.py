@@ -14,7 +14,7 @@ from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from tokmill.corpus.readers.json_scanner import Large
-from tokmill.corpus.readers.lookup import match_name
+from tokmill.corpus.readers.lookup import MISSING, lookup, match_name
 from tokmill.corpus.readers.records import UnreadableError
 
 LOOKED_AT = 100  # entries of a place
@@ -52,17 +52,30 @@ def has_columns(value: dict[str, Any]) -> bool:
 def at_path(value: Any, path: list[str], search: Search) -> Found:
     """The records at the place that the user names. The path goes through lists."""
     if not path:
-        if _is_object(value):
+        if search.is_record(value):
+            yield "", value
+        elif _is_object(value):
             yield from anywhere(value, search)
         else:
             yield from entries(value)
     elif not _is_object(value):
-        yield from (found for _, each in entries(value) for found in at_path(each, path, search))
+        for _, each in entries(value):
+            if isinstance(each, dict) and lookup(each, ".".join(path)) is MISSING:
+                yield "", each  # it will be a broken record, and so not lost
+            else:
+                yield from at_path(each, path, search)
     else:
         for key, inner in entries(value):
             parts = key.count(".") + 1
             if match_name(".".join(path[:parts]), [key]):
                 yield from at_path(inner, path[parts:], search)
+
+
+def is_series(entries: list[tuple[str, Any]]) -> bool:
+    """Whether an object's entries are those of one column of pandas: texts by their numbers."""
+    return len(entries) > 1 and all(
+        key.isdecimal() and isinstance(each, str | None) for key, each in entries
+    )
 
 
 def anywhere(value: Any, search: Search, place: str = "") -> Found:
@@ -80,6 +93,8 @@ def anywhere(value: Any, search: Search, place: str = "") -> Found:
             yield from [(place, each)] if any(fitting) else anywhere(each, search, place)
     elif any(fitting) and all(isinstance(each, dict) for _, each in first):
         yield from ((place, each) for _, each in every)
+    elif not place and is_series(first):
+        yield from ((place, each or "") for _, each in every)
     else:
         yield from _in_object(every, search, place)
 

@@ -11,7 +11,7 @@ from tokmill.corpus.readers.json_layouts import Search, anywhere, at_path, has_c
 from tokmill.corpus.readers.json_lines import DECODER, read_lines, too_deep
 from tokmill.corpus.readers.json_scanner import Large, Scanner
 from tokmill.corpus.readers.lookup import lookup, match_name
-from tokmill.corpus.readers.records import Broken, Records, UnreadableError, too_large
+from tokmill.corpus.readers.records import Broken, Note, Records, UnreadableError, too_large
 from tokmill.corpus.readers.settings import Reading
 from tokmill.corpus.readers.streams import Opened
 
@@ -45,7 +45,12 @@ def read_json(file: Opened, reading: Reading, long_line_is_record: bool = False)
         if is_lines:
             yield from read_lines(streams.lines(stream, reading.max_document_size), reading)
             return
-    for number, (line, value) in enumerate(json_values(stream, reading, search_for(reading)), 1):
+    number = 0
+    for line, value in json_values(stream, reading, search_for(reading)):
+        if isinstance(value, Note):
+            yield 0, value
+            continue
+        number += 1
         if isinstance(value, Large):
             raise UnreadableError(too_large(reading, "").reason, line)
         content = from_record(value, reading)
@@ -61,7 +66,19 @@ def _is_wrapper(line: bytes, reading: Reading) -> bool:
     except ValueError:
         return False
     search = search_for(reading)
-    return isinstance(value, dict) and not search.is_record(value) and any(anywhere(value, search))
+    if not isinstance(value, dict):
+        return False
+    return bool(_hidden(value, search) if search.is_record(value) else any(anywhere(value, search)))
+
+
+def _hidden(record: Any, search: Search) -> str | None:
+    """A note, if a whole file is one record that seems to hold many."""
+    for key, value in record.items():
+        if isinstance(value, list) and len(value) > 1:
+            texts = search.is_text_column(key) and key.lower() != "raw_content_lines"
+            if search.is_record(value[0]) or (texts and isinstance(value[0], str)):
+                return f"the file is read as one document; if {key} holds many, set records: {key}"
+    return None
 
 
 def search_for(reading: Reading) -> Search:
@@ -95,12 +112,15 @@ def json_values(stream: IO[bytes], reading: Reading, search: Search) -> Iterator
             yield from _named(scanner.value_or_large(), reading.records, search)
         elif character == "[":
             yield from ((scanner.entry_line, each) for _, each in scanner.entries())
-        elif isinstance(value := scanner.value_or_large(), Large) or (
-            is_first and not scanner.next_character() and not search.is_record(value)
-        ):
-            yield from _found(value, search, line)
         else:
-            yield line, value
+            value = scanner.value_or_large()
+            is_alone = isinstance(value, Large) or (is_first and not scanner.next_character())
+            if is_alone and not search.is_record(value):
+                yield from _found(value, search, line)
+            else:
+                if is_alone and (note := _hidden(value, search)):
+                    yield 0, Note(note)
+                yield line, value
         is_first = False
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import IO, Any
 
 from tokmill.core.errors import TokmillError, first_line
@@ -46,9 +47,10 @@ def _page(content: bytes, declared: str, reading: Reading, fields: Json) -> Cont
         for each in (declared.encode(), content[:4096])
         if (found := _CHARSET.search(each))
     ]
-    # A page that was saved again as UTF-8 keeps its old declaration, so UTF-8 is tried first.
-    tried = [streams.encoding_of(content[: streams.HEAD], reading.encoding)]
-    for encoding in tried + [map_encoding_to_html5(name) for name in named]:
+    # A page that was saved again as UTF-8 keeps its old declaration, so UTF-8 is tried first. A
+    # crawl has many encodings, so the source's setting is only for pages that declare none.
+    own = [map_encoding_to_html5(name) for name in named]
+    for encoding in (streams.encoding_of(content[: streams.HEAD], "utf-8"), *own, reading.encoding):
         try:
             tree = HTMLTree.parse(content.decode(encoding).removeprefix("\ufeff"))
         except UnicodeDecodeError:
@@ -92,10 +94,10 @@ def _content(record: Any, reading: Reading) -> Content:
     if len(content) > reading.max_document_size:
         return too_large(reading, content)
     _check_whole(record)  # half of a character is no reason to set an encoding
-    try:
-        return from_record(fields | {"text": content.decode(reading.encoding)}, reading, content)
-    except UnicodeDecodeError:
-        return Broken(NOT_UTF8, content)
+    for encoding in ("utf-8", reading.encoding):
+        with suppress(UnicodeDecodeError):
+            return from_record(fields | {"text": content.decode(encoding)}, reading, content)
+    return Broken(NOT_UTF8, content)
 
 
 def _damaged(detail: str) -> UnreadableError:

@@ -2,12 +2,13 @@
 
 import io
 from collections.abc import Iterator
+from itertools import chain
 from typing import IO, NamedTuple
 
 from tokmill.core.phrases import size
 from tokmill.corpus.readers import streams
 from tokmill.corpus.readers.archives import MAX_NESTING, Budget, Member
-from tokmill.corpus.readers.encodings import explained
+from tokmill.corpus.readers.encodings import explained, misread, unmarked_utf16
 from tokmill.corpus.readers.formats import ARCHIVES, READERS, extension, format_of
 from tokmill.corpus.readers.records import Broken, Note, Records, UnreadableError
 from tokmill.corpus.readers.settings import Reading
@@ -87,10 +88,13 @@ def read_part(part: Part, name: str, reading: Reading) -> Records:
     encoding = streams.encoding_of(head, reading.encoding)
     if reason := _not_text(head, name + part.inner):
         return iter([(1, Broken(reason, head[:100]))])
+    if encoding == "utf-8" and (other := unmarked_utf16(head)):
+        return iter([(1, Broken(f"this looks like UTF-16; set encoding: {other}", head[:100]))])
     file = streams.as_utf8(stream, reading.encoding)
     if _is_binary(file.head, part.kind, reading):
         return iter([(1, Broken(streams.BINARY, file.head[:100]))])
-    return explained(reader.read(file, reading), file.head, encoding.removesuffix("-sig"))
+    records = explained(reader.read(file, reading), file.head, encoding.removesuffix("-sig"))
+    return chain([(0, Note(note))], records) if (note := misread(head, encoding)) else records
 
 
 def _not_text(head: bytes, name: str) -> str | None:

@@ -1,6 +1,7 @@
 """Files behind a URL, through fsspec."""
 
 import glob
+import os
 import re
 import shutil
 import tempfile
@@ -55,6 +56,8 @@ def _reaching(url: str) -> Iterator[None]:
         if status:
             detail = f"HTTP {status}"
             advice = "check that you may read it" if status in (401, 403) else "run again later"
+        elif type(cause).__name__ == "ClientPayloadError":
+            detail = "the download was cut off"
         elif isinstance(cause, TimeoutError):
             detail = "it timed out"
         detail = re.sub(r"\w+://[^\s'\"]*", lambda found: without_secrets(found[0]), detail)
@@ -109,6 +112,11 @@ def _open_tagged(file: InputFile) -> Iterator[IO[bytes]]:
             info = system.info(path)
         if _by_tag(info)[0] != file.hash:
             raise changed(file)
+        got = os.fstat(copy.fileno()).st_size
+        if file.size and got != file.size:
+            raise UnreachableError(
+                f"{file}: the server announced {file.size:,} bytes, and sent {got:,}; run again"
+            )
         yield copy
 
 

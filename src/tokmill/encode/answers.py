@@ -1,0 +1,97 @@
+"""Find the assistant's text in a conversation whose template does not mark it.
+
+Many templates render an earlier turn differently once another follows, so nothing here compares
+whole renderings. A probe shows where each message ends. From there:
+
+    an answer starts   where the text stops agreeing with the prompt that asks for that answer
+    an answer ends     where its renderings with and without a later message stop agreeing
+"""
+
+import os
+import re
+from contextlib import suppress
+
+from tokmill.core.records import Json
+from tokmill.encode.probes import PROBE, ConversationError, Render, probe, with_probe
+
+Span = tuple[int, int]
+
+_CANNOT = (
+    "the assistant's text cannot be found in what the chat template gives; "
+    "mark it with {% generation %} in a copy of the template"
+)
+
+
+def _agreed(one: str, other: str) -> str:
+    """Their common start. Where they part, not half of a marker such as `<|user|>`.
+
+    >>> _agreed("<|end|>\\n<|user|>", "<|end|>\\n<|endoftext|>")
+    '<|end|>\\n'
+    """
+    common = os.path.commonprefix([one, other])  # noqa: RUF071 (these are no paths)
+    if len(common) == min(len(one), len(other)):
+        return common
+    return re.sub(r"[<\[][^\s>\]]*\Z", "", common)
+
+
+def _after(rendered: str, index: int) -> str | None:
+    """What follows a message's probe, without probes."""
+    _, found, rest = rendered.partition(probe(index))
+    return PROBE.sub("", rest) if found else None
+
+
+class _Finder:
+    def __init__(self, turns: list[Json], whole: str, render: Render) -> None:
+        self.turns, self.whole, self.render = turns, whole, render
+        self.probed = [with_probe(turn, probe(index)) for index, turn in enumerate(turns)]
+        self.rendered = render(self.probed, False)
+
+    def place(self, index: int) -> int | None:
+        """Where a message's probe would stand in the true text; None if it is not rendered."""
+        alone = [*self.turns[:index], self.probed[index], *self.turns[index + 1 :]]
+        for rendered in (self.rendered, None):  # with all probes at once, and else with its own
+            before, found, after = (rendered or self.render(alone, False)).partition(probe(index))
+            if not found:
+                return None
+            if self.whole.startswith(before := PROBE.sub("", before)):
+                return len(before)
+            if self.whole.endswith(after := PROBE.sub("", after)):
+                return len(self.whole) - len(after)
+        raise ConversationError(_CANNOT)
+
+    def start(self, index: int, latest: int) -> int:
+        prompt = self.render(self.probed[:index], True)
+        place, asking = 0, PROBE.sub("", prompt)
+        for earlier in reversed(range(index)):
+            if (after := _after(prompt, earlier)) is not None and (at := self.place(earlier)):
+                place, asking = at, after
+                break
+        return min(place + len(_agreed(self.whole[place:], asking)), latest)
+
+    def end(self, index: int, place: int) -> int:
+        turn, other = self.turns[index], self.probed[: index + 1]
+        if index == len(self.turns) - 1:
+            calls = turn.get("tool_calls")
+            reply = {"role": "tool" if calls else "user", "content": "?"}
+            other.append(reply | ({"tool_call_id": calls[0].get("id", "")} if calls else {}))
+        tail = self.whole[place:]
+        with suppress(ConversationError):  # then the rest of the text is this answer's
+            if (after := _after(self.render(other, False), index)) is not None:
+                return place + len(_agreed(tail, after).rstrip())
+        if index < len(self.turns) - 1:
+            raise ConversationError(_CANNOT)
+        return place + len(tail.rstrip())
+
+
+def find_answers(turns: list[Json], whole: str, render: Render, eos: str | None) -> dict[int, Span]:
+    """Where each of the assistant's messages lies in `whole`, by its index."""
+    finder, spans, done = _Finder(turns, whole, render), {}, 0
+    for index, turn in enumerate(turns):
+        if turn["role"] == "assistant" and (place := finder.place(index)) is not None:
+            start, end = max(done, finder.start(index, place)), finder.end(index, place)
+            if eos and (at := whole.find(eos, place, end)) >= 0:
+                end = at + len(eos)
+            elif eos and whole[end:].strip() == eos:  # Phi-3 adds it after the last turn only
+                end = len(whole.rstrip())
+            spans[index], done = (start, end), end
+    return spans
