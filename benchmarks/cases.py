@@ -12,6 +12,7 @@ import numpy as np
 import yaml
 
 from benchmarks import corpus
+from benchmarks.conversations import PARAMS, conversations
 from benchmarks.peers import EOS, columns
 from benchmarks.runner import Entry, run
 from tokmill.core import machine
@@ -82,9 +83,9 @@ def params(mixed, large):
 class Bench:
     def __init__(self, folder, corpora):
         self.folder, self.corpora, self.built = folder, corpora, set()
-        (folder / "params.yaml").write_text(
-            yaml.safe_dump(params(corpora / "mixed.jsonl", corpora / "large.jsonl"))
-        )
+        sections = params(corpora / "mixed.jsonl", corpora / "large.jsonl")
+        sections = {name: entries | PARAMS.get(name, {}) for name, entries in sections.items()}
+        (folder / "params.yaml").write_text(yaml.safe_dump(sections, sort_keys=False))
 
     def stages(self, *steps):
         return [
@@ -450,4 +451,6 @@ def first_run(bench):
     )
 
 
-CASES = {each.__name__: each for each in (train, chunk, read, tiny, first_run, large)}
+CASES = {
+    each.__name__: each for each in (train, chunk, conversations, read, tiny, first_run, large)
+}

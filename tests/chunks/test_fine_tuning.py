@@ -370,3 +370,30 @@ def test_roberta_keeps_all_its_roles(public, mill):
         pretrained={"m": {"hub": "FacebookAI/roberta-base"}}, tokenizers={"m": {"model": "m"}}
     ).build()
     assert (mill.auto().cls_token, mill.auto().sep_token) == ("<s>", "</s>")
+
+
+def test_a_tag_that_answers_hold_is_one_token_if_it_is_added_as_ordinary(mill, capsys):
+    build(mill, [{"messages": talk("q", "<think>a")}], "<|lacking|>" + template())
+    assert (
+        "markers that are no tokens, and so are spelled in pieces (<|lacking|>)"
+        in capsys.readouterr().err
+    )
+    for special in (True, False):
+        mill.params["tokenizers"]["m"]["add_special_tokens"] = [
+            {"token": "<think>", "special": special}
+        ]
+        mill.set().build()
+        assert (259 in tokmill.open_chunks(mill / "data/chunks/k")[0]) != special
+        assert ("spells a special token" in capsys.readouterr().err) == special
+
+
+def test_a_refusal_is_an_answer_and_one_marked_as_bad_is_not_learned(mill):
+    refusal = {"role": "assistant", "content": None, "refusal": "No"}
+    records = [
+        {"messages": [*talk("q"), refusal]},
+        {"prompt": "q", "completion": "bad", "label": False},
+    ]
+    assert build(mill, records, template()) == [
+        "<user:q><assistant:[No>]",
+        "<user:q><assistant:bad>",
+    ]

@@ -72,9 +72,12 @@ class Teacher:
         for document, each in zip(documents, prepared, strict=True):
             lessons, sequences = [lesson for lesson, _ in each], [next(encoded) for _ in each]
             if self.teaching.pairs and each:
-                results.append(self._pair(document, *sequences))
+                kept = self._pair(document, *sequences)
             else:
-                results.append(self._fitting(document, lessons, sequences) if each else [])
+                kept = self._fitting(document, lessons, sequences) if each else []
+            if kept and (self.teaching.pairs or kept[0] is sequences[0]):
+                self._count_losses([rendered for _, rendered in each])
+            results.append(kept)
         return results
 
     def _prepare(self, document: Document) -> list[tuple[_Lesson, Rendered]]:
@@ -92,13 +95,18 @@ class Teacher:
                 raise SettingError("", f"{document.origin}: {error}; {advice}") from None
             self.counts["skipped"] += 1
             return []
-        if any(rendered.lost_tools for _, rendered in found):
+        if found and found[0][0].may_spell:
+            self.counts["spelled"] += 1
+        return found
+
+    def _count_losses(self, kept: list[Rendered]) -> None:
+        if any(each.lost_tools for each in kept):
             self.counts["lost_tools"] += 1
         # With a row for each answer, earlier reasoning has been learned in its own row.
-        checked = found[:1] if self.teaching.turns == "each" else found
-        if any(rendered.lost_reasoning for _, rendered in checked):
+        if any(
+            each.lost_reasoning for each in (kept[:1] if self.teaching.turns == "each" else kept)
+        ):
             self.counts["lost_reasoning"] += 1
-        return found
 
     def _lessons(self, document: Document) -> Iterator[_Lesson]:
         if is_pair(document.messages) != self.teaching.pairs:
@@ -160,20 +168,24 @@ class Teacher:
 
     def _first_exchanges(self, lesson: _Lesson) -> list[Labelled]:
         """As many as fit; a template may render the last one otherwise, so each try is rendered."""
-        answers, best = _answers(lesson.turns), list[Labelled]()
+        answers = [i for i in _answers(lesson.turns) if "tool_calls" not in lesson.turns[i]]
+        best: tuple[Rendered, Labelled] | None = None
         while answers:
             middle = len(answers) // 2
             try:
                 rendered = self.render(lesson.turns[: answers[middle] + 1], *lesson[1:])
-                (sequence,) = self._encoded([rendered])
             except ConversationError:
                 del answers[middle]
                 continue
+            (sequence,) = self._encoded([rendered])
             if len(sequence.ids) <= self.teaching.length:
-                best, answers = [sequence] if sequence.mask.any() else best, answers[middle + 1 :]
+                best, answers = (rendered, sequence), answers[middle + 1 :]
             else:
                 answers = answers[:middle]
-        return best
+        if best is None or not best[1].mask.any():
+            return []
+        self._count_losses([best[0]])
+        return [best[1]]
 
     def _pair(self, document: Document, chosen: Labelled, rejected: Labelled) -> list[Labelled]:
         """One sequence: the prompt and then both answers, which the mask tells apart."""

@@ -24,6 +24,7 @@ class Tally:
     unlabelled: int | None = None  # with nothing to learn; dropped unless `overlong` is `split`
     skipped: int | None = None  # by `on_error`
     lost_reasoning: int | None = None  # rendered without some of it
+    spelled: int | None = None  # holding the text of a special token, which stayed text
     lost_tools: int | None = None  # rendered without their list of tools
 
 

@@ -13,6 +13,7 @@ from tokmill.models import post_processors
 from tokmill.models.chat_template import BUILT_IN
 from tokmill.models.model import AddedToken, Model
 from tokmill.models.new_tokens import NewToken
+from tokmill.models.special_tokens import SpecialToken, SpecialTokens
 from tokmill.models.tokenizer import BERT_ROLES, FIXED, ROLES, Config, Tokenizer
 from tokmill.models.wordpiece import WordPiece
 from tokmill.words.rules import byte_level, flatten, sequence
@@ -21,8 +22,9 @@ from tokmill.words.rules import byte_level, flatten, sequence
 class Assembly(Settings):
     """What is not set stays as a pretrained model has it."""
 
-    add_special_tokens: list[Annotated[str, Field(min_length=2)]] = []
-    """Special tokens to add after the model's own; `new_tokens.json` lists their ids."""
+    add_special_tokens: SpecialTokens = []
+    """Tokens to add after the model's own: each a text, or `{token: TEXT, special: false}`.
+    `new_tokens.json` lists their ids."""
     eos_token: str | None = None
     """The special token that ends a document."""
     bos_token: str | None = None
@@ -54,8 +56,9 @@ def check_tokens(
     """
     named = [(role, getattr(settings, role)) for role in ROLES]
     named += [("chat_template", token) for token in BUILT_IN.get(settings.chat_template or "", ())]
+    more = [each.token for each in settings.add_special_tokens if each.special]
     for setting, token in named:
-        if token is not None and token not in (*specials, *settings.add_special_tokens):
+        if token is not None and token not in (*specials, *more):
             problem = f"{owner} has no special token {token}; list it under add_special_tokens"
             if specials and setting in ROLES:
                 problem += f", or {suggest(token, list(specials)[:30])}"
@@ -74,16 +77,19 @@ def smaller(model: Model, size: int) -> Model:
     return cut
 
 
-def with_special_tokens(model: Model, tokens: list[str]) -> tuple[Model, list[NewToken]]:
-    """And those that got a new id. A token that the model has keeps its id, and becomes special."""
+def with_special_tokens(model: Model, tokens: list[SpecialToken]) -> tuple[Model, list[NewToken]]:
+    """And those that got a new id. A token that the model has keeps its id."""
     added, new = {each.content: each for each in model.added}, list[AddedToken]()
-    for token in dict.fromkeys(each for each in tokens if each not in model.specials):
-        if model.token_bytes(token) != token.encode() or all(
-            c.isalnum() or c.isspace() for c in token
-        ):
+    for token, special in {each.token: each.special for each in tokens}.items():
+        if token in added and added[token].special == special:
+            continue
+        is_word = special and all(c.isalnum() or c.isspace() for c in token)
+        if is_word or len(token) == 1 or model.token_bytes(token) != token.encode():
             problem = f"{token!r} would change how ordinary text is read; write it as <|name|>"
             raise SettingError("add_special_tokens", problem)
-        added[token] = AddedToken(model.ids.get(token, model.size + len(new)), token)
+        added[token] = AddedToken(
+            model.ids.get(token, model.size + len(new)), token, special=special
+        )
         if token not in model.ids:
             new.append(added[token])
     bare = replace(model, post_processor=None).library() if new else None

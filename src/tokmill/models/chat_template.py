@@ -5,6 +5,7 @@
 
 import json
 import os
+import re
 from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
@@ -92,3 +93,12 @@ def compile_template(
     template = environment.from_string(source)
     template.globals = environment.globals | functions
     return template
+
+
+def markers(source: str) -> list[str]:
+    """What looks like a control token in a template.
+
+    >>> markers("{{ '<|user|>' + text + '<end_of_turn>' }}<b>")
+    ['<|user|>', '<end_of_turn>']
+    """
+    return list(dict.fromkeys(re.findall(r"<[|｜][\w▁]+[|｜]>|<(?:start|end)_of_\w+>", source)))

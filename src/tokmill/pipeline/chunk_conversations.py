@@ -51,6 +51,11 @@ def warnings(tally: Tally, teaching: Teaching, length: int) -> Iterator[str]:
         (tally.skipped, "skipped, since the chat template refuses or leaves out a part"),
         (tally.lost_tools, "rendered without the list of tools, which the chat template ignores"),
         (
+            tally.spelled,
+            "had a message that spells a special token, which stays text; for a tag that messages "
+            'should hold, add it as {token: "<think>", special: false} instead',
+        ),
+        (
             tally.lost_reasoning,
             "lost reasoning in the chat template; if it keeps only the last answer's, "
             "set turns: each, and else use one that renders it, such as chatml",

@@ -2,30 +2,13 @@
 
 from typing import Annotated, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from tokmill.core.errors import SettingError
 from tokmill.core.phrases import plural
 from tokmill.core.settings import Settings, VocabSize
 from tokmill.models.model import AddedToken
-
-
-class SpecialToken(Settings):
-    token: Annotated[str, Field(min_length=1)]
-    """The token's text."""
-    special: bool = True
-    """`false` makes it ordinary text with an id of its own: it survives decoding."""
-
-
-def _special_token(value: object) -> object:
-    return value if isinstance(value, dict) else {"token": value}
-
-
-SpecialTokens = list[
-    Annotated[
-        SpecialToken, BeforeValidator(_special_token, json_schema_input_type=str | SpecialToken)
-    ]
-]
+from tokmill.models.special_tokens import SpecialTokens
 
 
 class Training(Settings):

@@ -16,10 +16,11 @@ from tokmill.core.phrases import plural
 from tokmill.core.progress import Progress, silent
 from tokmill.core.unicode import END
 from tokmill.models.model import numbered
+from tokmill.models.special_tokens import SpecialToken, SpecialTokens
 from tokmill.models.wordpiece import WordPiece
 from tokmill.train.memory import check_memory
 from tokmill.train.merge import Symbols, learn
-from tokmill.train.settings import FreshTraining, SpecialToken, SpecialTokens
+from tokmill.train.settings import FreshTraining
 from tokmill.train.trained import Trained
 from tokmill.words.counts import Counts
 from tokmill.words.rules import WordRules

@@ -201,6 +201,9 @@ def assemble(
     elif shape.assistant:
         if not (answer := parts.turns(parts.values(shape.assistant), "assistant")) and turns:
             raise ValueError(f"the answer, {shape.assistant[0]}, is empty; mend it")
+        if record.get("label") is False:  # TRL's unpaired preferences
+            answer = [turn | {"weight": 0} for turn in answer]
+            notes.append("an answer with label: false is not learned")
         turns += answer
     if not turns:
         return ""
@@ -218,6 +221,10 @@ def assemble(
         for role in dict.fromkeys(turn["role"] for turn in turns)
         if role not in KNOWN_ROLES and role not in roles.values()
     ]
+    if any(
+        turn["role"] == "assistant" and len(turn) == 2 and not turn["content"] for turn in turns
+    ):
+        notes.append("an answer is empty, and teaches the model to say nothing")
     tools = parts.tools(shape.tools)
     return Row(text, dump(turns), tools, absent=tuple(parts.absent), notes=tuple(notes))
 

@@ -41,6 +41,7 @@ def needed(
         shape = conversations.usual_shape(names)
         if shape and (shape.messages or not text):
             text += shape.names
+            text += ["label"] if shape.assistant and "label" in names else []
     return list(dict.fromkeys([*text, *reading.side_fields]))
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from tokmill.core.records import Json
 
 ROLE_KEYS = ("role", "from", "speaker", "author")
-CONTENT_KEYS = ("content", "value", "text")
+CONTENT_KEYS = ("content", "value", "text", "refusal")
 CALL_KEYS = ("tool_calls", "function_call")
 KNOWN_ROLES = ("system", "developer", "user", "assistant", "tool")
 OTHER_NAMES = {
@@ -40,7 +40,10 @@ def written_text(item: Json) -> str:
         return content
     if item.get("role") in ("tool", "function") and not _has_media(content):
         return json.dumps(content, ensure_ascii=False)  # a tool's result
-    raise ValueError("a message's content is not text; mend it")
+    raise ValueError(
+        "a message's content is not text; keep only its text parts, and put reasoning under "
+        "reasoning_content"
+    )
 
 
 def _has_media(content: Any) -> bool:
@@ -78,7 +81,7 @@ def normal_message(item: Json, roles: Mapping[str, str]) -> Json:
     if calls := rest.pop("tool_calls", None):
         calls = _json(calls, "tool_calls")
         rest["tool_calls"] = [*map(_call, calls if isinstance(calls, list) else [calls])]
-    if rest.pop("weight", 1) in (0, "0"):
+    if rest.pop("weight", 1) in (0, "0") or rest.get("train") is False:
         rest["weight"] = 0
     return {"role": role, "content": content, **dict(sorted(rest.items()))}
 

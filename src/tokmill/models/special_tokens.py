@@ -1,0 +1,25 @@
+"""How settings list added tokens."""
+
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field
+
+from tokmill.core.settings import Settings
+
+
+class SpecialToken(Settings):
+    token: Annotated[str, Field(min_length=1)]
+    """The token's text."""
+    special: bool = True
+    """`false` makes it ordinary text with an id of its own: it survives decoding."""
+
+
+def _special_token(value: object) -> object:
+    return value if isinstance(value, dict) else {"token": value}
+
+
+SpecialTokens = list[
+    Annotated[
+        SpecialToken, BeforeValidator(_special_token, json_schema_input_type=str | SpecialToken)
+    ]
+]
