@@ -111,7 +111,10 @@ class Teacher:
     def _lessons(self, document: Document) -> Iterator[_Lesson]:
         if is_pair(document.messages) != self.teaching.pairs:
             raise not_all_pairs(document)
-        turns, tools = json.loads(document.messages), json.loads(document.tools or "null")
+        turns, tools = (
+            json.loads(document.messages),
+            json.loads(document.tools) if document.tools else None,
+        )
         may_spell, answers = (
             self.render.may_spell(document.messages + document.tools),
             _answers(turns),

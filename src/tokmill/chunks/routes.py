@@ -71,10 +71,12 @@ class IdRoute:
             )
             for shard in shards
         ]
+        if self.teaching:
+            return work.run(encode_shard, calls, holds_gil=True)
         slow = load_encoder(self.encoding.tokenizer, self.encoding.slow).why_slow
         if slow:
             check_shards(shards)
-        return work.run(encode_shard, calls, holds_gil=bool(slow or self.teaching))
+        return work.run(encode_shard, calls, holds_gil=bool(slow))
 
     def write(self, blocks: Sequence[Block], work: Work) -> list[Saved[Tally]]:
         settings = self.settings

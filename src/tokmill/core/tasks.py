@@ -1,5 +1,6 @@
 """Run tasks on local cores or on a Dask cluster: both are executors."""
 
+import atexit
 import os
 import signal
 import threading
@@ -119,4 +120,5 @@ def _follow_parent() -> None:
             os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    atexit.register(os._exit, 0)  # its results are sent by then, and freeing all takes 0.2 s
     threading.Thread(target=watch, daemon=True).start()

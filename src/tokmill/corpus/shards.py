@@ -189,6 +189,7 @@ def open_writer(path: Path, schema: pa.Schema) -> pq.ParquetWriter:
         use_dictionary=[SOURCE, FILE],
         column_encoding={RECORD: "DELTA_BINARY_PACKED"},
         write_statistics=False,
+        data_page_size=GROUP_BYTES,  # fewer pages are a tenth quicker
         write_batch_size=64,  # a page ends only between batches, and must stay under 2 GB
         store_schema=False,
     )

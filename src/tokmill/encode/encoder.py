@@ -17,13 +17,20 @@ from tokmill.core.keys import Stored
 from tokmill.core.spans import Spans, Texts, checked
 from tokmill.encode.hidden import plain_model
 from tokmill.encode.word_cache import WordCache
-from tokmill.encode.word_models import Ids, word_model
+from tokmill.encode.word_models import KERNELS, Ids, word_model
 from tokmill.models.bpe import Bpe
 from tokmill.models.families import read_model
 from tokmill.models.model import TOKENIZER_FILE, Model
 from tokmill.words.library_limit import check_texts
 from tokmill.words.pattern import UnsupportedError
-from tokmill.words.splitter import LIBRARY_ONLY, Where, disagreement, fast_splitter, sample_of
+from tokmill.words.splitter import (
+    LIBRARY_ONLY,
+    Where,
+    disagreement,
+    fast_splitter,
+    sample_of,
+    why_slow,
+)
 
 LOST_BYTES = "{:,} bytes are lost, since the tokenizer's alphabet lacks them"
 CACHE_BYTES = 160_000_000  # for each thread; a full cache starts again from nothing
@@ -166,6 +173,11 @@ def _around_added_tokens(
         counts.append(len(starts) - before)
     parts = Texts(documents.data, np.array(starts, np.int32), np.array(ends, np.int32))
     return parts, offsets_of(counts), added
+
+
+def surely_slow(model: Model) -> str:
+    """The usual reasons for `why_slow`, without the time that an encoder takes to load."""
+    return why_slow(model.rules) or ("" if type(model) in KERNELS else f"a {model.family} model")
 
 
 _loaded: dict[tuple[str, bool], Encoder] = {}

@@ -72,12 +72,17 @@ class Renderer:
         self.in_json = re.compile(
             _any_of(json.dumps(each, ensure_ascii=False)[1:-1].lower() for each in self.specials)
         )
+        # Any spelling starts with one of these, which are quicker to look for.
+        firsts = {json.dumps(each[:2], ensure_ascii=False)[1:-1] for each in self.specials}
+        self.starts = {each if each.lower() == each.upper() else "" for each in firsts}
         self.endings = tuple(self.specials)
         self._losses: dict[object, tuple[Losses, bool]] = {}
         self._outlines: dict[object, Outline | None] = {}
 
     def may_spell(self, stored: str) -> bool:
         """Whether messages or tools, as JSON, may hold a special token."""
+        if not any(map(stored.__contains__, self.starts)):
+            return False
         return self.in_json.search(stored.lower()) is not None
 
     def __call__(self, turns: list[Json], tools: Any, may_spell: bool) -> Rendered:

@@ -11,5 +11,8 @@ import os
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 # pydantic would read the metadata of every installed package, to look for plugins.
 os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+# Workers keep the memory that they free: asking the system again takes a tenth of fetch's time.
+os.environ.setdefault("MALLOC_MMAP_THRESHOLD_", str(32 << 20))
+os.environ.setdefault("MALLOC_TRIM_THRESHOLD_", str(128 << 20))
 # At the usual threshold, collections take a tenth of a short stage's time, much of it in imports.
 gc.set_threshold(200_000)

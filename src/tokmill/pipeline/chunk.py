@@ -19,7 +19,8 @@ from tokmill.core.manifest import Artifact, open_artifact
 from tokmill.core.phrases import plural
 from tokmill.core.records import total
 from tokmill.corpus.shards import SPLITS, CleanFigures, shards_of
-from tokmill.encode.encoder import LOST_BYTES, load_encoder
+from tokmill.encode.encoder import LOST_BYTES, load_encoder, surely_slow
+from tokmill.models.families import read_model
 from tokmill.models.model import TOKENIZER_FILE
 from tokmill.models.tokenizer import Config, TokenizerFigures
 from tokmill.pipeline.chunk_conversations import teaching_for, warnings
@@ -75,7 +76,10 @@ def _route(
     label: str,
 ) -> Route:
     stored = Stored(tokenizer.folder.absolute(), tokenizer.manifest.files[TOKENIZER_FILE].hash)
-    say_if_slow(label, load_encoder(stored, library_only()).why_slow)
+    if teaching:  # other processes will encode, so this one needs no encoder
+        say_if_slow(label, surely_slow(read_model(tokenizer.folder)))
+    else:
+        say_if_slow(label, load_encoder(stored, library_only()).why_slow)
     if settings.format == TEXT_FORMAT:
         return TextRoute(settings, stored, library_only())
     return IdRoute(settings, stored, library_only(), tokenizer.figures, teaching)
