@@ -29,11 +29,9 @@ def kept_column(field: str) -> str:
     return f"kept_{field}" if field in OWN else field
 
 
-def weight(value: Any) -> int:
-    """About how many bytes a value takes."""
-    if isinstance(value, str | bytes):
-        return len(value)
-    return len(str(value)) if isinstance(value, list | dict) else 8
+def weight(values: Iterable[Any]) -> int:
+    """About how many bytes some values take."""
+    return len(str(values))
 
 
 def kind_of(values: Sequence[Any]) -> Kind:

@@ -46,7 +46,7 @@ class ShardWriter:
             self.labels.append(row.label)
         if self.kept:
             self.cells.append(row.kept or (None,) * len(self.kept))
-            self.size += sum(map(columns.weight, row.kept))
+            self.size += columns.weight(row.kept)
         self.texts.append(document.text)
         self.records.append(record)
         self.size += len(document.text) + ROW_COST

@@ -1,6 +1,7 @@
 """How a record, which is a JSON value or a table's row, becomes a document."""
 
 from collections.abc import Callable, Collection, Iterable
+from functools import lru_cache
 from typing import Any
 
 from tokmill.core.phrases import some
@@ -110,21 +111,31 @@ def _named(row: list[Any], reading: Reading) -> Any:
 
 def side_row(values: dict[str, Any], reading: Reading, text: str = "") -> Row:
     """What the values of `side_fields` say of a record. Raises ValueError if they cannot."""
-    absent = tuple([name for name, value in values.items() if value is MISSING])
-    values |= dict.fromkeys(absent)
+    absent: tuple[str, ...] = ()
+    if MISSING in values.values():
+        absent = tuple(name for name, value in values.items() if value is MISSING)
+        values |= dict.fromkeys(absent)
     label = ""
-    if reading.source_field and not is_blank(value := values[reading.source_field]):
-        label = "" if isinstance(value, list | dict) else as_text(value)
-        if not 0 < len(label) <= MAX_LABEL:
-            found = f"{len(label):,} characters" if label else kind_of(value)
-            raise ValueError(
-                f"{reading.source_field} holds {found}, not a label; correct source_field"
-            )
-        label = label.encode(errors="replace").decode()
+    if name := reading.source_field:
+        value = values[name]
+        label = _known_label(value, name) if type(value) is str else _label(value, name)
     for name, condition in reading.where.items():
         if not holds(name, values[name], condition):
             return Row("", label=label, absent=absent, dropped=FILTERED)
-    return Row(text, "", "", label, tuple([values[name] for name in reading.keep_fields]), absent)
+    return Row(text, "", "", label, tuple(map(values.get, reading.keep_fields)), absent)
+
+
+def _label(value: Any, field: str) -> str:
+    if is_blank(value):
+        return ""
+    label = "" if isinstance(value, list | dict) else as_text(value)
+    if not 0 < len(label) <= MAX_LABEL:
+        found = f"{len(label):,} characters" if label else kind_of(value)
+        raise ValueError(f"{field} holds {found}, not a label; correct source_field")
+    return label.encode(errors="replace").decode()
+
+
+_known_label = lru_cache(1024)(_label)
 
 
 def _document(record: dict[str, Any], reading: Reading) -> str | Row:

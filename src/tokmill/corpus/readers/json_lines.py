@@ -15,6 +15,7 @@ from tokmill.corpus.readers.records import Broken, Content, Records, Row, too_la
 from tokmill.corpus.readers.settings import Reading
 from tokmill.corpus.readers.streams import NOT_UTF8
 
+SCALARS = frozenset([str, int, float, bool, type(None)])
 TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep; flatten it"
 
 # The other fields may hold anything, such as an integer too long for `int`.
@@ -51,7 +52,8 @@ def _quick_reader(reading: Reading) -> Callable[[bytes], str | Row | None]:
     if reading.conversation or len(reading.fields) > 1:
         return lambda line: None
     parse, field = simdjson.Parser().parse, (reading.fields or ["text"])[0]
-    path, beside = field.split("."), {name: name.split(".") for name in reading.side_fields}
+    paths = [name.split(".") for name in (field, *reading.side_fields)]
+    beside = reading.side_fields
 
     @lru_cache(256)
     def is_plain(keys: tuple[str, ...]) -> bool:
@@ -64,20 +66,23 @@ def _quick_reader(reading: Reading) -> Callable[[bytes], str | Row | None]:
             record = parse(line)
             if not is_plain(keys := tuple(record.keys())):
                 return None
-            text = _scalar(record, keys, path)
+            text, *values = [
+                record[path[0]] if len(path) == 1 else _nested(record, keys, path) for path in paths
+            ]
             if not (text and type(text) is str) or (field != "text" and text.lstrip()[:1] == "["):
                 return None  # messages as JSON, perhaps
             if not beside:
                 return text
-            values = {name: _scalar(record, keys, each) for name, each in beside.items()}
-            return side_row(values, reading, text)
+            if not SCALARS.issuperset(map(type, values)):
+                return None
+            return side_row(dict(zip(beside, values, strict=True)), reading, text)
         except (ValueError, RuntimeError, AttributeError, KeyError):
             return None
 
     return read
 
 
-def _scalar(record: Any, keys: tuple[str, ...], path: list[str]) -> Any:
+def _nested(record: Any, keys: tuple[str, ...], path: list[str]) -> Any:
     """Raises KeyError wherever `lookup` might find something else."""
     for key in path[:-1]:
         if key not in keys or "." in "".join(keys):  # a key `a.b` goes before `a`, then `b`
@@ -85,10 +90,7 @@ def _scalar(record: Any, keys: tuple[str, ...], path: list[str]) -> Any:
         record = record[key]
         if len(set(keys := tuple(record.keys()))) < len(keys):
             raise KeyError
-    value = record[path[-1]]
-    if not (value is None or type(value) in (str, int, float, bool)):
-        raise KeyError
-    return value
+    return record[path[-1]]
 
 
 def _read_with_care(line: bytes, reading: Reading) -> Content:
