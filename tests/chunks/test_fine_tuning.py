@@ -397,3 +397,11 @@ def test_a_refusal_is_an_answer_and_one_marked_as_bad_is_not_learned(mill):
         "<user:q><assistant:[No>]",
         "<user:q><assistant:bad>",
     ]
+
+
+def test_a_conversation_too_long_for_the_library_is_refused_by_its_record(mill, monkeypatch):
+    build(mill, [{"messages": talk("q", "a")}, {"messages": talk("q", "word " * 200)}])
+    monkeypatch.setenv("TOKMILL_ENGINE", "library")
+    monkeypatch.setattr("tokmill.words.library_limit.USUAL_MEMORY", 150_000)
+    with pytest.raises(TokmillError, match=r"c\.jsonl:2 has 1\.0 kB, and the limit is 500 B"):
+        mill.stage("chunk", "k")

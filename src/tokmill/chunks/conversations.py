@@ -15,7 +15,7 @@ from tokmill.corpus.readers.conversations import PREFERENCE, SIDES, is_pair
 from tokmill.encode.chat import ChatEncoder, Labelled
 from tokmill.encode.encoder import Encoder
 from tokmill.encode.probes import ConversationError
-from tokmill.encode.rendering import Chat, NoDateError, Rendered, Renderer
+from tokmill.encode.rendering import Chat, NoDateError, Rendered, Renderer, answers_to_learn
 
 
 class Teaching(NamedTuple):
@@ -42,12 +42,6 @@ def _only(turns: list[Json], first: int) -> list[Json]:
     return [
         turn | {"weight": 0} if index < first and turn["role"] == "assistant" else turn
         for index, turn in enumerate(turns)
-    ]
-
-
-def _answers(turns: list[Json]) -> list[int]:
-    return [
-        i for i, turn in enumerate(turns) if turn["role"] == "assistant" and turn.get("weight") != 0
     ]
 
 
@@ -117,7 +111,7 @@ class Teacher:
         )
         may_spell, answers = (
             self.render.may_spell(document.messages + document.tools),
-            _answers(turns),
+            answers_to_learn(turns),
         )
         if self.teaching.pairs:
             prompt = _only([turn for turn in turns if PREFERENCE not in turn], len(turns))
@@ -171,7 +165,7 @@ class Teacher:
 
     def _first_exchanges(self, lesson: _Lesson) -> list[Labelled]:
         """As many as fit; a template may render the last one otherwise, so each try is rendered."""
-        answers = [i for i in _answers(lesson.turns) if "tool_calls" not in lesson.turns[i]]
+        answers = [i for i in answers_to_learn(lesson.turns) if "tool_calls" not in lesson.turns[i]]
         best: tuple[Rendered, Labelled] | None = None
         while answers:
             middle = len(answers) // 2

@@ -19,7 +19,6 @@ from tokmill.core.work import Saved, Work
 from tokmill.corpus.shards import Shard
 from tokmill.encode.encoder import load_encoder
 from tokmill.models.tokenizer import TokenizerFigures, padding_id
-from tokmill.words.library_limit import check_shards
 
 
 class IdRoute:
@@ -74,8 +73,6 @@ class IdRoute:
         if self.teaching:
             return work.run(encode_shard, calls, holds_gil=True)
         slow = load_encoder(self.encoding.tokenizer, self.encoding.slow).why_slow
-        if slow:
-            check_shards(shards)
         return work.run(encode_shard, calls, holds_gil=bool(slow))
 
     def write(self, blocks: Sequence[Block], work: Work) -> list[Saved[Tally]]:
@@ -99,8 +96,6 @@ class TextRoute:
         newline = self.settings.separator == "newline"
         calls = [(shard, self.tokenizer, self.slow, newline) for shard in shards]
         slow = load_encoder(self.tokenizer, self.slow).why_slow
-        if slow:
-            check_shards(shards)
         return work.run(text_rows.mark_tokens, calls, holds_gil=bool(slow))
 
     def write(self, blocks: Sequence[Block], work: Work) -> list[Saved[Tally]]:

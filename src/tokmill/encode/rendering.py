@@ -48,6 +48,13 @@ class Rendered(NamedTuple):
     lost_tools: bool
 
 
+def answers_to_learn(turns: list[Json]) -> list[int]:
+    """The indices of the assistant's messages, but for those with `weight: 0`."""
+    return [
+        i for i, turn in enumerate(turns) if turn["role"] == "assistant" and turn.get("weight") != 0
+    ]
+
+
 def _with_aliases(turn: Json) -> Json:
     """As transformers fills them in."""
     for name in REASONING if len(turn) > 2 else ():
@@ -90,11 +97,7 @@ class Renderer:
         swapped: dict[str, str] = {}
         if may_spell:
             turns, tools = self._disarmed([turns, tools], swapped)
-        wanted = [
-            i
-            for i, turn in enumerate(turns)
-            if turn["role"] == "assistant" and turn.get("weight") != 0
-        ]
+        wanted = answers_to_learn(turns)
         turns, render = [*map(_with_aliases, turns)], partial(self._render, tools, swapped)
         try:
             whole, marked = self._unmarked(self._with_marks(tools, swapped, turns, False))

@@ -18,7 +18,7 @@ from tokmill.core.machine import library_only
 from tokmill.core.manifest import Artifact, open_artifact
 from tokmill.core.phrases import plural
 from tokmill.core.records import total
-from tokmill.corpus.shards import SPLITS, CleanFigures, shards_of
+from tokmill.corpus.shards import SPLITS, CleanFigures, Shard, shards_of
 from tokmill.encode.encoder import LOST_BYTES, load_encoder, surely_slow
 from tokmill.models.families import read_model
 from tokmill.models.model import TOKENIZER_FILE
@@ -28,6 +28,7 @@ from tokmill.pipeline.console import say_if_slow
 from tokmill.pipeline.output import Output, output
 from tokmill.pipeline.params import Params, in_params
 from tokmill.pipeline.script import run_stage
+from tokmill.words.library_limit import check_shards
 
 __all__ = ["Chunks", "Params", "chunk", "output", "run_stage"]
 
@@ -48,7 +49,7 @@ def chunk(corpus_folder: Path, tokenizer_folder: Path, settings: Chunks, out: Ou
         shards = {split: shards_of(corpus, split) for split in SPLITS}
         every = [shard for each in shards.values() for shard in each]
         teaching = teaching_for(every, Config.read(tokenizer.folder), settings)
-        route = _route(tokenizer, settings, teaching, out.label)
+        route = _route(every, tokenizer, settings, teaching, out.label)
         written = build(shards, route, settings.shuffle, out.work)
     train, heldout = (_place(written[split], split, route.suffix, out) for split in SPLITS)
     pairs = True if teaching and teaching.pairs else None
@@ -70,6 +71,7 @@ def chunk(corpus_folder: Path, tokenizer_folder: Path, settings: Chunks, out: Ou
 
 
 def _route(
+    shards: list[Shard],
     tokenizer: Artifact[TokenizerFigures],
     settings: Chunks,
     teaching: Teaching | None,
@@ -77,9 +79,12 @@ def _route(
 ) -> Route:
     stored = Stored(tokenizer.folder.absolute(), tokenizer.manifest.files[TOKENIZER_FILE].hash)
     if teaching:  # other processes will encode, so this one needs no encoder
-        say_if_slow(label, surely_slow(read_model(tokenizer.folder)))
+        reason = surely_slow(read_model(tokenizer.folder))
     else:
-        say_if_slow(label, load_encoder(stored, library_only()).why_slow)
+        reason = load_encoder(stored, library_only()).why_slow
+    say_if_slow(label, reason)
+    if reason:
+        check_shards(shards)
     if settings.format == TEXT_FORMAT:
         return TextRoute(settings, stored, library_only())
     return IdRoute(settings, stored, library_only(), tokenizer.figures, teaching)
