@@ -45,7 +45,9 @@ def assert_exact(spec, texts=TEXTS):
         each.ids for each in judge.encode_batch(texts, add_special_tokens=False)
     ]
     spans = Spans.from_bytes([text.encode() for text in texts])
-    ours, theirs = encoder.encode(spans), encoder.encode_with_library(spans)
+    ours = encoder.encode(spans, word_starts=True)
+    theirs = encoder.encode_with_library(spans, word_starts=True)
+    assert ours.documents.to_lists() == theirs.documents.to_lists()
     assert np.array_equal(
         np.setdiff1d(ours.word_starts, [len(ours.documents.ids)]), theirs.word_starts
     )
@@ -75,7 +77,7 @@ def test_a_full_word_cache_starts_again_with_the_same_ids(trained, monkeypatch):
     encoder, judge = Encoder(trained.model("models/gpt2")), trained.library("gpt2")
     for text in real_texts()[:30]:
         assert encoder.encode_texts([text]) == [judge.encode(text).ids]
-        assert encoder._local.cache.table.size < 1000
+        assert encoder._local.cache.size < 1000
 
 
 def test_an_added_token_that_eats_spaces_goes_through_the_library(trained):

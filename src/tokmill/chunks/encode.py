@@ -18,7 +18,7 @@ from tokmill.corpus.columns import MESSAGES
 from tokmill.corpus.documents import Documents
 from tokmill.corpus.shards import Shard
 from tokmill.encode.chat import Labelled
-from tokmill.encode.encoder import Encoded, Encoder, load_encoder
+from tokmill.encode.encoder import Encoder, load_encoder
 
 
 class Encoding(NamedTuple):
@@ -57,7 +57,7 @@ def _encoded(
     if teaching is None:
         for texts in shard.texts():
             texts = with_newlines(texts) if encoding.newline else texts
-            yield texts, _plain(encoder.encode(texts), encoding)
+            yield texts, _plain(texts, encoder, encoding)
         return
     line_end = encoder.encode_texts(["\n"])[0] if encoding.newline else []
     teacher, done = Teacher(encoder, teaching, encoding.bos, encoding.eos, line_end), 0
@@ -67,13 +67,14 @@ def _encoded(
         done += len(batch)
 
 
-def _plain(encoded: Encoded, encoding: Encoding) -> Batch:
+def _plain(texts: Texts, encoder: Encoder, encoding: Encoding) -> Batch:
+    encoded = encoder.encode(texts, word_starts="word_ids" in encoding.channels)
     (ids, offsets), bos, eos = encoded.documents, encoding.bos, encoding.eos
     values = {"ids": framed(ids, offsets, bos, eos, encoding.channels["ids"])}
     lengths = np.diff(offsets)
     if "mask" in encoding.channels:
         values["mask"] = np.ones(len(values["ids"]), np.uint8)
-    if "word_ids" in encoding.channels:
+    if encoded.word_starts is not None:
         starts = np.zeros(len(ids) + 1, np.int32)
         starts[encoded.word_starts] = 1
         words = np.cumsum(starts)
@@ -93,7 +94,7 @@ def _with_conversations(
 ) -> Batch:
     """`first` is the number of the batch's first document in its shard."""
     documents = list(batch)
-    plain = _plain(encoder.encode(texts.select(batch.lengths(MESSAGES) == 0)), encoding)
+    plain = _plain(texts.select(batch.lengths(MESSAGES) == 0), encoder, encoding)
     others = iter(np.split(plain.values["ids"], np.cumsum(plain.lengths)))
     taught = iter(teacher([each for each in documents if each.messages]))
     sequences, numbers = [], []

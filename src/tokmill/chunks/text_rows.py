@@ -31,7 +31,7 @@ def mark_tokens(folder: Path, shard: Shard, tokenizer: Stored, slow: bool, newli
     """Make a clean shard into a block."""
     encoder = load_encoder(tokenizer, slow)
     widths = np.array(
-        [] if encoder.model.rules.normalizer else encoder.model.token_widths(), np.int64
+        [] if encoder.model.rules.normalizers else encoder.model.token_widths(), np.int64
     )
 
     def batches() -> Iterator[Batch]:

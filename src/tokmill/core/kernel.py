@@ -1,14 +1,15 @@
 """What the Numba kernels share: the decorators, and a few machine operations.
 
-Kernels allocate nothing: NumPy does that outside, which spares them reference counting. A kernel
-calls only helpers from its own file or from this one, so those two files say when its compiled
-code is stale. With NUMBA_BOUNDSCHECK=1, an index outside an array raises IndexError.
+Kernels allocate nothing: NumPy does that outside, which spares them reference counting. Compiled
+code is stale when its file changes, or a helper or a number that the file imports.
+With NUMBA_BOUNDSCHECK=1, an index outside an array raises IndexError.
 """
 
 import inspect
 import pickle
 import sys
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -19,7 +20,7 @@ from numba.core import cgutils
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 from numba.core.serialize import dumps
-from numba.extending import intrinsic
+from numba.extending import intrinsic, is_jitted
 
 from tokmill.core.arrays import Array
 from tokmill.core.cache import cache_folder, read_checked, write_checked
@@ -32,6 +33,22 @@ VECTOR = 32
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False}
 
 
+def _sources(function: Callable[..., Any]) -> list[object]:
+    """What Numba bakes into a function: its file, and that file's helpers and whole numbers."""
+    found: list[object] = [_hash_of(inspect.getfile(function)), _hash_of(__file__)]
+    for value in function.__globals__.values():
+        if isinstance(value, int):
+            found.append(value)
+        elif is_jitted(value) and value.py_func.__globals__ is not function.__globals__:
+            found += _sources(value.py_func)
+    return found
+
+
+@cache
+def _hash_of(file: str) -> str:
+    return file_hash(Path(file))
+
+
 class _Cache(NullCache):  # type: ignore[misc]
     """One checked file for each compiled form of a kernel, named after all that shapes it.
 
@@ -41,7 +58,7 @@ class _Cache(NullCache):  # type: ignore[misc]
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self.name = function.__name__
-        self.sources = [file_hash(Path(each)) for each in (inspect.getfile(function), __file__)]
+        self.sources = _sources(function)
 
     def _path(self, signature: Any, context: Any) -> Path:
         tools = sys.implementation.cache_tag, numba.__version__, bool(numba.config.BOUNDSCHECK)
@@ -77,6 +94,11 @@ def _operation(signature: Callable[..., Any], emit: Callable[..., Any]) -> Any:
     return intrinsic(two)
 
 
+def _items(signature: Any, length: int) -> int:
+    """How many items of the array take up so many bytes."""
+    return int(8 * length // signature.args[0].dtype.bitwidth)
+
+
 def _address(context: Any, builder: Any, signature: Any, arguments: Any, items: int = 1) -> Any:
     """Where `array[index]` starts, without NumPy's rule for negative indices.
 
@@ -99,7 +121,7 @@ def _emit_at(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
 
 
 def _emit_load8(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    address = _address(context, builder, signature, arguments, items=8)
+    address = _address(context, builder, signature, arguments, items=_items(signature, 8))
     word = ir.IntType(64)
     return builder.load(builder.bitcast(address, word.as_pointer()), align=1, typ=word)
 
@@ -128,6 +150,30 @@ def _emit_least(context: Any, builder: Any, signature: Any, arguments: Any) -> A
     )
 
 
+def _emit_store8(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    address = _address(context, builder, signature, arguments, items=_items(signature, 8))
+    builder.store(arguments[2], builder.bitcast(address, ir.IntType(64).as_pointer()), align=1)
+    return context.get_dummy_value()
+
+
+def _emit_flag_bits(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    items = ir.VectorType(ir.IntType(signature.args[0].dtype.bitwidth), 64)
+    lanes = ir.VectorType(ir.IntType(8), 64)
+    address = _address(context, builder, signature, arguments, items=64)
+    low = builder.trunc(
+        builder.load(builder.bitcast(address, items.as_pointer()), align=1, typ=items), lanes
+    )
+    flag = builder.trunc(arguments[2], ir.IntType(8))
+    flags = builder.insert_element(lanes(None), flag, ir.IntType(32)(0))
+    flags = builder.shuffle_vector(flags, flags, ir.VectorType(ir.IntType(32), 64)(None))
+    found = builder.icmp_unsigned("!=", builder.and_(low, flags), lanes(None))
+    return builder.bitcast(found, ir.IntType(64))
+
+
+def _emit_trailing_zeros(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    return builder.cttz(arguments[0], ir.IntType(1)(1))
+
+
 def _emit_shift(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return builder.lshr(*arguments)
 
@@ -137,6 +183,21 @@ at: Callable[[Array, int], int] = _operation(types.int64, _emit_at)
 
 load8: Callable[[Array, int], int] = _operation(types.int64, _emit_load8)
 """The eight bytes from `array[index]` on, as a little-endian int64."""
+
+store8: Callable[[Array, int, int], None] = intrinsic(
+    lambda context, array, index, value: (types.void(array, index, types.int64), _emit_store8)
+)
+"""Write an int64 over the eight bytes from `array[index]` on."""
+
+flag_bits: Callable[[Array, int, int], int] = intrinsic(
+    lambda context, array, index, flag: (types.int64(array, index, types.int64), _emit_flag_bits)
+)
+"""Bit `i` says whether `array[index + i]` has a flag, which lies in its lowest byte."""
+
+trailing_zeros: Callable[[int], int] = intrinsic(
+    lambda context, value: (types.int64(types.int64), _emit_trailing_zeros)
+)
+"""The place of the lowest bit that is set. One must be."""
 
 least: Callable[[Array, int], int] = _operation(types.int64, _emit_least)
 """The smallest of the VECTOR int32s from `array[index]` on."""

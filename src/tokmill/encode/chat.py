@@ -36,7 +36,7 @@ class ChatEncoder:
             each.lstrip
             or each.rstrip
             or each.single_word
-            or (each.normalized and model.rules.normalizer)
+            or (each.normalized and model.rules.normalizers)
             for each in model.added
         )
         self.is_fast = not (encoder.why_slow or looks_around) and len(self.widths) > 0

@@ -3,7 +3,6 @@
 Plain means that text which spells a special token stays text, and that nothing is added.
 """
 
-import re
 import threading
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +14,7 @@ from tokmill.core import machine
 from tokmill.core.arrays import Array, offsets_of
 from tokmill.core.keys import Stored
 from tokmill.core.spans import Spans, Texts, checked
+from tokmill.encode.added import NONE, Parts, finders
 from tokmill.encode.hidden import plain_model
 from tokmill.encode.word_cache import WordCache
 from tokmill.encode.word_models import KERNELS, Ids, word_model
@@ -22,6 +22,7 @@ from tokmill.models.bpe import Bpe
 from tokmill.models.families import read_model
 from tokmill.models.model import TOKENIZER_FILE, Model
 from tokmill.words.library_limit import check_texts
+from tokmill.words.normalize import Normalizer
 from tokmill.words.pattern import UnsupportedError
 from tokmill.words.splitter import (
     LIBRARY_ONLY,
@@ -38,7 +39,8 @@ CACHE_BYTES = 160_000_000  # for each thread; a full cache starts again from not
 
 class Encoded(NamedTuple):
     documents: Ids
-    word_starts: Array  # where each word's first token is; a word with no tokens may repeat one
+    # If asked for: where each word's first token is. A word with no tokens may repeat one.
+    word_starts: Array | None
 
 
 class Encoder:
@@ -54,7 +56,7 @@ class Encoder:
         try:
             fast_splitter(model.rules)
             self._encode_words = word_model(self.plain)
-            self._added = _ordinary_added_tokens(model)
+            self._find_early, self._find_late = finders(model)
         except UnsupportedError as error:
             self.why_slow = str(error)
         if slow:
@@ -85,10 +87,12 @@ class Encoder:
         with self._lock:
             return self._library
 
-    def encode(self, documents: Spans) -> Encoded:
+    def encode(self, documents: Spans, *, word_starts: bool = False) -> Encoded:
         """Raises ValueError for text that is not UTF-8."""
         texts = checked(documents)
-        return self.encode_with_library(texts) if self.why_slow else self._encode_fast(texts)
+        if self.why_slow:
+            return self.encode_with_library(texts, word_starts=word_starts)
+        return self._encode_fast(texts, word_starts)
 
     def lost_bytes(self, texts: Texts) -> int:
         """How many bytes vanish from a batch, for lack of a token."""
@@ -98,10 +102,13 @@ class Encoder:
     def encode_texts(self, texts: list[str]) -> list[list[int]]:
         return self.encode(Texts.from_strings(texts)).documents.to_lists()
 
-    def encode_with_library(self, documents: Spans) -> Encoded:
+    def encode_with_library(self, documents: Spans, *, word_starts: bool = False) -> Encoded:
         check_texts(documents)
-        encodings = self.library.encode_batch(documents.to_text(), add_special_tokens=False)
+        encode = self.library.encode_batch if word_starts else self.library.encode_batch_fast
+        encodings = encode(documents.to_text(), add_special_tokens=False)
         ids = Ids.from_lists([each.ids for each in encodings])
+        if not word_starts:
+            return Encoded(ids, None)
         words = np.array([word for each in encodings for word in each.word_ids], np.int64)
         starts = np.append(np.diff(words, prepend=-1) != 0, False)
         starts[ids.offsets] = True
@@ -120,59 +127,29 @@ class Encoder:
                 if ids != judge.encode(text, add_special_tokens=False).ids:
                     raise disagreement(where, "ids", text)
 
-    def _encode_fast(self, documents: Texts) -> Encoded:
-        local = self._local
-        if not hasattr(local, "split") or local.cache.memory > self._budget:
-            local.split = fast_splitter(self.model.rules)
+    def _encode_fast(self, documents: Texts, word_starts: bool) -> Encoded:
+        local, rules = self._local, self.model.rules
+        if not hasattr(local, "cache") or local.cache.memory > self._budget:
+            local.normalize = Normalizer(rules) if rules.normalizers else None
+            local.split = fast_splitter(rules._replace(normalizer=None))
             local.cache = WordCache(self._encode_words)
-        parts, first_part, added = _around_added_tokens(documents, *self._added)
-        words, first_word = local.split(parts)
-        ids, word_offsets = local.cache(words)
-        part_offsets, word_starts = word_offsets[first_word], word_offsets[:-1]
-        if added:  # each goes at the end of the part before it
-            after = np.array(list(added))
-            places = part_offsets[after + 1]
-            ids = np.insert(ids, places, list(added.values()))
-            word_starts = word_starts + np.searchsorted(places, word_starts, side="right")
-            word_starts = np.sort(np.append(word_starts, places + np.arange(len(places))))
-            part_offsets = part_offsets + np.searchsorted(after, np.arange(len(part_offsets)))
-        return Encoded(Ids(ids, part_offsets[first_part]), word_starts)
-
-
-def _ordinary_added_tokens(model: Model) -> tuple[re.Pattern[bytes] | None, dict[bytes, int]]:
-    """The added tokens that are not special, and so are looked for in text: the longest first."""
-    tokens = [each for each in model.added if not each.special]
-    kinds = {each.normalized for each in tokens}
-    if len(kinds) > 1 or (True in kinds and model.rules.normalizer):
-        raise UnsupportedError("added tokens that are matched after normalising")
-    if any(each.lstrip or each.rstrip or each.single_word for each in tokens):
-        raise UnsupportedError("added tokens that look at the text around them")
-    ids = {each.content.encode(): each.id for each in tokens}
-    pattern = b"|".join(map(re.escape, sorted(ids, key=len, reverse=True)))
-    return re.compile(pattern) if ids else None, ids
-
-
-def _around_added_tokens(
-    documents: Texts, pattern: re.Pattern[bytes] | None, ids: dict[bytes, int]
-) -> tuple[Texts, Array, dict[int, int]]:
-    """The text between added tokens, each document's first part, and the id after a part."""
-    view = documents.data.data
-    if pattern is None or not pattern.search(view):
-        return documents, np.arange(documents.size + 1), {}
-    starts: list[int] = []
-    ends: list[int] = []
-    counts, added = [], {}
-    for start, end in zip(documents.starts.tolist(), documents.ends.tolist(), strict=True):
-        before = len(starts)
-        starts.append(start)
-        for found in pattern.finditer(view, start, end):
-            added[len(ends)] = ids[bytes(found[0])]
-            ends.append(found.start())
-            starts.append(found.end())
-        ends.append(end)
-        counts.append(len(starts) - before)
-    parts = Texts(documents.data, np.array(starts, np.int32), np.array(ends, np.int32))
-    return parts, offsets_of(counts), added
+        parts = self._find_early(Parts.whole(documents))
+        if local.normalize:
+            parts = parts._replace(texts=Texts(*local.normalize(parts.texts)))
+        parts = self._find_late(parts)
+        words, first_word = local.split(parts.texts)
+        ids, places = local.cache.encode(
+            words, np.arange(words.size + 1) if word_starts else first_word
+        )
+        offsets, starts = (places[first_word], places[:-1]) if word_starts else (places, None)
+        if (followed := parts.after != NONE).any():
+            ends = offsets[1:][followed]
+            ids = np.insert(ids, ends, parts.after[followed])
+            offsets = offsets + offsets_of(followed)
+            if starts is not None:
+                starts = starts + np.searchsorted(ends, starts, side="right")
+                starts = np.sort(np.append(starts, ends + np.arange(len(ends))))
+        return Encoded(Ids(ids, offsets[parts.first]), starts)
 
 
 def surely_slow(model: Model) -> str:

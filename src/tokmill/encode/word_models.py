@@ -8,6 +8,7 @@ import numpy as np
 from tokmill.core.arrays import Array, offsets_of
 from tokmill.core.spans import Spans
 from tokmill.encode import bpe_kernels, wordpiece_kernels
+from tokmill.encode.trie import make_trie
 from tokmill.models.bpe import Bpe, ByteBpe
 from tokmill.models.model import Model
 from tokmill.models.wordpiece import WordPiece
@@ -112,15 +113,12 @@ def _wordpiece(model: WordPiece) -> WordModel:
         if text.startswith(prefix) and text != prefix
     ]
     texts, roots, token_ids = zip(*entries, strict=True)
-    tokens = Spans.from_bytes([text.encode() for text in texts])
-    trie = np.zeros((1 << (2 * len(tokens.data) + 1).bit_length(), 2), np.int64)
-    node_ids = np.full(len(tokens.data) + 3, -1, np.int32)
-    wordpiece_kernels.fill_trie(trie, *tokens, np.array(roots), np.array(token_ids), node_ids)
+    trie = make_trie(Spans.from_bytes([text.encode() for text in texts]), token_ids, roots)
     unknown, max_chars = vocab[model.unk_token], min(model.max_input_chars_per_word, 2**31)
 
     def encode(words: Spans) -> Ids:
         ids, offsets = _room(words)
-        wordpiece_kernels.encode_wordpiece(*words, trie, node_ids, unknown, max_chars, ids, offsets)
+        wordpiece_kernels.encode_wordpiece(*words, *trie, unknown, max_chars, ids, offsets)
         return Ids(ids[: offsets[-1]], offsets)
 
     return encode

@@ -24,7 +24,7 @@ class _LeftOutError(Exception):
 def _pattern(model: Model) -> str:
     if not isinstance(model, ByteBpe):
         raise _LeftOutError("tiktoken runs only byte-level BPE")
-    if model.rules.normalizer:
+    if model.rules.normalizers:
         raise _LeftOutError("tiktoken has no normaliser")
     if model.missing_bytes:
         raise _LeftOutError("tiktoken needs all 256 bytes")

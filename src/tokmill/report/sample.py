@@ -9,10 +9,10 @@ from tokmill.core.manifest import Artifact
 from tokmill.core.spans import Texts
 from tokmill.corpus.documents import drawn
 from tokmill.corpus.shards import CleanFigures, first_origin, shards_of
-from tokmill.words.dfa import compile_dfa
 from tokmill.words.pattern import parse
 from tokmill.words.scan import scan
 from tokmill.words.splitter import Where
+from tokmill.words.transducer import compile_automaton
 
 SCRIPTS = (
     "Latin", "Cyrillic", "Greek", "Arabic", "Hebrew", "Devanagari", "Bengali", "Tamil", "Telugu",
@@ -54,7 +54,7 @@ def _draw(corpus: Artifact[CleanFigures], split: str, limit: int) -> Iterator[tu
 
 
 def _matches(regex: str, batches: list[Texts]) -> list[Texts]:
-    automaton = compile_dfa(parse(regex), keep_gaps=False)
+    automaton = compile_automaton(parse(regex), keep_gaps=False)
     found = (scan(automaton, batch).spans for batch in batches)
     return [Texts(each.data, np.array(each.starts), np.array(each.ends)) for each in found]
 

@@ -16,11 +16,12 @@ from tokmill.core.spans import Texts
 from tokmill.core.tasks import in_threads
 from tokmill.corpus.documents import drawn
 from tokmill.corpus.shards import Shard, open_writer
+from tokmill.words.buckets import BUCKETS, Counted, by_bucket
+from tokmill.words.counter import WordCounter
 from tokmill.words.counts import SCHEMA, Counts, Volume, WordGroup
 from tokmill.words.rules import WordRules
-from tokmill.words.runs import BUCKETS, Counted, Run, add_up, by_bucket, over_budget, write_run
+from tokmill.words.runs import Run, add_up, over_budget, write_run
 from tokmill.words.splitter import Where, check_words, fast_splitter, library_splitter
-from tokmill.words.table import WordCounter
 from tokmill.words.totals import Totals
 
 WORDS_FILE = "words.parquet"
@@ -58,16 +59,16 @@ def count_texts(batches: Iterable[Texts], rules: WordRules, min_count: int, slow
     volume = total(Volume, in_threads(add, batches))
     counter, *others = [each.counter for each in by_thread.values()] or [WordCounter()]
     for other in others:
-        counter.add(other.words(), other.counts)
-    (text, offsets, counts), _ = by_bucket(counter, min_count)
+        counter.add(other.words(), other.counts())
+    (text, offsets, counts), totals = _finished(counter, min_count)
     group = WordGroup(Texts.of(text, offsets), counts)
-    return Counts(
-        _totals(counter, min_count).figures(rules, {"texts": volume}), lambda: iter([group])
-    )
+    return Counts(totals.figures(rules, {"texts": volume}), lambda: iter([group]))
 
 
-def _totals(counter: WordCounter, min_count: int) -> Totals:
-    return Totals.of(counter.counts, counter.lengths, min_count)
+def _finished(counter: WordCounter, min_count: int) -> tuple[Counted, Totals]:
+    counts = counter.counts()
+    counted, _ = by_bucket(counter.words(), counts, min_count)
+    return counted, Totals.of(counts, counter.lengths, min_count)
 
 
 @dataclass(frozen=True)
@@ -115,8 +116,9 @@ def add_counts(folder: Path, runs: list[Run], buckets: range, min_count: int) ->
             yield from added(part[: len(part) // 2])
             yield from added(part[len(part) // 2 :])
         else:
-            totals.append(_totals(counter, min_count))
-            yield by_bucket(counter, min_count)[0]
+            counted, figures = _finished(counter, min_count)
+            totals.append(figures)
+            yield counted
 
     with open_writer(folder / WORDS_FILE, SCHEMA) as writer:
         for start in range(0, len(buckets), step):

@@ -1,11 +1,9 @@
-"""Compile a parsed regex to the tables that the scanner runs.
+"""Compile a parsed regex to a DFA, which finds one match.
 
 Characters that the regex cannot tell apart form one class; the last class is the end of the text.
 A state is the list of places in the regex that are still in the running, best first. Reading a
 character settles every lookahead, so a match is known one character after its end, and ends the
 places ranked below it. That gives a backtracking engine's answer with no backtracking.
-
-Tables are flat: a state is the offset of its row, so a step is `table[state + class]`.
 """
 
 from typing import NamedTuple
@@ -23,7 +21,6 @@ from tokmill.words.pattern import (
     Repeat,
     UnsupportedError,
     long_folds,
-    shortest,
 )
 
 MAX_PLACES = 5000
@@ -31,23 +28,14 @@ MAX_STATES = 2000
 MAX_STEPS = 1_000_000  # about a second of compiling
 MAX_CLASSES = 255
 
-DEAD, START, BEGIN, GAP = range(4)  # rows; the last two are for the quick table alone
-KEEP, CUT, SEARCH = 1, 2, 4  # what a step of the quick table asks for
+DEAD, START = 0, 1  # states
 MATCH = 0  # the place at the end of the regex
 
 
-class Automaton(NamedTuple):
+class Dfa(NamedTuple):
     classes: Array  # by code point
-    width: int  # of a row
-    # The plain DFA, which finds one match.
-    moves: Array
+    moves: Array  # by state and class
     accepts: Array  # whether a match ends before this character
-    # The quick one, which runs on from match to match, and asks for SEARCH where it cannot.
-    quick_moves: Array
-    quick_flags: Array
-    keep_matches: bool
-    keep_gaps: bool  # the text between matches
-    shortest: int  # characters in a match
 
 
 class _Graph:
@@ -138,11 +126,11 @@ def _classes(graph: _Graph) -> tuple[Array, list[list[bool]]]:
     return spread(starts, np.array(numbers, np.uint8)), passes
 
 
-def compile_dfa(node: Node, *, keep_matches: bool = True, keep_gaps: bool = True) -> Automaton:
+def compile_dfa(node: Node) -> Dfa:
     graph = _Graph(node)
     graph.refuse_long_folds()
     classes, passes = _classes(graph)
-    states: list[tuple[int, ...]] = [(), (graph.start,), (), ()]
+    states: list[tuple[int, ...]] = [(), (graph.start,)]
     numbers = {(): DEAD, (graph.start,): START}
     rows = []
     for state in states:  # grows as we go
@@ -157,33 +145,4 @@ def compile_dfa(node: Node, *, keep_matches: bool = True, keep_gaps: bool = True
             row.append((numbers[following], accepted))
         rows.append(row)
     table = np.array(rows, np.int32)
-    moves, accepts = table[:, :, 0], table[:, :, 1].astype(bool)
-    quick_moves, quick_flags = _quick_tables(moves, accepts, keep_matches, keep_gaps)
-    width = len(passes)
-    return Automaton(
-        classes,
-        width,
-        (moves * width).astype(np.int32).ravel(),
-        accepts.astype(np.uint8).ravel(),
-        (quick_moves * width).astype(np.int32).ravel(),
-        quick_flags.astype(np.uint8).ravel(),
-        keep_matches,
-        keep_gaps,
-        shortest(node),
-    )
-
-
-def _quick_tables(
-    moves: Array, accepts: Array, keep_matches: bool, keep_gaps: bool
-) -> tuple[Array, Array]:
-    """Where a match ends right before the character that kills it, start the next in one step."""
-    begins = moves[START] != DEAD
-    enter = np.where(begins, moves[START], GAP)
-    quick_moves = np.where(moves != DEAD, moves, enter)
-    flags = np.where(moves != DEAD, 0, np.where(accepts, CUT | KEEP * keep_matches, SEARCH))
-    flags[BEGIN] = 0
-    # A gap that is kept ends only where a match is certain; one that is dropped may end anywhere.
-    certain = accepts[START] | (begins & (accepts[moves[START]].all(axis=1) | (not keep_gaps)))
-    flags[GAP] = np.where(certain, CUT | KEEP * keep_gaps, np.where(begins, SEARCH, 0))
-    flags[BEGIN, -1], flags[GAP, -1] = 0, CUT | KEEP * keep_gaps
-    return quick_moves, flags
+    return Dfa(classes, table[:, :, 0], table[:, :, 1].astype(bool))

@@ -12,11 +12,11 @@ import numpy as np
 from tokmill.core.arrays import Array, grown, offsets_of
 from tokmill.core.kernel import at, kernel
 from tokmill.core.spans import Spans
-from tokmill.words.dfa import Automaton, compile_dfa
 from tokmill.words.pattern import UnsupportedError, parse
 from tokmill.words.rules import WordRules
 from tokmill.words.scan import scan
 from tokmill.words.table import WordTable
+from tokmill.words.transducer import Automaton, compile_automaton
 
 BY_CLUSTER = {"NFC", "NFD", "NFKC", "NFKD", "Lowercase", "StripAccents", "BertNormalizer"}
 MAX_CLUSTERS = 1_000_000
@@ -32,7 +32,7 @@ _PLAIN = b"\t\n\r" + bytes(range(32, 127))
 
 @cache
 def _clusters() -> Automaton:
-    return compile_dfa(parse(rf"(?:[\t\n\r -~](?!{JOINING}))+|[\s\S]{JOINING}*"))
+    return compile_automaton(parse(rf"(?:[\t\n\r -~](?!{JOINING}))+|[\s\S]{JOINING}*"))
 
 
 @kernel

@@ -11,16 +11,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tokmill.core.arrays import Array, offsets_of, read_range, write_array
+from tokmill.core.arrays import offsets_of, read_range, write_array
 from tokmill.core.keys import Stored
 from tokmill.core.spans import Spans
-from tokmill.words.table import WordCounter
+from tokmill.words.buckets import BUCKETS, by_bucket
+from tokmill.words.counter import WordCounter
 
-BUCKET_BITS = 14
-BUCKETS = 1 << BUCKET_BITS
 ENTRY = np.dtype([("length", "<u4"), ("count", "<u4")])  # a shard is smaller than 4 GB
 PLACE = np.dtype([("entry", "<u4"), ("byte", "<u4")])
-BYTES_PER_WORD = 120  # in a table at its emptiest, beside three copies of the text
+BYTES_PER_WORD = 220  # in a table at its emptiest, beside three copies of the text
 
 
 class Run(NamedTuple):
@@ -29,23 +28,8 @@ class Run(NamedTuple):
     weight: int
 
 
-class Counted(NamedTuple):
-    text: Array
-    offsets: Array
-    counts: Array
-
-
-def by_bucket(counter: WordCounter, min_count: int = 1) -> tuple[Counted, Array]:
-    """A counter's words in bucket order, and their buckets."""
-    buckets = counter.buckets(BUCKET_BITS)
-    order = np.argsort(buckets, kind="stable")
-    if min_count > 1:
-        order = order[counter.counts[order] >= min_count]
-    return Counted(*counter.in_order(order), counter.counts[order]), buckets[order]
-
-
 def write_run(path: Path, counter: WordCounter) -> None:
-    (text, offsets, counts), buckets = by_bucket(counter)
+    (text, offsets, counts), buckets = by_bucket(counter.words(), counter.counts())
     entries, index = np.empty(len(counts), ENTRY), np.empty(BUCKETS + 1, PLACE)
     entries["length"], entries["count"] = np.diff(offsets), counts
     index["entry"] = offsets_of(np.bincount(buckets, minlength=BUCKETS))

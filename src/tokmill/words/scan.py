@@ -1,40 +1,130 @@
-"""Kernel 1: cut spans of UTF-8 into smaller spans.
+"""Kernel 1: cut spans of UTF-8 into smaller spans, with the table of transducer.py.
 
-The quick loop takes one table step for each character and has no branch that depends on where
-words end. It stops only where a match ended earlier than the character that showed it, as with
-`\\s+(?!\\S)`. `_search` then runs the plain DFA from the last cut.
+Each step through a table waits for the last. So the text is taken a window at a time, and eight
+stretches of the window are stepped side by side, each from a guessed state. `steps` keeps the entry
+for every byte. A wrong guess is put right by stepping on from the true state until the two agree,
+which takes a word or so. The same serves for the start of each span.
+
+The cuts are then read off the entries' flags, 62 bytes at a time. At a REPAIR flag, the plain DFA
+runs from the last cut, and the table takes over again after it.
 """
 
 from typing import Any
 
 import numpy as np
 
-from tokmill.core.arrays import Array, offsets_of
-from tokmill.core.kernel import at, helper, kernel
+from tokmill.core.arrays import Array
+from tokmill.core.kernel import at, flag_bits, helper, kernel, shift_right, trailing_zeros
 from tokmill.core.spans import Cut, Spans
-from tokmill.core.unicode import members
-from tokmill.words.dfa import BEGIN, CUT, DEAD, GAP, KEEP, SEARCH, START, Automaton
+from tokmill.core.utf8 import character
+from tokmill.words.dfa import DEAD, START
+from tokmill.words.transducer import (
+    BEGIN_ROW,
+    CLASSES,
+    CUT,
+    FLAG_BITS,
+    GAP_ROW,
+    KEEP,
+    LOOK_BACK,
+    REPAIR,
+    RESTART,
+    Automaton,
+)
 
-# Numba bakes these into the compiled code, whose cache does not watch dfa.py.
-if (DEAD, START, BEGIN, GAP, KEEP, CUT, SEARCH) != (0, 1, 2, 3, 1, 2, 4):
-    raise ImportError("the constants of dfa.py changed; update this line, to compile again")
+STRETCH = 1064  # bytes; far from a power of two, so that the stretches use different cache sets
+WINDOW = 8 * STRETCH
+STRIDE = 64 - LOOK_BACK  # bytes whose cuts fit in one 64-bit mask
+NEARBY = 16  # bytes: the table takes over again once it would reread no more than this
 
-NEARBY = 16  # bytes: the quick loop takes over again once it would reread no more than this
+_wide: Any = np.int64  # one integer type everywhere, so that each helper is compiled once
 
 
 @helper
-def _character(data: Array, index: int) -> tuple[int, int]:
-    """The code point at an index, and the index of the next."""
-    lead = at(data, index)
-    if lead < 0x80:
-        return lead, index + 1
-    point = at(data, index + 1) & 0x3F
-    if lead < 0xE0:
-        return (lead & 0x1F) << 6 | point, index + 2
-    point = point << 6 | at(data, index + 2) & 0x3F
-    if lead < 0xF0:
-        return (lead & 0x0F) << 12 | point, index + 3
-    return (lead & 0x07) << 18 | point << 6 | at(data, index + 3) & 0x3F, index + 4
+def _classify(data: Array, classes: Array, codes: Array) -> None:
+    """Each byte's column: the byte itself, or the class of the longer character that it starts."""
+    length = min(WINDOW, len(data))
+    for index in range(length):
+        codes[np.uint64(index)] = data[np.uint64(index)]
+    for base in range(0, length, 64):
+        leads = flag_bits(codes, base, 0x80) & flag_bits(codes, base, 0x40)
+        while leads:
+            index, leads = base + trailing_zeros(leads), leads & leads - 1
+            if index >= length:
+                break
+            lead, point = at(data, index), 0  # what lies between spans need not be UTF-8
+            if index + 1 + (lead >= 0xE0) + (lead >= 0xF0) < len(data):
+                point = min(character(data, index)[0], len(classes) - 1)
+            codes[np.uint64(index)] = CLASSES + at(classes, point)
+
+
+@helper
+def _step(table: Array, codes: Array, steps: Array, index: int, entry: int) -> int:
+    entry = at(table, (entry >> FLAG_BITS) + at(codes, index))
+    steps[np.uint64(index)] = entry
+    return entry
+
+
+@helper
+def _step_window(table: Array, codes: Array, steps: Array, guess: int) -> None:
+    a = b = c = d = e = f = g = h = guess
+    for index in range(STRETCH):
+        a = _step(table, codes, steps, index, a)
+        b = _step(table, codes, steps, index + STRETCH, b)
+        c = _step(table, codes, steps, index + 2 * STRETCH, c)
+        d = _step(table, codes, steps, index + 3 * STRETCH, d)
+        e = _step(table, codes, steps, index + 4 * STRETCH, e)
+        f = _step(table, codes, steps, index + 5 * STRETCH, f)
+        g = _step(table, codes, steps, index + 6 * STRETCH, g)
+        h = _step(table, codes, steps, index + 7 * STRETCH, h)
+    for seam in range(STRETCH, WINDOW, STRETCH):
+        for index in range(seam, seam + STRETCH):
+            guessed = at(steps, index)
+            if _step(table, codes, steps, index, at(steps, index - 1)) == guessed:
+                break
+
+
+@helper
+def _catch_up(table: Array, codes: Array, steps: Array, index: int, stop: int, entry: int) -> None:
+    """Step on from the true state, until the stored steps are right or a repair is due."""
+    while index < stop:
+        guessed = at(steps, index)
+        entry = _step(table, codes, steps, index, entry)
+        if entry & REPAIR:
+            steps[np.uint64(index)] = REPAIR  # with no state, so that nothing agrees with it later
+            break
+        if entry >> FLAG_BITS == guessed >> FLAG_BITS:
+            break
+        index += 1
+
+
+@helper
+def _marks(steps: Array, index: int, flag: int, wanted: int) -> int:
+    """Bit `i` says whether one of the `wanted` steps flags the byte `index + i - LOOK_BACK`."""
+    here, back = flag_bits(steps, index, flag), flag_bits(steps, index, flag << 1)
+    return (here & wanted) << 2 | (back & wanted) << 1 | flag_bits(steps, index, flag << 2) & wanted
+
+
+@helper
+def _read_off(
+    steps: Array, index: int, stop: int, window: int, keep_all: bool, start: int, count: int,
+    out_starts: Array, out_ends: Array,
+) -> tuple[int, int, int]:  # fmt: skip
+    """Write pieces up to `stop` or a REPAIR. Returns that place, the last cut, and the count."""
+    while index < stop:
+        repairs = flag_bits(steps, index, REPAIR) | 1 << min(STRIDE, stop - index)
+        length = trailing_zeros(repairs)
+        cuts, kept = _marks(steps, index, CUT, (1 << length) - 1), -1
+        if not keep_all:
+            kept = _marks(steps, index, KEEP, (1 << length) - 1)
+        while cuts:
+            bit, cuts = trailing_zeros(cuts), cuts & cuts - 1
+            cut = window + index - LOOK_BACK + bit
+            out_starts[np.uint64(count)], out_ends[np.uint64(count)] = start, cut
+            start, count = cut, count + (shift_right(kept, bit) & 1)
+        index += length
+        if length < STRIDE:
+            break
+    return index, start, count
 
 
 @helper
@@ -50,7 +140,7 @@ def _search(
     """
     state, match_end = START * width, -1
     while index < end:
-        point, after = _character(data, index)
+        point, after = character(data, index)
         step = state + at(classes, point)
         if at(accepts, step):
             match_end = index
@@ -65,38 +155,43 @@ def _search(
 @kernel
 def _scan(
     data: Array, starts: Array, ends: Array, classes: Array, width: int, moves: Array,
-    accepts: Array, quick_moves: Array, quick_flags: Array, keep_matches: bool, keep_gaps: bool,
-    shortest: int, trail: Array, out_starts: Array, out_ends: Array, first: Array,
+    accepts: Array, table: Array, keep_matches: bool, keep_gaps: bool, shortest: int,
+    codes: Array, steps: Array, trail: Array, out_starts: Array, out_ends: Array, first: Array,
 ) -> int:  # fmt: skip
-    count = 0
+    row = CLASSES + width << FLAG_BITS
+    count, window = _wide(0), _wide(-WINDOW)
     for item in range(len(starts)):
         first[item] = count
         index = start = reached = at(starts, item)  # `start` is that of the piece being read
-        end, state = at(ends, item), BEGIN * width
+        end, entry = at(ends, item), BEGIN_ROW * row  # `entry` is the step before `index`
         if end - index < shortest and end > index:
-            index, state = end, GAP * width
+            index, entry = end, GAP_ROW * row
         while True:
-            flags = 0
-            while index < end:
-                point, after = _character(data, index)
-                step = state + at(classes, point)
-                flags = at(quick_flags, step)
-                if flags == SEARCH:
-                    break
-                slot = np.uint64(count)
-                out_starts[slot], out_ends[slot] = start, index  # counts only if it is kept
-                count += flags & KEEP
-                start += (index - start) & -(flags >> 1)  # on CUT, start = index
-                state, index = at(quick_moves, step), after
-            if index == end:
-                flags = at(quick_flags, state + width - 1)
-                if flags != SEARCH:
-                    out_starts[count], out_ends[count] = start, end
-                    count += flags & KEEP
+            if index < end:
+                if not window <= index < window + WINDOW:
+                    window = index
+                    _classify(data[window:], classes, codes)
+                    _step_window(table, codes, steps, BEGIN_ROW * row)
+                begun, stop = index - window, min(end - window, WINDOW)
+                _catch_up(table, codes, steps, begun, stop, entry)
+                done, start, count = _read_off(
+                    steps, begun, stop, window, keep_matches and keep_gaps, start, count,
+                    out_starts, out_ends,
+                )  # fmt: skip
+                index, entry = window + done, at(steps, done - 1) if done > begun else entry
+                if done == stop:
+                    continue
+            else:
+                last = at(table, (entry >> FLAG_BITS) + CLASSES + width - 1)
+                if not last & REPAIR:
+                    for back in range(LOOK_BACK, -1, -1):
+                        if last & CUT << back:
+                            out_starts[count], out_ends[count] = start, end - back
+                            start, count = end - back, count + (last & KEEP << back != 0)
                     break
 
-            if state != GAP * width:
-                index = start
+            back = at(table, (entry >> FLAG_BITS) + RESTART)
+            index = start if back < 0 else index - back
             while True:
                 match_end, reached = _search(
                     data, index, end, classes, width, moves, accepts, trail, reached
@@ -107,80 +202,24 @@ def _scan(
                     out_starts[count], out_ends[count] = index, match_end
                     count += keep_matches and index < match_end
                     start = match_end
-                index = match_end if match_end > index else _character(data, index)[1]
+                index = match_end if match_end > index else character(data, index)[1]
                 if reached - index < NEARBY:
                     break
-            state = (GAP if start < index else BEGIN) * width
+            entry = (GAP_ROW if start < index else BEGIN_ROW) * row
     first[len(starts)] = count
     return count
 
 
-def _room(spans: Spans) -> tuple[Array, Array, Array]:
+def room_for_pieces(spans: Spans) -> tuple[Array, Array, Array]:
     """For the most pieces that there can be. Pages that are never touched cost nothing."""
-    most = len(spans.data) + 2
+    most = len(spans.data) + spans.size + 2
     return np.empty(most, np.int32), np.empty(most, np.int32), np.empty(spans.size + 1, np.int64)
 
 
 def scan(automaton: Automaton, spans: Spans) -> Cut:
-    starts, ends, first = _room(spans)
+    starts, ends, first = room_for_pieces(spans)
+    codes, steps = np.zeros(WINDOW + 64, np.uint16), np.empty(WINDOW + 64, np.int32)
     trail = np.empty(len(spans.data) + 1, np.int32)
-    arguments: Any = (*spans, *automaton, trail, starts, ends, first)
+    arguments: Any = (*spans, *automaton, codes, steps, trail, starts, ends, first)
     count = _scan(*arguments)
     return Cut(Spans(spans.data, starts[:count], ends[:count]), first)
-
-
-@kernel
-def _group_digits(
-    data: Array, starts: Array, ends: Array, is_digit: Array,
-    out_starts: Array, out_ends: Array, first: Array,
-) -> int:  # fmt: skip
-    count = 0
-    for item in range(len(starts)):
-        first[item] = count
-        index = start = at(starts, item)
-        end = at(ends, item)
-        while index < end:
-            run_end, digits = index, 0
-            point, after = _character(data, index)
-            while at(is_digit, point):
-                run_end, digits = after, digits + 1
-                if run_end == end:
-                    break
-                point, after = _character(data, run_end)
-            for left in range(digits, 2, -1):
-                if left % 3 == 0 and start < index:
-                    out_starts[count], out_ends[count] = start, index
-                    count, start = count + 1, index
-                index = _character(data, index)[1]
-            index = after
-        out_starts[count], out_ends[count] = start, end
-        count += start < end
-    first[len(starts)] = count
-    return count
-
-
-def group_digits(spans: Spans) -> Cut:
-    """Cut before each digit that has a multiple of three digits from it to the end of its run."""
-    starts, ends, first = _room(spans)
-    count = _group_digits(*spans, members(r"\d").view(np.uint8), starts, ends, first)
-    return Cut(Spans(spans.data, starts[:count], ends[:count]), first)
-
-
-@kernel
-def _copy_spans(data: Array, starts: Array, ends: Array, out: Array, out_ends: Array) -> None:
-    for item in range(len(starts)):
-        start, end = at(starts, item), at(ends, item)
-        shift = at(out_ends, item) - end
-        for index in range(start, end):
-            out[np.uint64(index + shift)] = at(data, index)
-
-
-def add_prefix_space(spans: Spans) -> Cut:
-    """Put a space before each span that has text and starts with none."""
-    lengths = spans.ends - spans.starts
-    lacking = lengths > 0
-    lacking[lacking] = spans.data[spans.starts[lacking]] != ord(" ")
-    offsets = offsets_of(lengths + lacking)
-    data = np.full(offsets[-1], ord(" "), np.uint8)
-    _copy_spans(*spans, data, offsets[1:])
-    return Cut(Spans.of(data, offsets), np.arange(spans.size + 1))

@@ -13,13 +13,14 @@ from tokmill.core.records import Json
 from tokmill.core.spans import Cut, Spans, Texts, checked
 from tokmill.core.unicode import contains, pre_tokenizer_edges
 from tokmill.words.byte_symbols import unspell
-from tokmill.words.dfa import compile_dfa
 from tokmill.words.library_limit import check_texts
 from tokmill.words.normalize import Normalizer
 from tokmill.words.pattern import Char, Choice, Node, Repeat, UnsupportedError, literal, parse
 from tokmill.words.presets import DIGITS, GPT2, GROUP_DIGITS
 from tokmill.words.rules import WordRules
-from tokmill.words.scan import add_prefix_space, group_digits, scan
+from tokmill.words.scan import scan
+from tokmill.words.special_steps import add_prefix_space, group_digits
+from tokmill.words.transducer import compile_automaton
 
 Splitter = Callable[[Spans], Cut]  # not to be shared between threads
 
@@ -81,7 +82,7 @@ def why_slow(rules: WordRules) -> str:
 
 
 def _scanner(node: Node, *, keep_matches: bool = True, keep_gaps: bool = True) -> Splitter:
-    return partial(scan, compile_dfa(node, keep_matches=keep_matches, keep_gaps=keep_gaps))
+    return partial(scan, compile_automaton(node, keep_matches=keep_matches, keep_gaps=keep_gaps))
 
 
 def _library_class(name: str, *effects: str, negated: bool = False) -> Char:

@@ -1,0 +1,91 @@
+"""Find the added tokens that are not special, and so are looked for in text.
+
+As in the library, there are two passes: for the tokens that are matched as they stand, and, in
+what is left and once it is normalised, for the others. The leftmost match wins, then the longest.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tokmill.core.arrays import Array
+from tokmill.core.kernel import at, kernel
+from tokmill.core.spans import Spans, Texts
+from tokmill.encode.trie import ROOT, longest, make_trie
+from tokmill.models.model import Model
+from tokmill.words.pattern import UnsupportedError
+from tokmill.words.scan import room_for_pieces
+
+NONE = -1
+
+
+class Parts(NamedTuple):
+    """The text between added tokens."""
+
+    texts: Texts
+    first: Array  # each document's first part
+    after: Array  # the token after each part, or NONE
+
+    @classmethod
+    def whole(cls, documents: Texts) -> "Parts":
+        return cls(
+            documents, np.arange(documents.size + 1), np.full(documents.size, NONE, np.int32)
+        )
+
+
+@kernel
+def _cut_out(
+    data: Array, starts: Array, ends: Array, after: Array, openings: Array, edges: Array,
+    node_ids: Array, out_starts: Array, out_ends: Array, first: Array, out_after: Array,
+) -> int:  # fmt: skip
+    count = 0
+    for item in range(len(starts)):
+        first[item] = count
+        index = start = at(starts, item)
+        end = at(ends, item)
+        while index < end:
+            while index + 1 < end and not at(openings, at(data, index) << 8 | at(data, index + 1)):
+                index += 1
+            token, stop = longest(data, index, end, edges, node_ids, ROOT)
+            if token >= 0:
+                out_starts[count], out_ends[count], out_after[count] = start, index, token
+                count, start = count + 1, stop
+            index = max(stop, index + 1)
+        out_starts[count], out_ends[count], out_after[count] = start, end, after[item]
+        count += 1
+    first[len(starts)] = count
+    return count
+
+
+class Finder:
+    def __init__(self, ids: dict[bytes, int]) -> None:
+        self._trie = make_trie(Spans.from_bytes([*ids]), [*ids.values()]) if ids else None
+        self._openings = np.zeros((256, 256), np.uint8)  # whether two bytes may start a token
+        for token in ids:
+            self._openings[tuple(token[:2])] = 1
+
+    def __call__(self, parts: Parts) -> Parts:
+        if self._trie is None:
+            return parts
+        texts = parts.texts
+        starts, ends, first = room_for_pieces(texts)
+        after, openings = np.empty_like(starts), self._openings.ravel()
+        count = _cut_out(*texts, parts.after, openings, *self._trie, starts, ends, first, after)
+        return Parts(
+            Texts(texts.data, starts[:count], ends[:count]), first[parts.first], after[:count]
+        )
+
+
+def finders(model: Model) -> tuple[Finder, Finder]:
+    """For before normalising, and for after it."""
+    tokens = [each for each in model.added if not each.special]
+    if any(each.lstrip or each.rstrip or each.single_word for each in tokens):
+        raise UnsupportedError("added tokens that look at the text around them")
+    early = {each.content.encode(): each.id for each in tokens if not each.normalized}
+    late = {each.content: each.id for each in tokens if each.normalized}
+    if late and model.rules.normalizers:
+        normalize = model.rules.library().normalizer.normalize_str
+        late = {normalize(text): index for text, index in late.items()}
+    if b"" in early or "" in late or len(early) + len(late) < len(tokens):
+        raise UnsupportedError("added tokens that are empty or alike, once normalised")
+    return Finder(early), Finder({text.encode(): index for text, index in late.items()})
