@@ -68,67 +68,6 @@ def train_rustbpe(clean, size, pattern, out):
     save_tokens([EOS.encode(), *(token for token, _ in tokenizer.get_mergeable_ranks())], out)
 
 
-def save_ids(batches, out):
-    """`batches` has each shard's ids, and where its documents end."""
-    import numpy as np
-
-    with Path(out).open("wb") as file:
-        for ids, ends in batches:
-            file.write(np.insert(ids.astype(np.uint16), ends, 0).data)
-
-
-def joined(documents):
-    import numpy as np
-
-    return np.concatenate(documents), np.cumsum([len(each) for each in documents])
-
-
-def chunk_gigatoken(clean, model, out):
-    import awkward
-    import gigatoken
-    import numpy as np
-
-    tokenizer = gigatoken.Tokenizer.from_json(Path(model).read_text())
-    found = (tokenizer.encode_files(gigatoken.ParquetFileSource([path])) for path in shards(clean))
-    save_ids(
-        (
-            (awkward.flatten(each).to_numpy(), np.cumsum(awkward.num(each).to_numpy()))
-            for each in found
-        ),
-        out,
-    )
-
-
-def chunk_fastokens(clean, model, out):
-    import fastokens
-    import numpy as np
-
-    tokenizer = fastokens.Tokenizer.from_file(model)
-    found = map(tokenizer.encode_batch_flat, columns(clean))
-    save_ids(
-        ((np.frombuffer(ids, np.uint32), np.frombuffer(ends, np.int64)[1:]) for ids, ends in found),
-        out,
-    )
-
-
-def chunk_tokenizers_1(clean, model, out):
-    import numpy as np
-    from tokenizers import Tokenizer
-
-    tokenizer = Tokenizer.from_file(model).compile()
-    found = map(tokenizer.encode_batch, columns(clean))
-    save_ids((joined([np.from_dlpack(each.ids_dlpack) for each in shard]) for shard in found), out)
-
-
-def chunk_tokenizers(clean, model, out):
-    import numpy as np
-    from tokenizers import Tokenizer
-
-    tokenizer = Tokenizer.from_file(model)
-    found = map(tokenizer.encode_batch_fast, columns(clean))
-    save_ids((joined([np.array(each.ids, np.uint32) for each in shard]) for shard in found), out)
-
-
 def run_datatrove(steps, tasks, workers, out):
     from datatrove.executor import LocalPipelineExecutor
 

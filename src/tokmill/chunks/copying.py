@@ -35,7 +35,7 @@ def framed(
     >>> framed(np.array([1, 2, 3]), np.array([0, 2, 3]), None, 9, "uint16").tolist()
     [1, 2, 9, 3, 9]
     """
-    values, extra = values.astype(dtype), (before is not None) + (after is not None)
+    values, extra = values.astype(dtype, copy=False), (before is not None) + (after is not None)
     if not extra:
         return values
     edges = offsets + extra * np.arange(len(offsets))

@@ -40,13 +40,15 @@ def encode_shard(
     unknown_id = encoder.model.unknown_id
 
     def batches() -> Iterator[Batch]:
-        for index, (texts, batch) in enumerate(_encoded(shard, encoder, encoding, teaching)):
-            if index == 0:
-                encoder.check(texts, shard.origin_of)
+        first = None
+        for texts, batch in _encoded(shard, encoder, encoding, teaching):
+            first = first or texts
             ids, lost = batch.values["ids"], encoder.lost_bytes(texts)
             unknown = 0 if unknown_id is None else int(np.count_nonzero(ids == unknown_id))
             tally = replace(batch.tally, tokens=len(ids), unknown=unknown, lost_bytes=lost)
             yield batch._replace(tally=tally)
+        if first:  # only now, when the judge has long been ready
+            encoder.check(first, shard.origin_of)
 
     return write_block(folder, encoding.channels, batches())
 

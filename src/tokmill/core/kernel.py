@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -29,6 +30,8 @@ from tokmill.core.files import digest, file_hash
 F = TypeVar("F", bound=Callable[..., Any])
 
 VECTOR = 32
+
+wide: Any = np.int64  # for one integer type everywhere, so that each helper is compiled once
 
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False}
 

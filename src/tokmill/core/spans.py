@@ -7,7 +7,7 @@ import numpy as np
 
 from tokmill.core.arrays import Array, batches, offsets_of
 
-BATCH_BYTES = 500_000  # a batch's words stay in the processor's cache between the kernels
+BATCH_BYTES = 2_000_000  # enough that the Python between two kernels costs little
 
 
 class Spans(NamedTuple):

@@ -29,7 +29,7 @@ from tokmill.core.arrays import (
     view_numbers,
     view_strings,
 )
-from tokmill.core.spans import BATCH_BYTES, Texts
+from tokmill.core.spans import Texts
 from tokmill.corpus.columns import FILE, MESSAGES, OWN, RECORD, SOURCE, TEXT, TOOLS
 
 
@@ -95,7 +95,7 @@ class Documents:
     def select(self, mask: Array) -> "Documents":
         return self if mask.all() else Documents(self.table.filter(flags(mask)))
 
-    def batches(self, size: int = BATCH_BYTES) -> Iterator["Documents"]:
+    def batches(self, size: int = 500_000) -> Iterator["Documents"]:
         """In runs of about so many bytes of text."""
         for start, stop in batches(view_strings(self.table[TEXT])[1], size):
             yield Documents(self.table.slice(start, stop - start))

@@ -9,12 +9,10 @@ so several words take turns, and their waits for memory overlap. A word too long
 heap.
 """
 
-from typing import Any
-
 import numpy as np
 
 from tokmill.core.arrays import Array
-from tokmill.core.kernel import VECTOR, at, helper, kernel, least, shift_right
+from tokmill.core.kernel import VECTOR, at, helper, kernel, least, prefetch, shift_right, wide
 
 ID_BITS, PLACE_BITS = 21, 10
 NO_RANK = EDGE = (1 << ID_BITS) - 1  # ids and ranks stay below this
@@ -22,9 +20,9 @@ NO_KEY = NO_RANK << PLACE_BITS
 LONG = 400  # bytes; beyond this a heap is quicker than a minimum
 NODES = 1024  # for the words that take turns: few enough for the first-level cache
 TOKEN, PREVIOUS, NEXT, RANK = 0, 1, 2, 3  # columns of nodes; RANK is for a long word
-BASE, WIDTH = 0, 1  # columns of turns: a word's first node, and its number of keys
-
-_wide: Any = np.int64  # one integer type everywhere, so that each helper is compiled once
+# A word's row in `turns`: its first node, its number of keys, the least of them, and for each side
+# of its last merge a node and the pair that now starts there.
+BASE, WIDTH, BEST, LEFT, RIGHT, TURN = 0, 1, 2, 4, 6, 8
 
 
 @helper
@@ -36,11 +34,15 @@ def _slots(ranks: Array, pair: int) -> tuple[int, int]:
 
 
 @helper
-def _rank(ranks: Array, left: int, right: int) -> int:
-    pair = left << ID_BITS | right
+def _pair_rank(ranks: Array, pair: int) -> int:
     one, other = _slots(ranks, pair)
     # Only the pair's own entry leaves a number below NO_RANK.
     return min(at(ranks, one) ^ pair << ID_BITS, at(ranks, other) ^ pair << ID_BITS, NO_RANK)
+
+
+@helper
+def _rank(ranks: Array, left: int, right: int) -> int:
+    return _pair_rank(ranks, left << ID_BITS | right)
 
 
 @kernel
@@ -85,8 +87,8 @@ def _lay_out(data: Array, start: int, end: int, byte_ids: Array, nodes: Array, b
 def _join(nodes: Array, node: int, token: int) -> tuple[int, int, int]:
     """Merge a node with the next. Returns the nodes before, gone, and after."""
     row = np.uint64(node)
-    gone = _wide(nodes[row, NEXT])
-    after = _wide(nodes[np.uint64(gone), NEXT])
+    gone = wide(nodes[row, NEXT])
+    after = wide(nodes[np.uint64(gone), NEXT])
     nodes[row, TOKEN], nodes[row, NEXT], nodes[np.uint64(after), PREVIOUS] = token, after, node
     return int(nodes[row, PREVIOUS]), int(gone), int(after)
 
@@ -96,34 +98,54 @@ def _read_out(nodes: Array, base: int, ids: Array, used: int) -> int:
     node = base + 1
     while at(nodes, node) != EDGE:
         ids[np.uint64(used)] = at(nodes, node)
-        node, used = _wide(nodes[np.uint64(node), NEXT]), used + 1
+        node, used = wide(nodes[np.uint64(node), NEXT]), used + 1
     return used
+
+
+@helper
+def _ask(ranks: Array, turns: Array, side: int, node: int, pair: int) -> None:
+    """Note a pair that a merge has made, and have its slots fetched."""
+    one, other = _slots(ranks, pair)
+    prefetch(ranks, one)
+    prefetch(ranks, other)
+    turns[np.uint64(side)], turns[np.uint64(side + 1)] = node, pair
+
+
+@helper
+def _answer(ranks: Array, turns: Array, side: int, keys: Array, base: int) -> None:
+    node = at(turns, side)
+    keys[np.uint64(node)] = _pair_rank(ranks, at(turns, side + 1)) << PLACE_BITS | node - base
 
 
 @helper
 def _take_turns(
     ranks: Array, merged: Array, nodes: Array, keys: Array, turns: Array, active: int
 ) -> None:
+    """Each round makes one merge in every word, in three loops, each fetching for the next."""
     while active:
         still = 0
         for turn in range(active):
-            base, width = at(turns, turn), _wide(turns[np.uint64(turn), WIDTH])
-            best = least(keys, base)
-            for start in range(base + VECTOR, base + width, VECTOR):
-                best = min(best, least(keys, start))
-            if best < NO_KEY:
-                node, token = base + (best & (1 << PLACE_BITS) - 1), at(merged, best >> PLACE_BITS)
-                before, gone, after = _join(nodes, node, token)
-                keys[np.uint64(gone)] = NO_KEY
-                keys[np.uint64(node)] = (
-                    _rank(ranks, token, at(nodes, after)) << PLACE_BITS | node - base
-                )
-                keys[np.uint64(before)] = (
-                    _rank(ranks, at(nodes, before), token) << PLACE_BITS | before - base
-                )
-                turns[np.uint64(still), BASE], turns[np.uint64(still), WIDTH] = base, width
-                still += 1
+            base, width = at(turns, TURN * turn + BASE), at(turns, TURN * turn + WIDTH)
+            best, start = least(keys, base), base + VECTOR
+            while start < base + width:
+                best, start = min(best, least(keys, start)), start + VECTOR
+            row = TURN * still
+            turns[np.uint64(row + BASE)], turns[np.uint64(row + WIDTH)] = base, width
+            turns[np.uint64(row + BEST)] = best
+            prefetch(merged, best >> PLACE_BITS)
+            still += best < NO_KEY
         active = still
+        for row in range(0, TURN * active, TURN):
+            best = at(turns, row + BEST)
+            node = at(turns, row + BASE) + (best & (1 << PLACE_BITS) - 1)
+            token = at(merged, best >> PLACE_BITS)
+            before, gone, after = _join(nodes, node, token)
+            keys[np.uint64(gone)] = NO_KEY
+            _ask(ranks, turns, row + LEFT, before, at(nodes, before) << ID_BITS | token)
+            _ask(ranks, turns, row + RIGHT, node, token << ID_BITS | at(nodes, after))
+        for row in range(0, TURN * active, TURN):
+            _answer(ranks, turns, row + LEFT, keys, at(turns, row + BASE))
+            _answer(ranks, turns, row + RIGHT, keys, at(turns, row + BASE))
 
 
 @helper
@@ -155,7 +177,7 @@ def _drop_top(heap: Array, used: int) -> None:
 
 @helper
 def _merge_long(ranks: Array, merged: Array, nodes: Array, heap: Array, last: int) -> None:
-    used = _wide(0)
+    used = wide(0)
     for node in range(1, last):
         used = _offer(ranks, nodes, heap, used, node)
     while used:
@@ -173,9 +195,9 @@ def encode_bpe(
     data: Array, starts: Array, ends: Array, byte_ids: Array, byte_ranks: Array, ranks: Array,
     merged: Array, nodes: Array, keys: Array, turns: Array, heap: Array, ids: Array, offsets: Array,
 ) -> None:  # fmt: skip
-    word = used = _wide(0)
+    word = used = wide(0)
     while word < len(starts):
-        first, base = word, _wide(0)
+        first, base = word, wide(0)
         if at(ends, word) - at(starts, word) > LONG:
             last = _lay_out(data, at(starts, word), at(ends, word), byte_ids, nodes, base)
             _merge_long(ranks, merged, nodes, heap, last)
@@ -196,7 +218,7 @@ def encode_bpe(
                     rank = _rank(ranks, at(nodes, node), at(nodes, node + 1))
                 start += 1
                 keys[np.uint64(node)] = rank << PLACE_BITS | node - base
-            turns[word - first, BASE], turns[word - first, WIDTH] = base, width
+            turns[TURN * (word - first) + BASE], turns[TURN * (word - first) + WIDTH] = base, width
             offsets[word + 1] = base  # until the word is read out
             word, base = word + 1, base + width
         _take_turns(ranks, merged, nodes, keys, turns, word - first)

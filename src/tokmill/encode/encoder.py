@@ -5,7 +5,6 @@ Plain means that text which spells a special token stays text, and that nothing 
 
 import threading
 from functools import cached_property
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +15,7 @@ from tokmill.core.keys import Stored
 from tokmill.core.spans import Spans, Texts, checked
 from tokmill.encode.added import NONE, Parts, finders
 from tokmill.encode.hidden import plain_model
+from tokmill.encode.judge import Judge
 from tokmill.encode.word_cache import WordCache
 from tokmill.encode.word_models import KERNELS, Ids, word_model
 from tokmill.models.bpe import Bpe
@@ -46,10 +46,9 @@ class Encoded(NamedTuple):
 class Encoder:
     """Safe to share between threads."""
 
-    def __init__(self, model: Model, file: Path | None = None, slow: bool = False) -> None:
-        """`file` holds the model, if any does. `slow` leaves all to the library."""
-        self.model, self._file = model, file
-        self.plain = plain_model(model)
+    def __init__(self, model: Model, judge: Judge | None = None, slow: bool = False) -> None:
+        """`judge` has the model's own file. `slow` leaves all to the library."""
+        self.model, self.plain = model, plain_model(model)
         self._local, self._lock = threading.local(), threading.Lock()
         self._budget = min(CACHE_BYTES, machine.memory_per_worker() // 2)
         self._missing, self.why_slow = model.missing_bytes, ""
@@ -61,24 +60,11 @@ class Encoder:
             self.why_slow = str(error)
         if slow:
             self.why_slow = LIBRARY_ONLY
+        self._judge = None if self.why_slow or _hiding_matters(model, self.plain) else judge
 
     @cached_property
     def _library(self) -> Any:
         tokenizer = self.plain.library()
-        tokenizer.encode_special_tokens = True
-        return tokenizer
-
-    @cached_property
-    def _judge(self) -> Any:
-        """The library on the untouched file, which loads sooner, if hiding cannot matter."""
-        model, plain = self.model, self.plain
-        if not (self._file and isinstance(model, Bpe) and isinstance(plain, Bpe)):
-            return self._library
-        if len(model.merges) != len(plain.merges) or model.ignore_merges or model.dropout:
-            return self._library
-        from tokenizers import Tokenizer
-
-        tokenizer = Tokenizer.from_file(str(self._file))
         tokenizer.encode_special_tokens = True
         return tokenizer
 
@@ -116,23 +102,26 @@ class Encoder:
 
     def check(self, documents: Spans, where: Where) -> None:
         """The safety net: stop unless the library gives the same ids for a sample."""
-        if not self.why_slow:
-            sample = sample_of(documents)
-            ours = self.encode(sample).documents.to_lists()
-            for text, ids in zip(sample.to_text(), ours, strict=True):
-                # The untouched file would pass over a special token, and any added one within it.
-                spelled = any(token in text for token in self.model.specials)
-                with self._lock:
-                    judge = self._library if spelled else self._judge
-                if ids != judge.encode(text, add_special_tokens=False).ids:
-                    raise disagreement(where, "ids", text)
+        if self.why_slow:
+            return
+        sample = sample_of(documents)
+        texts, expected = sample.to_text(), None
+        # The untouched file would pass over a special token, and any added one within it.
+        if self._judge and not any(each in text for each in self.model.specials for text in texts):
+            expected = self._judge.encode(texts)
+        if expected is None:
+            expected = self.encode_with_library(sample).documents.to_lists()
+        ours = self.encode(sample).documents.to_lists()
+        for text, ids, theirs in zip(texts, ours, expected, strict=True):
+            if ids != theirs:
+                raise disagreement(where, "ids", text)
 
     def _encode_fast(self, documents: Texts, word_starts: bool) -> Encoded:
         local, rules = self._local, self.model.rules
         if not hasattr(local, "cache") or local.cache.memory > self._budget:
             local.normalize = Normalizer(rules) if rules.normalizers else None
             local.split = fast_splitter(rules._replace(normalizer=None))
-            local.cache = WordCache(self._encode_words)
+            local.cache = WordCache(self._encode_words, self.model.size)
         parts = self._find_early(Parts.whole(documents))
         if local.normalize:
             parts = parts._replace(texts=Texts(*local.normalize(parts.texts)))
@@ -152,6 +141,13 @@ class Encoder:
         return Encoded(Ids(ids, offsets[parts.first]), starts)
 
 
+def _hiding_matters(model: Model, plain: Model) -> bool:
+    """Whether the two could differ on a text that spells no special token."""
+    if not (isinstance(model, Bpe) and isinstance(plain, Bpe)):
+        return True
+    return bool(len(model.merges) != len(plain.merges) or model.ignore_merges or model.dropout)
+
+
 def surely_slow(model: Model) -> str:
     """The usual reasons for `why_slow`, without the time that an encoder takes to load."""
     return why_slow(model.rules) or ("" if type(model) in KERNELS else f"a {model.family} model")
@@ -166,7 +162,6 @@ def load_encoder(tokenizer: Stored, slow: bool) -> Encoder:
     with _loading:
         if (key := (tokenizer.hash, slow)) not in _loaded:
             _loaded.clear()
-            _loaded[key] = Encoder(
-                read_model(tokenizer.path), tokenizer.path / TOKENIZER_FILE, slow
-            )
+            judge = None if slow else Judge(tokenizer.path / TOKENIZER_FILE)
+            _loaded[key] = Encoder(read_model(tokenizer.path), judge, slow)
         return _loaded[key]

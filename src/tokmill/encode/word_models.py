@@ -1,6 +1,7 @@
 """A tokenizer's model as a function from words to ids."""
 
 from collections.abc import Callable, Mapping
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -53,11 +54,12 @@ def _bpe(model: ByteBpe) -> WordModel:
     vocab, merges = model.vocab, model.merges
     if model.missing_bytes and (model.unk_token or model.byte_fallback):
         raise UnsupportedError("an alphabet with an unknown token")
-    if max(len(merges), *vocab.values()) >= bpe_kernels.NO_RANK:
+    if max(len(merges), model.size) >= bpe_kernels.NO_RANK:
         raise UnsupportedError("more than two million tokens")
     byte_ids = np.array([vocab.get(symbol, -1) for symbol in BYTE_SYMBOLS], np.int32)
-    lefts, rights = (np.array([vocab[pair[side]] for pair in merges], np.int32) for side in (0, 1))
-    merged = np.array([vocab[left + right] for left, right in merges], np.int32)
+    pairs = np.fromiter(map(vocab.__getitem__, chain.from_iterable(merges)), np.int32)
+    lefts, rights = pairs[::2].copy(), pairs[1::2].copy()
+    merged = np.fromiter(map(vocab.__getitem__, map("".join, merges)), np.int32)
     ranks = np.empty(1 << (5 * len(merges) // 2).bit_length(), np.int64)
     while not bpe_kernels.fill_ranks(ranks, lefts, rights):
         ranks = np.empty(2 * len(ranks), np.int64)
@@ -67,7 +69,7 @@ def _bpe(model: ByteBpe) -> WordModel:
     def encode(words: Spans) -> Ids:
         most = int((words.ends - words.starts).max(initial=0)) + 2 * bpe_kernels.NODES
         nodes, keys = np.empty((most, 4), np.int32), np.empty(most, np.int32)
-        turns, heap = np.empty((bpe_kernels.NODES, 2), np.int32), np.empty(3 * most, np.int64)
+        turns, heap = np.empty(bpe_kernels.NODES, np.int64), np.empty(3 * most, np.int64)
         ids, offsets = _room(words)
         bpe_kernels.encode_bpe(
             *words, byte_ids, byte_ranks, ranks, merged, nodes, keys, turns, heap, ids, offsets
@@ -79,7 +81,8 @@ def _bpe(model: ByteBpe) -> WordModel:
 
 def _with_whole_words(encode: WordModel, vocab: Mapping[str, int]) -> WordModel:
     """`ignore_merges`: a word that is a token is that token, whatever the merges would give."""
-    texts = [text for text in vocab if spell(unspell(text)) == text]
+    # No text holds the byte 0xFF, and the table cannot.
+    texts = [text for text in vocab if spell(unspell(text)) == text and spell(b"\xff") not in text]
     tokens = Spans.from_bytes([unspell(text) for text in texts])
     merged = encode(tokens).to_lists()
     odd = [index for index, text in enumerate(texts) if merged[index] != [vocab[text]]]

@@ -4,6 +4,7 @@ There is one module for each stage. Its `__all__` is what the stage's script may
 hold their own copies of those scripts, so these names never change.
 """
 
+import ctypes
 import gc
 import os
 
@@ -11,7 +12,12 @@ import os
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 # pydantic would read the metadata of every installed package, to look for plugins.
 os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
-# Workers keep the memory that they free: asking the system again takes a tenth of fetch's time.
+# Keep the memory that is freed: asking the system again takes a tenth of a stage's time.
+if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):  # glibc's
+    M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+    mallopt(M_MMAP_THRESHOLD, 32 << 20)
+    mallopt(M_TRIM_THRESHOLD, 128 << 20)
+# The same for worker processes, which never import this module.
 os.environ.setdefault("MALLOC_MMAP_THRESHOLD_", str(32 << 20))
 os.environ.setdefault("MALLOC_TRIM_THRESHOLD_", str(128 << 20))
 # At the usual threshold, collections take a tenth of a short stage's time, much of it in imports.

@@ -27,6 +27,7 @@ from tokmill.train.merge_kernels import (
     TOP,
     WALL,
 )
+from tokmill.train.pair_count import count_pairs
 
 # Measured on web text and code: the last merge's count is symbols / vocab_size over 50 to 120.
 FLOOR_DIVISOR = 150
@@ -71,30 +72,25 @@ class _Corpus:
     def count_pairs(self) -> None:
         """Forget all pairs, and enter those that now reach the floor."""
         self.arrays = ()
-        sizes = np.zeros(self.tokens, np.int64)
-        kernels.group_by_left(self.cells, sizes, np.empty(0, np.int32))
-        places = np.empty(int(sizes.sum() * 1.5) + 1024, np.int32)
-        notes = np.empty((sizes.max() + 1, 4), np.int32)
-        while True:
-            ends = np.cumsum(sizes) - sizes
-            kernels.group_by_left(self.cells, ends, places)
-            self.state = np.zeros(TOP + 1, np.int64)
-            self.state[FLOOR] = self.floor
-            arrays = (
-                self.cells,
-                self.weights,
-                places,
-                np.zeros((self.slots, 4), np.int64),  # pairs
-                np.empty((self.slots * 5 // 8, 2), np.int64),  # heap
-                self.state,
-                np.zeros((2 * self.tokens, 4), np.int64),  # sides
-                np.empty(2 * self.tokens + 1, np.int64),  # touched
-                notes,
-            )
-            if kernels.enter_pairs(*arrays, ends):
-                self.arrays, self.tidy_at = arrays, len(places) * 0.8
-                return
+        places, found, largest = count_pairs(self.cells, self.weights, self.tokens, self.floor)
+        while len(found) > self.slots * 5 // 16:
             self.slots *= 2
+        pairs = np.zeros((self.slots, 4), np.int64)
+        heap = np.empty((self.slots * 5 // 8, 2), np.int64)
+        self.state = np.zeros(TOP + 1, np.int64)
+        self.state[FLOOR], self.tidy_at = self.floor, len(places) * 0.8
+        kernels.enter_pairs(found, pairs, heap, self.state)
+        self.arrays = (
+            self.cells,
+            self.weights,
+            places,
+            pairs,
+            heap,
+            self.state,
+            np.zeros((2 * self.tokens, 4), np.int64),  # sides
+            np.empty(2 * self.tokens + 1, np.int64),  # touched
+            np.empty((largest + 1, 4), np.int32),  # notes
+        )
 
     def tidy(self) -> None:
         """Free the places of pairs that are merged or too rare, without counting afresh."""

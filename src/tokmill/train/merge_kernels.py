@@ -35,7 +35,7 @@ AHEAD = 12  # places fetched from memory ahead of their turn
 
 
 @helper
-def _after(cells: Array, place: int) -> int:
+def after(cells: Array, place: int) -> int:
     return place + max(1, -at(cells, place + 1))
 
 
@@ -45,7 +45,7 @@ def _before(cells: Array, place: int) -> int:
 
 
 @helper
-def _key(left: int, right: int) -> int:
+def pair_key(left: int, right: int) -> int:
     """Orders pairs as ties are broken. Never 0, which marks an empty slot."""
     return (left << 32 | right) + 1
 
@@ -123,45 +123,11 @@ def _record(places: Array, sides: Array, side: int, place: int) -> None:
 
 
 @kernel
-def group_by_left(cells: Array, starts: Array, places: Array) -> None:
-    """With no `places`: count the pairs by their left token, in `starts`. Else: sort them by it."""
-    place = 1
-    while place < len(cells) - 1:
-        left, following = at(cells, place), _after(cells, place)
-        if left != WALL and at(cells, following) != WALL:
-            if len(places):
-                places[np.uint64(at(starts, left))] = place
-            starts[np.uint64(left)] += 1
-        place = following
-
-
-@kernel
-def enter_pairs(
-    cells: Array, weights: Array, places: Array, pairs: Array, heap: Array, state: Array,
-    sides: Array, touched: Array, notes: Array, ends: Array,
-) -> bool:  # fmt: skip
-    """Turn the groups of `group_by_left` into runs, in place. False if `pairs` is too small."""
-    start = 0
-    for left in range(len(ends)):
-        size, seen = at(ends, left) - start, 0
-        for index in range(size):
-            if index + AHEAD < size:
-                prefetch(cells, at(places, start + index + AHEAD))
-            place = at(places, start + index)
-            right = at(cells, _after(cells, place))
-            notes[index, PLACE], notes[index, RIGHT_SIDE] = place, right
-            if not sides[right, NUMBER]:
-                touched[seen], seen = right, seen + 1
-            sides[right, GAIN] += at(weights, cells[place, WEIGHT])
-            sides[right, NUMBER] += 1
-        if state[PAIRS_USED] + seen > len(heap) // 2:
-            return False
-        for index in range(seen):
-            _settle(pairs, heap, state, sides, at(touched, index), _key(left, at(touched, index)))
-        for index in range(size):
-            _record(places, sides, notes[index, RIGHT_SIDE], notes[index, PLACE])
-        start += size
-    return True
+def enter_pairs(found: Array, pairs: Array, heap: Array, state: Array) -> None:
+    """`found` has rows as `pairs` does, in the order of their runs."""
+    for row in range(len(found)):
+        state[PLACES_USED] = found[row, FIRST]
+        _add_pair(pairs, heap, state, found[row, KEY], found[row, COUNT], found[row, SIZE])
 
 
 @helper
@@ -208,10 +174,10 @@ def _merge_places(
         if index + AHEAD < len(run):
             prefetch(cells, at(run, index + AHEAD))
         place = at(run, index)
-        if at(cells, place) != left or at(cells, _after(cells, place)) != right:
+        if at(cells, place) != left or at(cells, after(cells, place)) != right:
             continue
-        previous, second = _before(cells, place), _after(cells, place)
-        end, weight = _after(cells, second), at(weights, cells[np.uint64(place), WEIGHT])
+        previous, second = _before(cells, place), after(cells, place)
+        end, weight = after(cells, second), at(weights, cells[np.uint64(place), WEIGHT])
         left_side = right_side = NO_SIDE
         if place == previous_end:  # what was noted as the last merge's neighbour is merged too
             sides[2 * left + RIGHT, GAIN] -= weight
@@ -237,7 +203,7 @@ def _merge_places(
 @helper
 def _beside(side: int, left: int, right: int) -> int:
     """The key of a neighbour's pair with a stretch that runs from token `left` to token `right`."""
-    return _key(right, side >> 1) if side & RIGHT else _key(side >> 1, left)
+    return pair_key(right, side >> 1) if side & RIGHT else pair_key(side >> 1, left)
 
 
 @kernel

@@ -3,22 +3,43 @@
 import numpy as np
 
 from tokmill.core.arrays import Array
-from tokmill.core.kernel import at, kernel
+from tokmill.core.kernel import at, kernel, wide
 from tokmill.core.spans import Spans
-from tokmill.words.table import BLOCK, FIELDS, NUMBER, TAIL, VALUE, WordTable, find, prepare
+from tokmill.words.table import (
+    FIELDS,
+    HOMES,
+    NUMBER,
+    TAIL,
+    VALUE,
+    WordTable,
+    find,
+    has_room,
+    is_home,
+    prepare,
+)
 
 
 @kernel
 def _count(
     data: Array, starts: Array, ends: Array, keys: Array, slots: Array, text: Array,
     offsets: Array, size: int, amounts: Array,
-) -> int:  # fmt: skip
-    """With no amounts, each word counts once."""
-    for block in range(0, len(starts), BLOCK):
-        for index in range(prepare(data, starts, ends, block, slots, keys)):
-            slot, size = find(data, starts, ends, block, index, keys, slots, text, offsets, size)
-            slots[np.uint64(slot + VALUE)] += at(amounts, block + index) if len(amounts) else 1
-    return size
+) -> tuple[int, int]:  # fmt: skip
+    """With no amounts, each word counts once. Returns the words done, and the table's size."""
+    block = wide(0)
+    while block < len(starts) and has_room(slots, size):
+        index, count = wide(0), prepare(data, starts, ends, block, slots, keys)
+        while index < count:
+            while index < count and not len(amounts) and is_home(slots, keys, index):
+                slots[np.uint64(at(keys, HOMES + index) + VALUE)] += 1
+                index += 1
+            if index < count:
+                slot, size = find(
+                    data, starts, ends, block, index, keys, slots, text, offsets, size
+                )
+                slots[np.uint64(slot + VALUE)] += at(amounts, block + index) if len(amounts) else 1
+                index += 1
+        block += count
+    return block, size
 
 
 @kernel
@@ -32,8 +53,10 @@ def _read_counts(slots: Array, counts: Array) -> None:
 class WordCounter(WordTable):
     def add(self, words: Spans, amounts: Array | None = None) -> None:
         amounts = np.empty(0, np.int64) if amounts is None else amounts
-        for start, arguments in self._batches(words):
-            self.size = _count(*arguments, amounts[start:])
+        start = 0
+        while start < words.size:
+            done, self.size = _count(*self._arguments(words, start), amounts[start:])
+            start += done
 
     def counts(self) -> Array:
         """By number."""

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from tokmill.core.arrays import Array
-from tokmill.core.kernel import at, flag_bits, helper, kernel, shift_right, trailing_zeros
+from tokmill.core.kernel import at, flag_bits, helper, kernel, shift_right, trailing_zeros, wide
 from tokmill.core.spans import Cut, Spans
 from tokmill.core.utf8 import character
 from tokmill.words.dfa import DEAD, START
@@ -35,8 +35,6 @@ STRETCH = 1064  # bytes; far from a power of two, so that the stretches use diff
 WINDOW = 8 * STRETCH
 STRIDE = 64 - LOOK_BACK  # bytes whose cuts fit in one 64-bit mask
 NEARBY = 16  # bytes: the table takes over again once it would reread no more than this
-
-_wide: Any = np.int64  # one integer type everywhere, so that each helper is compiled once
 
 
 @helper
@@ -159,7 +157,7 @@ def _scan(
     codes: Array, steps: Array, trail: Array, out_starts: Array, out_ends: Array, first: Array,
 ) -> int:  # fmt: skip
     row = CLASSES + width << FLAG_BITS
-    count, window = _wide(0), _wide(-WINDOW)
+    count, window = wide(0), wide(-WINDOW)
     for item in range(len(starts)):
         first[item] = count
         index = start = reached = at(starts, item)  # `start` is that of the piece being read

@@ -3,18 +3,17 @@
 A slot is four int64s. A word of up to 15 bytes is its own key, so finding it touches one slot:
 
     HEAD     its first 8 bytes
-    TAIL     its length + 1 (8 bits) | its next 7 bytes
+    TAIL     its next 8. The word is filled up with 0xFF, which UTF-8 never has
     NUMBER   words are numbered in the order in which they are first seen
     VALUE    for the table's user, who may take NUMBER over too
 
-A longer word has its hash as HEAD, and as TAIL: a set sign bit | its length | where `text` has
-it, plus one (32 bits). It is compared with that text.
+A longer word has its hash as HEAD, and as TAIL: its length | where `text` has it, plus one (32
+bits each). It is compared with that text. So TAIL is negative for a short word alone.
 
 A kernel takes a BLOCK of words at a time: `prepare` works out their keys and asks for their slots,
 so that those have come from memory by the time `find` looks at them.
 """
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -30,58 +29,78 @@ from tokmill.core.kernel import (
     shift_right,
     store8,
     trailing_zeros,
+    wide,
 )
 from tokmill.core.spans import Spans
 
+FIELDS, SHORT, BLOCK = 4, 15, 256
 HEAD, TAIL, NUMBER, VALUE = 0, 1, 2, 3  # a slot is known by the index of its HEAD
-SLOT = 2  # in a key, after HEAD and TAIL
-FIELDS = 4
-SHORT = 15
-BLOCK = 128
-BATCH = 1 << 17  # words for which room is made at a time
+HEADS, TAILS, HOMES = 0, BLOCK, 2 * BLOCK  # where each part of `keys` starts
 MAX_TEXT = 2**31 - 1
+LARGE = 1 << 20  # slots; a smaller table grows fourfold
 LINE = 64  # bytes
 
-# By length: which bits of two loads belong to a word.
-_MASKS = np.tril(np.full((SHORT + 1, 16), 0xFF, np.uint8), -1).view(np.int64).ravel()
+# By length: what fills a word up.
+_FILLS = np.triu(np.full((SHORT + 1, 16), 0xFF, np.uint8)).view(np.int64).ravel()
 
 
 @helper
 def _key(data: Array, start: int, length: int) -> tuple[int, int]:
+    """For any word, anywhere in `data`."""
     if length > SHORT:
         value = length
         for index in range(start, start + length - 8, 8):
             value = mix(value + load8(data, index))
-        return value + load8(data, start + length - 8), -1 << 63 | length << 32
-    if start + 16 <= len(data):
-        head = load8(data, start) & at(_MASKS, 2 * length)
-        tail = load8(data, start + 8) & at(_MASKS, 2 * length + 1)
-    else:
-        head = tail = 0
-        for index in range(min(length, 8)):
-            head |= at(data, start + index) << 8 * index
-        for index in range(8, length):
-            tail |= at(data, start + index) << 8 * (index - 8)
-    return head, length + 1 << 56 | tail
+        return value + load8(data, start + length - 8), length << 32
+    head, tail = at(_FILLS, 2 * length), at(_FILLS, 2 * length + 1)
+    for index in range(length):
+        byte = at(data, start + index) << 8 * (index & 7)
+        head, tail = head | byte * (index < 8), tail | byte * (index >= 8)
+    return head, tail
 
 
 @helper
 def _home(slots: Array, head: int, tail: int) -> int:
-    value = (head ^ shift_right(head, 29) ^ tail * 0x1E3779B97F4A7C15) * 0x2545F4914F6CDD1D
+    value = head * 0x2545F4914F6CDD1D + tail * 0x1E3779B97F4A7C15
     return shift_right(value, 64 - trailing_zeros(len(slots))) & -FIELDS
+
+
+@helper
+def _note(keys: Array, index: int, head: int, tail: int, slots: Array) -> None:
+    home = _home(slots, head, tail)
+    keys[np.uint64(HEADS + index)], keys[np.uint64(TAILS + index)] = head, tail
+    keys[np.uint64(HOMES + index)] = home
+    prefetch(slots, home)
 
 
 @helper
 def prepare(data: Array, starts: Array, ends: Array, block: int, slots: Array, keys: Array) -> int:
     """For the words from number `block` on. Returns how many it took."""
     count = min(BLOCK, len(starts) - block)
-    for index in range(count):
-        start = at(starts, block + index)
-        head, tail = _key(data, start, at(ends, block + index) - start)
-        row, slot = np.uint64(index), _home(slots, head, tail)
-        keys[row, HEAD], keys[row, TAIL], keys[row, SLOT] = head, tail, slot
-        prefetch(slots, slot)
+    longest = SHORT if at(starts, block + count - 1) + 16 <= len(data) else -1
+    index = 0
+    while index < count:
+        while index < count:  # the usual word, in a loop small enough for the registers
+            start = at(starts, block + index)
+            length = at(ends, block + index) - start
+            if length > longest:
+                break
+            head = load8(data, start) | at(_FILLS, 2 * length)
+            _note(keys, index, head, load8(data, start + 8) | at(_FILLS, 2 * length + 1), slots)
+            index += 1
+        if index < count:
+            head, tail = _key(data, start, length)
+            _note(keys, index, head, tail, slots)
+            index += 1
     return count
+
+
+@helper
+def is_home(slots: Array, keys: Array, index: int) -> bool:
+    """Whether a block's word is short, and lies in its first slot. Most are, and do."""
+    slot = at(keys, HOMES + index)
+    head, tail = at(keys, HEADS + index), at(keys, TAILS + index)
+    return (at(slots, slot + HEAD) ^ head) | (at(slots, slot + TAIL) ^ tail) == 0
 
 
 @helper
@@ -98,8 +117,7 @@ def find(
     text: Array, offsets: Array, size: int,
 ) -> tuple[int, int]:  # fmt: skip
     """The slot of a block's word, and the table's size. A new word is entered, with VALUE 0."""
-    row = np.uint64(index)
-    head, tail, slot = keys[row, HEAD], keys[row, TAIL], keys[row, SLOT]
+    head, tail, slot = at(keys, HEADS + index), at(keys, TAILS + index), at(keys, HOMES + index)
     while (at(slots, slot + HEAD) ^ head) | (at(slots, slot + TAIL) ^ tail):
         start, stored = at(starts, block + index), at(slots, slot + TAIL)
         length = at(ends, block + index) - start
@@ -116,23 +134,33 @@ def find(
             size += 1
             offsets[size] = used + length
             break
-        is_alike = tail < 0 and at(slots, slot + HEAD) == head and stored >> 32 == tail >> 32
+        is_alike = tail > 0 and at(slots, slot + HEAD) == head and stored >> 32 == tail >> 32
         if is_alike and _same(data, start, length, text, (stored & 0xFFFFFFFF) - 1):
             break
         slot = (slot + FIELDS) & (len(slots) - 1)
     return slot, size
 
 
+@helper
+def has_room(slots: Array, size: int) -> bool:
+    """For one more block. The table may get rather full: the words that come late are rare ones."""
+    return 4 * FIELDS * (size + BLOCK) <= 3 * len(slots)
+
+
 @kernel
 def _number(
     data: Array, starts: Array, ends: Array, keys: Array, slots: Array, text: Array,
     offsets: Array, size: int, numbers: Array,
-) -> int:  # fmt: skip
-    for block in range(0, len(starts), BLOCK):
-        for index in range(prepare(data, starts, ends, block, slots, keys)):
+) -> tuple[int, int]:  # fmt: skip
+    """Returns how many words it had room for, and the table's size."""
+    block = wide(0)
+    while block < len(starts) and has_room(slots, size):
+        count = prepare(data, starts, ends, block, slots, keys)
+        for index in range(count):
             slot, size = find(data, starts, ends, block, index, keys, slots, text, offsets, size)
             numbers[np.uint64(block + index)] = at(slots, slot + NUMBER)
-    return size
+        block += count
+    return block, size
 
 
 @kernel
@@ -140,7 +168,7 @@ def _move_slots(old: Array, new: Array) -> None:
     for source in range(0, len(old), FIELDS):
         tail = at(old, source + TAIL)
         if tail:
-            key = tail & -1 << 32 if tail < 0 else tail
+            key = tail if tail < 0 else tail & -1 << 32
             slot = _home(new, at(old, source + HEAD), key)
             while at(new, slot + TAIL):
                 slot = (slot + FIELDS) & (len(new) - 1)
@@ -161,7 +189,7 @@ class WordTable:
         self._slots = _empty_slots(1 << 10)
         self._text = np.zeros(0, np.uint8)
         self._offsets = np.zeros(1, np.int64)
-        self._keys = np.empty((BLOCK, 3), np.int64)
+        self._keys = np.empty(3 * BLOCK, np.int64)
 
     @property
     def length(self) -> int:
@@ -174,29 +202,25 @@ class WordTable:
 
     def number(self, words: Spans) -> Array:
         """Each word's number. New words get the numbers from `size` on."""
-        numbers = np.empty(words.size, np.int32)
-        for start, arguments in self._batches(words):
-            self.size = _number(*arguments, numbers[start:])
+        numbers, start = np.empty(words.size, np.int32), 0
+        while start < words.size:
+            done, self.size = _number(*self._arguments(words, start), numbers[start:])
+            start += done
         return numbers
 
-    def _batches(self, words: Spans) -> Iterator[tuple[int, Any]]:
-        """Makes room for each batch. Yields where it starts, and the arguments for `find`."""
-        for start in range(0, words.size, BATCH):
-            batch = words.select(slice(start, start + BATCH))
-            self._make_room(batch.size, int(batch.ends[-1] - batch.starts[0]))
-            yield start, (*batch, self._keys, self._slots, self._text, self._offsets, self.size)
-
-    def _make_room(self, words: int, length: int) -> None:
-        """At most half full as a rule, and never quite full."""
-        if self.length + length > MAX_TEXT:
+    def _arguments(self, words: Spans, start: int) -> Any:
+        """For a kernel that enters the words from `start` on. There is room for some at least."""
+        rest = words.select(slice(start, None))
+        if (length := self.length + int(rest.ends[-1] - rest.starts[0])) > MAX_TEXT:
             raise MemoryError
-        self._text = grown(self._text, self.length + length + 16)
-        self._offsets = grown(self._offsets, self.size + words + 1)
-        needed = max(2 * self.size, (self.size + words) * 5 // 4)
-        if needed >= len(self._slots) // FIELDS:
-            slots = _empty_slots(1 << needed.bit_length())
+        self._text = grown(self._text, length + 16)
+        self._offsets = grown(self._offsets, self.size + rest.size + 1)
+        if not has_room.py_func(self._slots, self.size):  # type: ignore[attr-defined]
+            count = len(self._slots) // FIELDS
+            slots = _empty_slots(count * (4 if count < LARGE else 2))
             _move_slots(self._slots, slots)
             self._slots = slots
+        return *rest, self._keys, self._slots, self._text, self._offsets, self.size
 
     def words(self, start: int = 0) -> Spans:
         """The words with numbers from `start` on."""
