@@ -12,8 +12,7 @@ given = $(if $(filter command line,$(origin $(1))),$($(1)))
 .PHONY: all setup check publish update-pins prune
 
 all: setup
-	@$(RUN) -m tokmill validate
-	@$(RUN) -m dvc repro
+	@$(RUN) -m tokmill.commands.build
 
 check update-pins prune: setup
 	@$(RUN) -m tokmill $@

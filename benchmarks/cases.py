@@ -1,243 +1,22 @@
 """What is measured. Each case yields a title and the entries that race each other."""
 
-import json
 import os
+import re
 import shutil
 import subprocess
 import sys
 from itertools import count, islice
 from pathlib import Path
 
-import numpy as np
-import yaml
-
 from benchmarks import corpus
-from benchmarks.conversations import PARAMS, conversations
-from benchmarks.peers import EOS, columns
+from benchmarks.bench import ROOT, SIZE
+from benchmarks.conversations import conversations
 from benchmarks.runner import Entry, run
 from tokmill.core import machine
-from tokmill.words.byte_symbols import unspell
 from tokmill.words.presets import GPT2
 
-ROOT = Path(__file__).parents[1]
-SIZE = 65_536
-CUSTOM = r" ?\p{L}[\p{L}\p{M}]*| ?\p{N}{1,2}| ?[^\s\p{L}\p{N}]+\n?|\s+(?!\S)|\s+"
-ENVIRONMENTS = {  # tokenizers 1.0 cannot share one with what needs 0.23
-    "new": "tokenizers==1.0.0 gigabpe==0.1.0 gigatoken==0.10.0 fastokens==0.3.5 "
-    "rustbpe==0.1.0 pyarrow",
-    "old": "tokenizers==0.23.3 datatrove[io]==0.10.1 orjson regex",
-}
-
-
-def params(mixed, large):
-    """`mixed` and `large` keep every document, as the peers do."""
-    everything = {"dedup": False, "holdout": "0%"}
-    models = {
-        "gpt2": ("mixed", "gpt2"),
-        "custom": ("mixed", {"regex": CUSTOM}),
-        "digits": ("mixed", "digits"),
-        "large": ("large", "gpt2"),
-        "grown": ("grown", "gpt2"),
-    }
-    superword = {"corpus": "mixed", "split": "superword"}
-    return {
-        "corpora": {
-            "mixed": {"sources": [{"path": str(mixed)}], "clean": everything},
-            "large": {"sources": [{"path": str(large)}], "clean": everything},
-            "grown": {"sources": [{"path": "grown"}]},
-        },
-        "bpe": {
-            name: {
-                "words": {"corpus": text, "split": split},
-                "vocab_size": SIZE,
-                "special_tokens": [EOS],
-            }
-            for name, (text, split) in models.items()
-        },
-        "wordpiece": {"bert": {"words": {"corpus": "mixed"}, "vocab_size": SIZE}},
-        "pretrained": {"openai": {"hub": "openai-community/gpt2"}},
-        "extend": {
-            "superword": {
-                "base": "gpt2",
-                "keep": 49_152,
-                "vocab_size": SIZE,
-                "words": superword,
-                "max_words": 4,
-            }
-        },
-        "tokenizers": {
-            name: {"model": name, "eos_token": EOS} for name in (*models, "openai", "superword")
-        },
-        "chunks": {
-            **{
-                name: {"corpus": "mixed", "tokenizer": name}
-                for name in ("gpt2", "custom", "digits", "openai", "superword")
-            },
-            "best_fit": {"corpus": "mixed", "tokenizer": "gpt2", "packing": "best_fit"},
-            "large": {"corpus": "large", "tokenizer": "large"},
-            "shuffled": {"corpus": "large", "tokenizer": "large", "shuffle": 0},
-        },
-    }
-
-
-class Bench:
-    def __init__(self, folder, corpora):
-        self.folder, self.corpora, self.built = folder, corpora, set()
-        sections = params(corpora / "mixed.jsonl", corpora / "large.jsonl")
-        sections = {name: entries | PARAMS.get(name, {}) for name, entries in sections.items()}
-        (folder / "params.yaml").write_text(yaml.safe_dump(sections, sort_keys=False))
-
-    def stages(self, *steps):
-        return [
-            [sys.executable, ROOT / "stages" / f"{step.split()[0]}.py", step.split()[1]]
-            for step in steps
-        ]
-
-    def need(self, *steps):
-        """Build inputs. This also warms the caches of compiled kernels and character classes."""
-        for step in steps:
-            if step not in self.built:
-                run(self.stages(step)[0], self.folder)
-                self.built.add(step)
-
-    def model(self, name, text="mixed"):
-        corpus.ensure(self.corpora, text)
-        self.need(
-            f"fetch {text}",
-            f"clean {text}",
-            f"count {name}",
-            f"train_bpe {name}",
-            f"post_configure {name}",
-        )
-
-    def forget(self):
-        for name in (".tokmill", "out"):
-            subprocess.run(["rm", "-rf", self.folder / name], check=True)
-        os.sync()  # so that no run pays for the writes of the last
-
-    def ours(self, name, *steps, compare=str):
-        self.need(*steps)
-
-        def prepare():
-            """DVC removes a stage's last output before it starts, as `forget` does the peers'."""
-            self.forget()
-            for script, entry in map(str.split, steps):
-                if script == "chunk":
-                    shutil.rmtree(self.folder / "data/chunks" / entry)
-
-        return Entry(name, self.stages(*steps), prepare, compare)
-
-    def peer(self, name, environment, job, *arguments, compare=str):
-        home = self.folder / f"peers-{environment}"
-        if not (home / "installed").exists():
-            subprocess.run([sys.executable, "-m", "venv", home], check=True)
-            subprocess.run(
-                [home / "bin/pip", "install", "--quiet", *ENVIRONMENTS[environment].split()],
-                check=True,
-            )
-            (home / "installed").touch()
-        return Entry(
-            name,
-            [[home / "bin/python", ROOT / "benchmarks/peers.py", job, *arguments, "out"]],
-            self.forget,
-            compare,
-        )
-
-    def read(self, path):
-        return json.loads((self.folder / path).read_bytes())
-
-    def same_model(self, name, must=False):
-        def compare():
-            ours, theirs = (
-                self.read(f"data/models/{name}/tokenizer.json")["model"],
-                self.read("out"),
-            )
-            if isinstance(theirs, dict) and all(
-                ours.get(key) == theirs["model"].get(key) for key in ("vocab", "merges")
-            ):
-                return "the same vocabulary and merges"
-            if must:
-                raise SystemExit(f"{name}: the library learned another model")
-            tokens = (
-                map(unspell, theirs["model"]["vocab"])
-                if isinstance(theirs, dict)
-                else map(bytes.fromhex, theirs)
-            )
-            return (
-                f"{len(set(map(unspell, ours['vocab'])) & set(tokens)) / SIZE:.1%} of the tokens "
-                "in common"
-            )
-
-        return compare
-
-    def same_ids(self, name, must=False):
-        def compare():
-            out, tokens = (
-                self.folder / "out",
-                self.read(f"data/chunks/{name}/manifest.json")["train"]["tokens"],
-            )
-            theirs = np.concatenate(
-                [np.fromfile(each, np.uint16) for each in sorted(out.glob("*.ds")) or [out]]
-            )
-            ours = np.concatenate(
-                [
-                    np.load(each).ravel()
-                    for each in sorted(self.folder.glob(f"data/chunks/{name}/train-*.npy"))
-                ]
-            )
-            if must and not np.array_equal(ours[:tokens], theirs):
-                raise SystemExit(f"{name}: the library gave other ids")
-            return "the same ids" if np.array_equal(ours[:tokens], theirs) else "other ids"
-
-        return compare
-
-    def figure(self, name, describe):
-        return lambda: describe(self.read(f"data/chunks/{name}/manifest.json")["train"])
-
-    def trainers(self, name, text):
-        clean, plain = f"data/clean/{text}", self.folder / f"{text}.txt"
-        with plain.open("w", encoding="utf-8", newline="") as file:
-            file.writelines(
-                document for column in columns(self.folder / clean) for document in column
-            )
-        return [
-            self.peer(
-                "gigabpe", "new", "train_gigabpe", plain, SIZE, compare=self.same_model(name)
-            ),
-            self.peer(
-                "tokenizers 0.23",
-                "old",
-                "train_tokenizers",
-                clean,
-                f"data/models/{name}/tokenizer.json",
-                compare=self.same_model(name, must=True),
-            ),
-        ]
-
-    def encoders(self, name, text="mixed", old=True):
-        arguments = f"data/clean/{text}", f"data/tokenizers/{name}/tokenizer.json"
-        jobs = {
-            "gigatoken": "gigatoken",
-            "fastokens": "fastokens",
-            "tokenizers 1.0": "tokenizers_1",
-        }
-        entries = [
-            self.peer(label, "new", f"chunk_{job}", *arguments, compare=self.same_ids(name))
-            for label, job in jobs.items()
-        ]
-        return (
-            entries
-            + [
-                self.peer(
-                    "tokenizers 0.23",
-                    "old",
-                    "chunk_tokenizers",
-                    *arguments,
-                    compare=self.same_ids(name, must=True),
-                )
-            ]
-            * old
-        )
+SLOW = ("tiktoken",)  # run on one split only
+RELEASED = "6f055cd"  # release 0.1
 
 
 def train(bench):
@@ -308,27 +87,41 @@ def train(bench):
 
 
 def chunk(bench):
-    for name in ("gpt2", "custom", "digits"):
+    for name in ("gpt2", "o200k", "custom", "digits"):
         bench.model(name)
     padding = bench.figure(
         "best_fit", lambda counts: f"{counts['padding'] / counts['rows'] / 2048:.3%} padding"
     )
     best_fit = bench.ours("tokmill, best_fit", "chunk best_fit", compare=padding)
     yield (
-        "Chunk mixed.jsonl",
+        "Chunk mixed.jsonl with the gpt2 split",
         [bench.ours("tokmill", "chunk gpt2"), best_fit, *bench.encoders("gpt2")],
     )
-    for name, title in (("custom", "a custom regex"), ("digits", "the digits split")):
+    others = {"o200k": "the o200k split", "custom": "a custom regex", "digits": "the digits split"}
+    for name, title in others.items():
         yield (
             f"Chunk mixed.jsonl with {title}",
-            [bench.ours("tokmill", f"chunk {name}"), *bench.encoders(name, old=False)],
+            [bench.ours("tokmill", f"chunk {name}"), *bench.encoders(name, without=SLOW)],
         )
+
+
+def established(bench):
+    """The tools that most people use. They take minutes."""
+    bench.model("gpt2")
     bench.need("fetch_pretrained openai", "post_configure openai")
     arguments = "data/clean/mixed", "data/tokenizers/openai/tokenizer.json", machine.workers()
     yield (
         "Chunk mixed.jsonl with GPT-2's tokenizer",
         [
             bench.ours("tokmill", "chunk openai"),
+            bench.encoder(
+                "tokenizers 0.23",
+                "old",
+                ["tokenizers"],
+                "mixed",
+                arguments[1],
+                bench.same_ids("openai", must=True),
+            )._replace(routes=()),
             bench.peer(
                 "datatrove", "old", "chunk_datatrove", *arguments, compare=bench.same_ids("openai")
             ),
@@ -343,7 +136,7 @@ def large(bench):
         [
             bench.ours("tokmill", "count large", "train_bpe large"),
             bench.ours("tokmill, after a vocab_size change", "train_bpe large"),
-            *bench.trainers("large", "large"),
+            bench.trainers("large", "large")[0],
         ],
     )
     yield (
@@ -351,7 +144,7 @@ def large(bench):
         [
             bench.ours("tokmill", "chunk large"),
             bench.ours("tokmill, shuffled", "chunk shuffled"),
-            *bench.encoders("large", "large"),
+            *bench.encoders("large", "large", without=SLOW),
         ],
     )
 
@@ -451,6 +244,41 @@ def first_run(bench):
     )
 
 
+def rerun(bench):
+    source, released = corpus.ensure(bench.corpora, "mixed"), bench.folder / "released"
+    if not (released / ".venv/installed").exists():
+        released.mkdir(exist_ok=True)
+        archive = subprocess.check_output(["git", "archive", RELEASED], cwd=ROOT)
+        subprocess.run(["tar", "x"], input=archive, cwd=released, check=True)
+        run(["make", "setup"], released)
+
+    def entry(name, venv):
+        project, sizes = bench.folder / name.replace(" ", "-"), count(SIZE - 1, -1)
+        shutil.rmtree(project, ignore_errors=True)
+        run([venv / "bin/python", "-m", "tokmill", "init", project, "--from", source], bench.folder)
+        (project / ".venv").symlink_to(venv)
+        run(["make"], project)
+
+        def new_size():
+            settings = (project / "params.yaml").read_text()
+            changed = re.sub(r"vocab_size: \d+", f"vocab_size: {next(sizes)}", settings)
+            (project / "params.yaml").write_text(changed)
+            os.sync()
+
+        return Entry(name, [["make", "-C", project]], new_size)
+
+    ours = entry("tokmill", Path(sys.prefix))
+    yield (
+        "Make an init project on mixed.jsonl, after a new vocab_size",
+        [
+            ours,
+            ours._replace(name="tokmill, with nothing to do", prepare=os.sync),
+            entry("release 0.1", released / ".venv"),
+        ],
+    )
+
+
 CASES = {
-    each.__name__: each for each in (train, chunk, conversations, read, tiny, first_run, large)
+    each.__name__: each
+    for each in (train, chunk, rerun, established, conversations, read, tiny, first_run, large)
 }

@@ -7,7 +7,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -20,7 +20,7 @@ _, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.enviro
 print("\\npeak", usage.ru_maxrss * 1024)
 sys.exit(status != 0)
 """
-LONG_SECONDS = 20  # a run that takes longer is not repeated, unless all rounds are asked for
+LONG_SECONDS = 40  # a run that takes longer is not repeated, unless all rounds are asked for
 
 
 class Entry(NamedTuple):
@@ -28,6 +28,7 @@ class Entry(NamedTuple):
     commands: list[list[str]]
     prepare: Callable[[], None]  # before each run, and not timed
     compare: Callable[[], str] = str  # says how its output relates to tokmill's
+    routes: Sequence[list[list[str]]] = ()  # other commands for the same job
 
 
 def run(command, cwd, env=None):
@@ -71,8 +72,24 @@ def refusal(output):
     return next((line for line in reversed(lines) if "Error" in line), lines[-1])[:70]
 
 
-def race(title, entries, cwd, rounds, repeat_long):
+def quickest(entry, cwd):
+    """The entry with its quickest route, by one try of each."""
+
+    def seconds(commands):
+        entry.prepare()
+        try:
+            return sum(run(command, cwd)[0] for command in commands)
+        except subprocess.CalledProcessError:
+            return float("inf")
+
+    if not entry.routes:
+        return entry
+    return entry._replace(commands=min([entry.commands, *entry.routes], key=seconds))
+
+
+def race(entries, cwd, rounds, repeat_long):
     """Medians. tokmill's entries come first, since the others are compared with their output."""
+    entries = [quickest(each, cwd) for each in entries]
     times, memory, notes = {each.name: [] for each in entries}, {}, {}
     for _ in range(rounds):
         for entry in entries:
@@ -85,7 +102,8 @@ def race(title, entries, cwd, rounds, repeat_long):
             except subprocess.CalledProcessError as error:
                 if entry.name.startswith("tokmill"):
                     raise SystemExit(error.output) from None
-                notes[entry.name] = f"fails: {refusal(error.output)}"
+                print(f"{entry.name}: {refusal(error.output)}", file=sys.stderr)
+                notes[entry.name] = "refuses this tokenizer"
                 continue
             seen.append(sum(each[0] for each in results))
             memory[entry.name] = max(memory.get(entry.name, 0), *(each[1] for each in results))
@@ -94,27 +112,13 @@ def race(title, entries, cwd, rounds, repeat_long):
                 notes[entry.name] = entry.compare() or ", ".join(
                     f"reused {each}" for each in reuse if each
                 )
-    rows = [
+    return [
         {
-            "work": title,
             "tool": name,
-            "seconds": statistics.median(seen) if seen else None,
+            "seconds": round(statistics.median(seen), 3) if seen else None,
             "runs": len(seen),
             "megabytes": round(memory.get(name, 0) / 1e6),
             "output": notes[name],
         }
         for name, seen in times.items()
     ]
-    print(
-        f"\n### {title}\n\n| tool | seconds | against the first | peak MB | runs | output "
-        "|\n|---|--:|--:|--:|--:|---|"
-    )
-    for row in rows:
-        figures = (
-            f"{row['seconds']:.1f} | {row['seconds'] / rows[0]['seconds']:.2f} | "
-            f"{row['megabytes']:,}"
-            if row["runs"]
-            else " | | "
-        )
-        print(f"| {row['tool']} | {figures} | {row['runs']} | {row['output']} |", flush=True)
-    return rows

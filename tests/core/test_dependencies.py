@@ -23,11 +23,38 @@ def read(which, data, index):
 def test_numba_loads_a_kernel_from_our_cache_without_compiling(mill):
     mill.write("kernels.py", KERNELS)
     script = (
-        "import kernels, numpy; print(kernels.read(0, numpy.arange(4, dtype='u1'), 2), "
-        "len(kernels.read.stats.cache_hits))"
+        "import kernels, numpy; from tokmill.core.compiler import compile_kernel; "
+        "print(kernels.read(0, numpy.arange(4, dtype='u1'), 2), "
+        "len(compile_kernel(kernels.read.__wrapped__).stats.cache_hits))"
     )
     runs = [mill.run(sys.executable, "-c", script, XDG_CACHE_HOME=mill / "cache") for _ in range(2)]
     assert runs == ["2 0\n", "2 1\n"]
+
+
+def test_a_kernel_is_compiled_again_when_a_helper_or_a_number_in_another_file_changes(mill):
+    mill.write(
+        "outer.py",
+        "from inner import OFFSET, scaled\nfrom tokmill.core.kernel import kernel\n"
+        "@kernel\ndef run(value):\n    return scaled(value) + OFFSET\n",
+    )
+    mill.write("inner.py", "from scale import scaled\nOFFSET = 1\n")
+    scale = "from tokmill.core.kernel import helper\n@helper\ndef scaled(x):\n    return x * {}\n"
+
+    def result():
+        command = sys.executable, "-B", "-c", "import outer; print(outer.run(2))"
+        return int(mill.run(*command, XDG_CACHE_HOME=mill / "cache"))
+
+    mill.write("scale.py", scale.format(10))
+    assert result() == 21
+    mill.write("scale.py", scale.format(20))
+    assert result() == 41
+    mill.write("inner.py", "from scale import scaled\nOFFSET = 2\n")
+    assert result() == 42
+
+
+def test_checking_params_does_not_wait_for_numba(mill):
+    script = "import sys, tokmill.pipeline.pin; print('numba' in sys.modules)"
+    assert mill.run(sys.executable, "-c", script) == "False\n"
 
 
 def test_numba_compiles_kernels_without_reference_counting():

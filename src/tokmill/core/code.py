@@ -121,10 +121,9 @@ def closure(*paths: Path) -> tuple[set[Path], set[str]]:
 @cache
 def installed(package: str) -> str:
     """The version of what is imported as `package`."""
-    # Asking which distribution holds a package takes 0.3 s, so we try the likely names first.
-    for name in (package, f"{package}-python"):
-        with suppress(metadata.PackageNotFoundError):
-            return metadata.version(name)
+    # Asking which distribution holds a package takes 0.3 s, so we try its own name first.
+    with suppress(metadata.PackageNotFoundError):
+        return metadata.version(package)
     names = metadata.packages_distributions().get(package, [])
     return " ".join(sorted(map(metadata.version, names))) or "not installed"
 

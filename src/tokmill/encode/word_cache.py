@@ -7,6 +7,8 @@ where, and VALUE is -1 minus their count.
 A new word leaves a hole in the output. When a batch's new words are encoded, the holes are filled.
 """
 
+from typing import Any
+
 import numpy as np
 
 from tokmill.core.arrays import Array, grown
@@ -129,8 +131,9 @@ class WordCache(WordTable):
         """As many words from `start` on as the table has room for."""
         room, known = int(words.ends[-1] - words.starts[start]) + INLINE_BYTES, self.size
         ids, places = np.empty(room, self._dtype), np.empty(words.size + 1, np.int32)
-        holes, arguments = np.empty((words.size, 4), np.int32), self._arguments(words, start)
-        done, self.size, missed = _look_up(*arguments, self._pool, ids, places, holes)
+        holes = np.empty((words.size, 4), np.int32)
+        arguments: Any = (*self._arguments(words, start), self._pool, ids, places, holes)
+        done, self.size, missed = _look_up(*arguments)
         marks = marks[: marks.searchsorted(done, "right")]
         known_ids, offsets = ids[: places[done]], places[marks].astype(np.int64)
         if not missed:

@@ -40,8 +40,12 @@ def renyi_efficiency(counts: Array) -> float:
 def _frequencies(encoder: Encoder, batches: list[Texts], size: int) -> Array:
     counts = np.zeros(size, np.int64)
     run = in_threads if size_of(batches) > MUCH_TEXT else map
-    for encoded in run(encoder.encode, batches):
-        counts += np.bincount(encoded.documents.ids, minlength=size)
+
+    def tally(texts: Texts) -> Array:
+        return np.bincount(encoder.encode(texts).documents.ids, minlength=size)
+
+    for each in run(tally, batches):
+        counts += each
     return counts
 
 

@@ -1,14 +1,16 @@
 """The text on which tokenizers are compared: the same for all of them."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
 
 from tokmill.core.manifest import Artifact
 from tokmill.core.spans import Texts
+from tokmill.core.tasks import in_threads
 from tokmill.corpus.documents import drawn
-from tokmill.corpus.shards import CleanFigures, first_origin, shards_of
+from tokmill.corpus.shards import CleanFigures, Shard, first_origin, shards_of
 from tokmill.words.pattern import parse
 from tokmill.words.scan import scan
 from tokmill.words.splitter import Where
@@ -47,10 +49,12 @@ def _draw(corpus: Artifact[CleanFigures], split: str, limit: int) -> Iterator[tu
     if split == "train":
         shards = shards[:: -(-len(shards) // MAX_SHARDS)]
     share = limit / max(1, sum(shard.amount.bytes for shard in shards))
-    for shard in shards:
-        for label, texts in shard.texts_by_label():
-            if len((batch := drawn(texts, share)).data):
-                yield label, batch
+
+    def read(shard: Shard) -> list[tuple[str, Texts]]:
+        return [(label, drawn(texts, share)) for label, texts in shard.texts_by_label()]
+
+    for batches in in_threads(read, shards):
+        yield from ((label, batch) for label, batch in batches if len(batch.data))
 
 
 def _matches(regex: str, batches: list[Texts]) -> list[Texts]:
@@ -60,6 +64,9 @@ def _matches(regex: str, batches: list[Texts]) -> list[Texts]:
 
 
 def draw_sample(corpus: Artifact[CleanFigures], limit: int) -> Sample:
+    background = ThreadPoolExecutor(1)  # reading needs no GIL, and the scanner's start-up does
+    training = background.submit(lambda: [each for _, each in _draw(corpus, "train", 5 * limit)])
+    background.shutdown(wait=False)
     by_source: dict[str, list[Texts]] = {}
     for source, batch in _draw(corpus, "heldout", limit):
         by_source.setdefault(source, []).append(batch)
@@ -77,6 +84,6 @@ def draw_sample(corpus: Artifact[CleanFigures], limit: int) -> Sample:
             if size_of(stretches[name]) >= MIN_SCRIPT_BYTES
         },
         sum(each.size for each in _matches(r"\S+", batches)),
-        [batch for _, batch in _draw(corpus, "train", 5 * limit)],
+        training.result(),
         lambda text: first_origin(shards_of(corpus, "heldout"), text),
     )

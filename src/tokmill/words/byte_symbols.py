@@ -4,6 +4,7 @@
 _VISIBLE = [*range(33, 127), *range(161, 173), *range(174, 256)]
 _HIDDEN = sorted(set(range(256)) - set(_VISIBLE))
 BYTE_SYMBOLS = "".join(chr(256 + _HIDDEN.index(b) if b in _HIDDEN else b) for b in range(256))
+_SYMBOLS = frozenset(BYTE_SYMBOLS)
 _TO_BYTES = {ord(symbol): byte for byte, symbol in enumerate(BYTE_SYMBOLS)}
 
 
@@ -17,6 +18,6 @@ def spell(content: bytes) -> str:
 
 def unspell(token: str) -> bytes:
     """As the library decodes: a token with any other character stands for its own text."""
-    if all(ord(character) in _TO_BYTES for character in token):
+    if _SYMBOLS.issuperset(token):
         return token.translate(_TO_BYTES).encode("latin-1")
     return token.encode()

@@ -1,5 +1,7 @@
 """A table of words whose VALUE is how often each has occurred."""
 
+from typing import Any
+
 import numpy as np
 
 from tokmill.core.arrays import Array
@@ -55,7 +57,8 @@ class WordCounter(WordTable):
         amounts = np.empty(0, np.int64) if amounts is None else amounts
         start = 0
         while start < words.size:
-            done, self.size = _count(*self._arguments(words, start), amounts[start:])
+            arguments: Any = (*self._arguments(words, start), amounts[start:])
+            done, self.size = _count(*arguments)
             start += done
 
     def counts(self) -> Array:

@@ -204,7 +204,8 @@ class WordTable:
         """Each word's number. New words get the numbers from `size` on."""
         numbers, start = np.empty(words.size, np.int32), 0
         while start < words.size:
-            done, self.size = _number(*self._arguments(words, start), numbers[start:])
+            arguments: Any = (*self._arguments(words, start), numbers[start:])
+            done, self.size = _number(*arguments)
             start += done
         return numbers
 
@@ -215,7 +216,7 @@ class WordTable:
             raise MemoryError
         self._text = grown(self._text, length + 16)
         self._offsets = grown(self._offsets, self.size + rest.size + 1)
-        if not has_room.py_func(self._slots, self.size):  # type: ignore[attr-defined]
+        if not has_room(self._slots, self.size):
             count = len(self._slots) // FIELDS
             slots = _empty_slots(count * (4 if count < LARGE else 2))
             _move_slots(self._slots, slots)

@@ -63,7 +63,7 @@ class _ForgottenError(Exception):
 class _Stepper:
     def __init__(self, dfa: Dfa, keep_matches: bool, keep_gaps: bool, look_back: int) -> None:
         self.moves, self.accepts = dfa.moves.tolist(), dfa.accepts.tolist()
-        self.certain = dfa.accepts.all(axis=1).tolist()  # a match ends here, or later
+        self.certain = [*map(all, self.accepts)]  # a match ends here, or later
         self.match_ends, self.gap_ends = CUT | KEEP * keep_matches, CUT | KEEP * keep_gaps
         self.look_back, self.end = look_back, len(self.moves[0]) - 1
 
@@ -122,7 +122,7 @@ class _Stepper:
 def _table(dfa: Dfa, stepper: _Stepper) -> Array | None:
     states, width = [_BEGIN, _GAP], CLASSES + dfa.moves.shape[1]
     rows = {_BEGIN: BEGIN_ROW, _GAP: GAP_ROW}
-    entries = []
+    entries: list[int] = []
     for state in states:  # grows as we go
         if stepper.look_back and len(entries) > MAX_STEPS:
             return None
