@@ -35,14 +35,14 @@ def test_cut_off_files_in_the_users_cache_are_made_again(project, tmp_path):
 
 def test_another_kind_of_processor_compiles_its_own_kernels(mill):
     script = (
-        "from tokmill.chunks.copying import np, copy_runs, _copy_runs; a = np.ones(1, int); "
-        "copy_runs(a, a * 0, a + 0, a * 0, a); print(len(_copy_runs.stats.cache_hits))"
+        "from tokmill.chunks.copying import np, copy_runs; import sys; a = np.ones(1, int); "
+        "copy_runs(a, a * 0, a + 0, a * 0, a); print('numba' in sys.modules)"
     )
     runs = [
         mill.run(sys.executable, "-c", script, XDG_CACHE_HOME=mill / "cache", **more)
         for more in ({}, {"NUMBA_CPU_NAME": "generic"}, {})
     ]
-    assert runs == ["0\n", "0\n", "1\n"]
+    assert runs == ["True\n", "True\n", "False\n"]
 
 
 def zeroed(path):
@@ -114,8 +114,8 @@ def test_the_library_engine_reuses_no_shard_that_our_kernels_made(project, monke
     project.build()
     right, fast = project.hashes(), Encoder._encode_fast
 
-    def wrong(self, texts):
-        encoded = fast(self, texts)
+    def wrong(self, texts, word_starts):
+        encoded = fast(self, texts, word_starts)
         encoded.documents.ids[-1] += len(texts.data) > 20_000  # where the safety net never looks
         return encoded
 

@@ -20,15 +20,14 @@ def read(which, data, index):
 """
 
 
-def test_numba_loads_a_kernel_from_our_cache_without_compiling(mill):
+def test_a_compiled_kernel_is_loaded_without_numba(mill):
     mill.write("kernels.py", KERNELS)
     script = (
-        "import kernels, numpy; from tokmill.core.compiler import compile_kernel; "
-        "print(kernels.read(0, numpy.arange(4, dtype='u1'), 2), "
-        "len(compile_kernel(kernels.read.__wrapped__).stats.cache_hits))"
+        "import kernels, numpy, sys; "
+        "print(kernels.read(0, numpy.arange(4, dtype='u1'), 2), 'numba' in sys.modules)"
     )
     runs = [mill.run(sys.executable, "-c", script, XDG_CACHE_HOME=mill / "cache") for _ in range(2)]
-    assert runs == ["2 0\n", "2 1\n"]
+    assert runs == ["2 True\n", "2 False\n"]
 
 
 def test_a_kernel_is_compiled_again_when_a_helper_or_a_number_in_another_file_changes(mill):
@@ -52,9 +51,17 @@ def test_a_kernel_is_compiled_again_when_a_helper_or_a_number_in_another_file_ch
     assert result() == 42
 
 
-def test_checking_params_does_not_wait_for_numba(mill):
-    script = "import sys, tokmill.pipeline.pin; print('numba' in sys.modules)"
-    assert mill.run(sys.executable, "-c", script) == "False\n"
+def test_each_type_and_layout_of_an_array_gets_code_of_its_own():
+    @kernel
+    def second(values, scale):
+        return values[1] * scale
+
+    values = np.arange(10, 20)
+    frozen = values.copy()
+    frozen.flags.writeable = False
+    arrays = [values, values[::3], values[::-1], values.astype(np.uint8), values / 4, frozen]
+    for scale in (2, 0.5, np.int32(3)):
+        assert [second(each, scale) for each in arrays] == [each[1] * scale for each in arrays]
 
 
 def test_numba_compiles_kernels_without_reference_counting():

@@ -7,15 +7,20 @@ from itertools import pairwise
 import numpy as np
 import pytest
 from helpers import EOS, Mill, odd_texts, real_texts
-from tokenizers import Tokenizer
+from huggingface_hub import hf_hub_download
+from tokenizers import AddedToken, Tokenizer
 
 from tokmill.core.errors import TokmillError
 from tokmill.core.spans import Spans
 from tokmill.encode import encoder as encoder_module
+from tokmill.encode.chat import ChatEncoder
 from tokmill.encode.encoder import Encoder
+from tokmill.encode.judge import Judge
 from tokmill.encode.word_models import word_model
 from tokmill.models.families import parse_model
 from tokmill.words.byte_symbols import spell
+from tokmill.words.presets import isolate
+from tokmill.words.rules import byte_level, sequence
 
 TAGS = [{"token": text, "special": False} for text in ("<t>", "<t><t>", "</t>")]
 TEXTS = [
@@ -134,3 +139,70 @@ def test_a_kernel_does_what_these_few_lines_do(trained, name, plain):
     words = [word.encode() for word in (*real_texts()[1].split(), *odd_texts(5, 200, 12)) if word]
     expected = [[model.vocab[token] for token in plain(word, model)] for word in words]
     assert word_model(model)(Spans.from_bytes(words)).to_lists() == expected
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_added_tokens_are_found_before_and_after_normalising(trained, seed):
+    rng, spec = random.Random(seed), trained.spec("models/tags")
+    contents = [
+        "  ",
+        "   ",
+        "e\u0301",
+        "ﬆ#",
+        "<t>",
+        "<t></t>",
+        "#",
+        "a'",
+        "123",
+        "the",
+        "\n\n",
+        "中",
+    ]
+    spec["added_tokens"] = spec["added_tokens"][:1]
+    spec["normalizer"] = rng.choice(
+        [{"type": "NFC"}, {"type": "NFKC"}, {"type": "Lowercase"}, None]
+    )
+    tokenizer = Tokenizer.from_str(json.dumps(spec))
+    tokenizer.add_tokens(
+        [AddedToken(each, normalized=rng.random() < 0.6) for each in rng.sample(contents, 8)]
+    )
+    assert_exact(json.loads(tokenizer.to_str()))
+
+
+@pytest.mark.parametrize("repo", ["EleutherAI/pythia-70m", "answerdotai/ModernBERT-base"])
+def test_gpt_neox_and_modernbert_are_on_the_fast_path(repo):
+    spec = json.loads(Tokenizer.from_file(hf_hub_download(repo, "tokenizer.json")).to_str())
+    assert_exact(spec, [*TEXTS, "a |||EMAIL_ADDRESS|||[unused1]" + " " * 60 + "e\u0301"])
+
+
+def test_a_tokenizer_of_deepseek_v3s_form_is_on_the_fast_path(trained):
+    """An empty list of normalisers, three splits, and added tokens of both kinds."""
+    spec = trained.spec("models/tags")
+    regexes = [
+        r"\p{N}{1,3}",
+        "[一-龥぀-ゟ゠-ヿ]+",
+        r"[!-/:-@\[-`{-~][A-Za-z]+|[^\r\n\p{L}\p{P}\p{S}]?[\p{L}\p{M}]+| ?[\p{P}\p{S}]+[\r\n]*"
+        r"|\s*[\r\n]+|\s+(?!\S)|\s+",
+    ]
+    spec["normalizer"] = {"type": "Sequence", "normalizers": []}
+    spec["pre_tokenizer"] = sequence([*map(isolate, regexes), byte_level()], "pretokenizers")
+    spec["added_tokens"][1]["normalized"] = spec["added_tokens"][3]["normalized"] = True
+    assert_exact(spec)
+    assert ChatEncoder(Encoder(parse_model(spec))).is_fast
+
+
+@pytest.mark.parametrize("judge_lives", [True, False])
+def test_the_safety_net_holds_with_a_judge_in_another_process_and_if_that_dies(
+    trained, judge_lives
+):
+    judge = Judge(trained / "data/models/gpt2/tokenizer.json")
+    text = real_texts()[0]
+    assert judge.encode([text]) == [trained.library("gpt2").encode(text).ids]
+    if not judge_lives:
+        judge._process.kill()
+    right, wrong = (Encoder(trained.model("models/gpt2"), judge) for _ in range(2))
+    wrong._encode_words = Encoder(trained.model("models/o200k"))._encode_words
+    right.check(Spans.from_bytes([text.encode()]), lambda text: "shard")
+    assert ("_library" not in vars(right)) == judge_lives
+    with pytest.raises(TokmillError, match="different ids"):
+        wrong.check(Spans.from_bytes([text.encode()]), lambda text: "shard")

@@ -85,3 +85,14 @@ def test_the_python_example_runs(mill, page):
     mill.write("texts/a.jsonl", jsonl(real_texts()))
     mill.run(sys.executable, "-c", example)
     assert (mill / "my-tokenizer/tokenizer.json").is_file()
+
+
+def test_the_tables_and_the_chart_are_as_the_benchmark_wrote_them():
+    written = runpy.run_path(str(ROOT / "benchmarks/results.py"))
+    results = json.loads(written["RESULTS"].read_bytes())
+    page = (ROOT / "docs/performance.md").read_text("utf-8")
+    assert written["with_tables"](page, results) == page
+    assert re.findall(r"(?m)^### (.*)", page) == sorted(
+        results, key=lambda each: page.index(f"### {each}\n")
+    )
+    assert (ROOT / "docs/performance.svg").read_text() == written["chart"](results)

@@ -11,7 +11,7 @@ from tokenizers import Regex, pre_tokenizers
 from tokmill.core.spans import Spans
 from tokmill.core.unicode import members
 from tokmill.pipeline.count import DEFAULTS
-from tokmill.words import presets
+from tokmill.words import presets, transducer
 from tokmill.words.normalize import JOINING, Normalizer
 from tokmill.words.pattern import UnsupportedError, long_folds
 from tokmill.words.rules import WordRules, byte_level, sequence
@@ -65,6 +65,16 @@ def assert_same_words(described, texts):
     )
     for text, one, other in zip(texts, ours, theirs, strict=True):
         assert one == other, (described, text)
+
+
+def same_unless_given_up(described, texts):
+    try:
+        assert_same_words(described, texts)
+    except BaseException as error:
+        if "retry-limit" not in str(error):  # the library gives up on some nested repeats
+            raise
+        return False
+    return True
 
 
 def random_regex(rng, depth=0):
@@ -122,12 +132,9 @@ def test_random_regexes_give_the_librarys_pieces(seed):
                 "".join(rng.choice("abs1 '\n") * rng.randint(1, 9) for _ in range(4))
                 for _ in range(15)
             ]
-            try:
-                assert_same_words(described, [odd_text(rng) for _ in range(40)] + long_runs)
-                compared += 1
-            except BaseException as error:
-                if "retry-limit" not in str(error):  # the library gives up on some nested repeats
-                    raise
+            compared += same_unless_given_up(
+                described, [odd_text(rng) for _ in range(40)] + long_runs
+            )
     assert compared > 75
 
 
@@ -264,3 +271,37 @@ def test_the_presets_are_the_published_patterns():
         assert [at for _, at in ours.pre_tokenize_str(text)] == [
             at for _, at in builtin.pre_tokenize_str(text)
         ]
+
+
+def long_text(rng):
+    """Several windows, with runs that are longer than a stretch."""
+    runs = (
+        rng.choice([*"abs1 '\n中", "ab", " \n"]) * rng.choice([2, 3, 40, 1200]) for _ in range(12)
+    )
+    return "".join(run + odd_text(rng, 900) for run in runs)
+
+
+@pytest.mark.parametrize("preset", presets.PRESETS)
+def test_a_preset_is_exact_across_stretches_and_windows(preset):
+    rng = random.Random(6)
+    assert_same_words(pipeline(preset), [long_text(rng) for _ in range(6)])
+
+
+@pytest.mark.parametrize("steps", [transducer.MAX_STEPS, 0], ids=["tails", "no tails"])
+def test_random_regexes_are_exact_across_stretches_and_windows(steps, monkeypatch):
+    monkeypatch.setattr(transducer, "MAX_STEPS", steps)
+    rng, compared = random.Random(steps), 0
+    for _ in range(120):
+        removed = rng.choice([{}, {"behavior": "Removed"}, {"behavior": "Removed", "invert": True}])
+        described = WordRules(None, presets.isolate(random_regex(rng, depth=2)) | removed)
+        if not why_slow(described):
+            runs = [rng.choice("abs1 '\n中") * rng.randint(1, 30) for _ in range(300)]
+            texts = ["".join(run + odd_text(rng) for run in runs), odd_text(rng, 2000)]
+            compared += same_unless_given_up(described, texts)
+    assert compared > 60
+
+
+def test_what_lies_between_spans_need_not_be_text():
+    data = np.frombuffer(b"\xff\xf7\xbf\xbf\xbfone two\xe4three\xf0\x9f", np.uint8)
+    spans = Spans(data, np.array([5, 13], np.int32), np.array([12, 18], np.int32))
+    assert fast_splitter(pipeline("gpt2"))(spans).spans.to_text() == ["one", " two", "three"]

@@ -3,11 +3,12 @@
 Kernels allocate nothing: NumPy does that outside, which spares them reference counting. With
 NUMBA_BOUNDSCHECK=1, an index outside an array raises IndexError.
 
-Numba takes 0.25 s to import, so compiler.py is loaded only when a kernel is first called.
+loader.py runs a kernel, and calls compiler.py if its code is not on disk yet.
 """
 
 from collections.abc import Callable
-from functools import wraps
+from functools import partial, wraps
+from types import FunctionType
 from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
@@ -17,31 +18,60 @@ from tokmill.core.arrays import Array
 F = TypeVar("F", bound=Callable[..., Any])
 
 VECTOR = 32
+_LAYOUT = 0x503  # of an array's flags: contiguous in either order, aligned, writeable
 
 # For one integer type everywhere, so that each helper is compiled once.
 wide = cast(Callable[[Any], int], np.int64)
 
 
+def _types(arguments: tuple[Any, ...]) -> tuple[object, ...]:
+    return tuple(
+        [
+            (each.dtype, each.ndim, each.flags.num & _LAYOUT)
+            if isinstance(each, np.ndarray)
+            else type(each)
+            for each in arguments
+        ]
+    )
+
+
 def kernel(function: F) -> F:
     """Compile on first use, keep the result on disk, and run without the GIL."""
-    compiled = None
+    loaded: dict[object, Any] = {}
+
+    def code_for(*arguments: Any) -> Any:
+        if (found := loaded.get(types := _types(arguments))) is None:
+            from tokmill.core.loader import load
+
+            found = load(function, arguments, types, loaded)
+        return found
 
     @wraps(function)
     def call(*arguments: Any) -> Any:
-        nonlocal compiled
-        if compiled is None:
-            from tokmill.core.compiler import compile_kernel
+        return code_for(*arguments)(*arguments)
 
-            compiled = compile_kernel(function)
-        return compiled(*arguments)
-
+    vars(call)["code_for"] = code_for
     return cast(F, call)
+
+
+def bound(compiled: Callable[..., Any], *arguments: Any) -> Callable[[int], Any]:
+    """A kernel with all its arguments but the last, an int. Calling it checks no types."""
+    return partial(vars(compiled)["code_for"](*arguments, 0), *arguments)
 
 
 def helper(function: F) -> F:
     """Compile into the kernels that call it."""
     vars(function)["is_helper"] = True
     return function
+
+
+def is_helper(value: object) -> bool:
+    return isinstance(value, FunctionType) and "is_helper" in vars(value)
+
+
+def globals_used(function: Callable[..., Any]) -> dict[str, Any]:
+    known = function.__globals__
+    return {name: known[name] for name in function.__code__.co_names if name in known}
 
 
 class Operation(NamedTuple):

@@ -8,11 +8,12 @@ overlapping pairs count; and a merge whose text already has an id reuses it.
 """
 
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from tokmill.core.arrays import Array
+from tokmill.core.kernel import bound
 from tokmill.core.progress import Progress, silent
 from tokmill.train import merge_kernels as kernels
 from tokmill.train.memory import MAX_CELLS
@@ -31,6 +32,7 @@ from tokmill.train.pair_count import count_pairs
 
 # Measured on web text and code: the last merge's count is symbols / vocab_size over 50 to 120.
 FLOOR_DIVISOR = 150
+_NONE: Array = np.empty(0)
 
 
 class Symbols(NamedTuple):
@@ -67,11 +69,11 @@ class _Corpus:
         self.tokens = min(vocab_size, tokens + used)  # each merge uses up a cell
         self.floor = int(total / (FLOOR_DIVISOR * vocab_size))
         self.slots = 1 << (8 * min(self.tokens, used) + 1024).bit_length()
-        self.arrays: Any = ()
+        self.step: Callable[[int], int] = int  # merge_and_find_next, once there are pairs
 
     def count_pairs(self) -> None:
         """Forget all pairs, and enter those that now reach the floor."""
-        self.arrays = ()
+        self.step, self.places, self.pairs = int, _NONE, _NONE  # frees the old ones
         places, found, largest = count_pairs(self.cells, self.weights, self.tokens, self.floor)
         while len(found) > self.slots * 5 // 16:
             self.slots *= 2
@@ -80,7 +82,9 @@ class _Corpus:
         self.state = np.zeros(TOP + 1, np.int64)
         self.state[FLOOR], self.tidy_at = self.floor, len(places) * 0.8
         kernels.enter_pairs(found, pairs, heap, self.state)
-        self.arrays = (
+        self.places, self.pairs = places, pairs
+        self.step = bound(
+            kernels.merge_and_find_next,
             self.cells,
             self.weights,
             places,
@@ -94,7 +98,7 @@ class _Corpus:
 
     def tidy(self) -> None:
         """Free the places of pairs that are merged or too rare, without counting afresh."""
-        places, pairs = self.arrays[2:4]
+        places, pairs = self.places, self.pairs
         live = np.flatnonzero(pairs[:, COUNT] >= self.floor)
         used = kernels.close_up(places, pairs, live[np.argsort(pairs[live, FIRST])])
         self.state[PLACES_USED] = used
@@ -120,7 +124,6 @@ def learn(
     corpus.floor = max(least, corpus.floor)
     tokens, merges = list(tokens), []
     ids = {text: index for index, text in enumerate(tokens)}
-    step: Callable[..., int] = kernels.merge_and_find_next
     pair, refused = FULL, False
     with progress("merge", vocab_size - len(tokens)) as advance:
         while len(tokens) < vocab_size:
@@ -130,7 +133,7 @@ def learn(
                 corpus.floor = max(least, corpus.floor // 16)
             if pair < 0:
                 corpus.count_pairs()
-                pair = step(*corpus.arrays, -1)
+                pair = corpus.step(-1)
                 continue
             left, right = tokens[pair >> 32], tokens[pair & 0xFFFFFFFF]
             token, reused = -1, False
@@ -144,7 +147,7 @@ def learn(
                     advance(1)
             if corpus.state[PLACES_USED] > corpus.tidy_at:
                 corpus.tidy()
-            pair = step(*corpus.arrays, token)
+            pair = corpus.step(token)
             if reused:  # its pairs may exist already, and the kernel takes them all for new
                 pair = FULL
     if len(tokens) >= vocab_size:
