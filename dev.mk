@@ -1,6 +1,7 @@
 # make setup        build .venv from requirements.lock
 # make test         lint, types and tests; the kernels' tests once more with bounds checks
 # make test-torch   the tests that need PyTorch: [TORCH_INSTALL='uv pip install --torch-backend cpu']
+# make test-llama   those that need llama.cpp too; micromamba installs it if it is not on PATH
 # make walk         a longer random walk of changes and rebuilds: [STEPS=200] [SEED=1]
 # make bench        benchmarks: [BENCH='--corpus DIR --only train']
 # make lock         write requirements.lock again, with uv
@@ -14,7 +15,7 @@ TORCH_INSTALL ?= $(BIN)/python -m pip install --upgrade
 
 KERNEL_TESTS := tests/words tests/train tests/encode tests/chunks/test_chunks.py
 
-.PHONY: test test-torch walk bench lock generated
+.PHONY: test test-torch test-llama walk bench lock generated
 
 setup: .venv/installed
 
@@ -42,6 +43,15 @@ test: setup
 
 test-torch: setup .venv-torch/installed
 	PYTHONPATH=.venv-torch $(BIN)/python -m pytest -q -m torch --disable-warnings
+
+LLAMA := $(if $(shell command -v llama-tokenize),,.venv-llama/installed)
+
+.venv-llama/installed:
+	micromamba create --yes --quiet --prefix $(CURDIR)/.venv-llama --channel conda-forge 'llama.cpp=9222=cpu*'
+	@touch $@
+
+test-llama: setup .venv-torch/installed $(LLAMA)
+	PATH="$$PATH:$(CURDIR)/.venv-llama/bin" PYTHONPATH=.venv-torch $(BIN)/python -m pytest -q -n auto -m llama --disable-warnings
 
 walk: setup
 	WALK_STEPS=$(or $(STEPS),200) WALK_SEED=$(or $(SEED),1) $(BIN)/python -m pytest -q tests/project/test_walk.py

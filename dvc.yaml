@@ -2,7 +2,8 @@
 # What DVC cannot see (code, package versions, source files) reaches a stage through data/pins.json.
 
 vars:  # so that params.yaml may leave a section out
-  - {corpora: {}, bpe: {}, wordpiece: {}, pretrained: {}, extend: {}, tokenizers: {}, evaluate: {}, chunks: {}, publish: {}}
+  - {corpora: {}, bpe: {}, wordpiece: {}, unigram: {}, pretrained: {}, extend: {}, trim: {},
+     tokenizers: {}, evaluate: {}, chunks: {}, publish: {}}
 
 stages:
   pin:
@@ -81,6 +82,30 @@ stages:
       outs:
         - data/models/${key}
 
+  count_unigram:
+    foreach: ${unigram}
+    do:
+      cmd: sh stages/run stages/count.py ${key}
+      deps:
+        - data/clean/${item.words.corpus}
+      params:
+        - unigram.${key}.words
+        - data/pins.json: [code.count]
+      outs:
+        - data/counts/${key}
+
+  train_unigram:
+    foreach: ${unigram}
+    do:
+      cmd: sh stages/run stages/train_unigram.py ${key}
+      deps:
+        - data/counts/${key}
+      params:
+        - unigram.${key}
+        - data/pins.json: [code.train_unigram]
+      outs:
+        - data/models/${key}
+
   fetch_pretrained:
     foreach: ${pretrained}
     do:
@@ -111,9 +136,36 @@ stages:
       deps:
         - data/counts/${key}
         - data/models/${item.base}
+        - data/clean/${item.words.corpus}  # only to report whose ids change
       params:
         - extend.${key}
         - data/pins.json: [code.extend_bpe]
+      outs:
+        - data/models/${key}
+
+  count_trim:
+    foreach: ${trim}
+    do:
+      cmd: sh stages/run stages/count.py ${key}
+      deps:
+        - data/clean/${item.words.corpus}
+        - data/models/${item.base}
+      params:
+        - trim.${key}.words
+        - data/pins.json: [code.count]
+      outs:
+        - data/counts/${key}
+
+  trim:
+    foreach: ${trim}
+    do:
+      cmd: sh stages/run stages/trim.py ${key}
+      deps:
+        - data/counts/${key}
+        - data/models/${item.base}
+      params:
+        - trim.${key}
+        - data/pins.json: [code.trim]
       outs:
         - data/models/${key}
 

@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=params.schema.json
-# Five recipes and a superword tokenizer, built from a 26 MB sample. Edit this, then run `make`:
+# Five recipes and three more tokenizers, built from a 26 MB sample. Edit this, then run `make`:
 # only what a change affects is built again. Every setting is in tokmill's docs/settings.md.
 
 corpora:
@@ -75,6 +75,12 @@ wordpiece:
     vocab_size: 4096  # 30000 with a full corpus
     max_word_chars: 1000
 
+unigram:
+  t5:  # as SentencePiece would train it, with byte fallback
+    words: {corpus: mixed}
+    vocab_size: 32000
+    special_tokens: ["<pad>", "</s>", "<unk>"]
+
 extend:
   superword:  # the last 4,096 tokens may cross spaces
     base: plain
@@ -82,6 +88,15 @@ extend:
     vocab_size: 16384
     words: {corpus: speeches, split: superword}
     max_words: 4
+
+  wide:  # too large on purpose: `fewest` chooses from it
+    base: plain
+    vocab_size: 49152
+    words: {corpus: speeches, split: superword}
+    max_words: 4
+
+trim:
+  fewest: {base: wide, words: {corpus: speeches}, vocab_size: 16384, objective: fewest_tokens}
 
 tokenizers:
   digits: {model: digits}
@@ -94,15 +109,17 @@ tokenizers:
   bytecode: {model: bytecode, model_max_length: 512}
   plain: {model: plain, eos_token: "<|endoftext|>"}
   superword: {model: superword, eos_token: "<|endoftext|>"}
+  fewest: {model: fewest, eos_token: "<|endoftext|>"}
+  t5: {model: t5, eos_token: "</s>", pad_token: "<pad>"}
 
 evaluate:
   recipes:
     corpus: mixed
-    tokenizers: [digits, gpt2, chat, superword]
+    tokenizers: [digits, gpt2, chat, superword, t5]
     gates: {min_round_trip: 100%}
   superword:
     corpus: speeches
-    tokenizers: [plain, superword]
+    tokenizers: [plain, superword, fewest]
     gates: {min_bytes_per_token: 4}
 
 chunks:

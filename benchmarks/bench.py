@@ -8,15 +8,15 @@ import sys
 from pathlib import Path
 
 import numpy as np
-import yaml
 
-from benchmarks import corpus
+from benchmarks import corpus, families
 from benchmarks.conversations import PARAMS
 from benchmarks.encoders import ROUTES
-from benchmarks.peers import EOS, columns
+from benchmarks.peers import EOS, texts_of
 from benchmarks.runner import Entry, run
-from tokmill.export.tiktoken import write_tiktoken
+from tokmill.export.tiktoken import RANKS, write_tiktoken
 from tokmill.models.families import read_model
+from tokmill.models.tokenizer import Config, Tokenizer
 from tokmill.words.byte_symbols import unspell
 
 ROOT = Path(__file__).parents[1]
@@ -25,7 +25,7 @@ CUSTOM = r" ?\p{L}[\p{L}\p{M}]*| ?\p{N}{1,2}| ?[^\s\p{L}\p{N}]+\n?|\s+(?!\S)|\s+
 ENVIRONMENTS = {  # tokenizers 1.0 cannot share one with what needs 0.23
     "new": "tokenizers==1.0.0 gigabpe==0.1.0 gigatoken==0.10.0 fastokens==0.3.5 "
     "rustbpe==0.1.0 snaptokens==0.2.6 tiktoken==0.14.0 pyarrow",
-    "old": "tokenizers==0.23.3 datatrove[io]==0.10.1 orjson regex",
+    "old": "tokenizers==0.23.3 datatrove[io]==0.10.1 orjson regex sentencepiece==0.2.3",
 }
 
 ENCODERS = {  # the environment, and the ways in which encoders.py can feed each
@@ -93,8 +93,9 @@ class Bench:
     def __init__(self, folder, corpora):
         self.folder, self.corpora, self.built = folder, corpora, set()
         sections = params(corpora / "mixed.jsonl", corpora / "large.jsonl")
-        sections = {name: entries | PARAMS.get(name, {}) for name, entries in sections.items()}
-        (folder / "params.yaml").write_text(yaml.safe_dump(sections, sort_keys=False))
+        for more in (PARAMS, families.params(corpora / "mixed.jsonl")):
+            sections |= {name: sections.get(name, {}) | entries for name, entries in more.items()}
+        (folder / "params.yaml").write_text(json.dumps(sections, indent=1))
 
     def stages(self, *steps):
         return [
@@ -180,22 +181,17 @@ class Bench:
 
     def same_ids(self, name, must=False):
         def compare():
-            out, tokens = (
-                self.folder / "out",
-                self.read(f"data/chunks/{name}/manifest.json")["train"]["tokens"],
-            )
-            theirs = np.concatenate(
-                [np.fromfile(each, np.uint16) for each in sorted(out.glob("*.ds")) or [out]]
-            )
-            ours = np.concatenate(
-                [
-                    np.load(each).ravel()
-                    for each in sorted(self.folder.glob(f"data/chunks/{name}/train-*.npy"))
-                ]
-            )
-            if must and not np.array_equal(ours[:tokens], theirs):
+            manifest = self.read(f"data/chunks/{name}/manifest.json")
+            files = sorted((self.folder / "out").glob("*.ds"))
+            theirs = np.concatenate([np.fromfile(each, manifest["dtype"]) for each in files])
+            files = sorted(self.folder.glob(f"data/chunks/{name}/train-*.npy"))
+            ours = np.concatenate([np.load(each).ravel() for each in files])
+            ours = ours[: manifest["train"]["tokens"]]
+            if manifest["template"][0]:  # the peers put no BOS before a document
+                ours = ours[ours != manifest["token_ids"]["bos_token"]]
+            if must and not np.array_equal(ours, theirs):
                 raise SystemExit(f"{name}: the library gave other ids")
-            return "the same ids" if np.array_equal(ours[:tokens], theirs) else "other ids"
+            return "the same ids" if np.array_equal(ours, theirs) else "other ids"
 
         return compare
 
@@ -205,9 +201,7 @@ class Bench:
     def trainers(self, name, text):
         clean, plain = f"data/clean/{text}", self.folder / f"{text}.txt"
         with plain.open("w", encoding="utf-8", newline="") as file:
-            file.writelines(
-                document for column in columns(self.folder / clean) for document in column
-            )
+            file.writelines(texts_of(self.folder / clean))
         return [
             self.peer(
                 "gigabpe", "new", "train_gigabpe", plain, SIZE, compare=self.same_model(name)
@@ -222,39 +216,35 @@ class Bench:
             ),
         ]
 
-    def encoder(self, label, environment, tools, text, model, compare=str):
-        """It is timed by the quickest of its routes."""
-        script = self.python(environment), "-P", ROOT / "benchmarks/encoders.py"
+    def encoder(self, label, environment, tools, chunks, model, compare=str):
+        """It does the job of the entry `chunks`, and is timed by the quickest of its routes."""
+        manifest = self.read(f"data/chunks/{chunks}/manifest.json")
+        clean, eos = (
+            f"data/clean/{manifest['settings']['corpus']}",
+            manifest["token_ids"]["eos_token"],
+        )
+        last = eos, manifest["dtype"], "out"
+        python = "env", "OPENBLAS_NUM_THREADS=1", self.python(environment), "-P"
         first, *others = [
-            [
-                [
-                    "env",
-                    "OPENBLAS_NUM_THREADS=1",
-                    *script,
-                    tool,
-                    route,
-                    f"data/clean/{text}",
-                    model,
-                    "out",
-                ]
-            ]
+            [[*python, ROOT / "benchmarks/encoders.py", tool, route, clean, model, *last]]
             for tool in tools
             for route in ROUTES
         ]
         return Entry(label, first, self.forget, compare, others)
 
-    def encoders(self, name, text="mixed", without=()):
+    def encoders(self, name, without=()):
         """The floor, and the peers."""
         manifest, folder = f"data/chunks/{name}/manifest.json", f"data/tokenizers/{name}"
-        entries = [self.encoder("only reading and writing", "new", ["floor"], text, manifest)]
+        entries = [self.encoder("only reading and writing", "new", ["floor"], name, manifest)]
         for label, (environment, tools) in ENCODERS.items():
             model = f"{folder}/tokenizer.json"
             if label in without:
                 continue
             if label == "tiktoken":
                 model = self.folder / "tiktoken" / name
-                if write_tiktoken(model, read_model(self.folder / folder)):
-                    continue
+                write_tiktoken(
+                    model / RANKS, Tokenizer(read_model(self.folder / folder), Config({}))
+                )
             compare = self.same_ids(name)
-            entries.append(self.encoder(label, environment, tools, text, model, compare))
+            entries.append(self.encoder(label, environment, tools, name, model, compare))
         return entries

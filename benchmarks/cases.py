@@ -11,6 +11,7 @@ from pathlib import Path
 from benchmarks import corpus
 from benchmarks.bench import ROOT, SIZE
 from benchmarks.conversations import conversations
+from benchmarks.families import families, fewest, sentencepiece
 from benchmarks.runner import Entry, run
 from tokmill.core import machine
 from tokmill.words.presets import GPT2
@@ -118,7 +119,7 @@ def established(bench):
                 "tokenizers 0.23",
                 "old",
                 ["tokenizers"],
-                "mixed",
+                "openai",
                 arguments[1],
                 bench.same_ids("openai", must=True),
             )._replace(routes=()),
@@ -144,7 +145,7 @@ def large(bench):
         [
             bench.ours("tokmill", "chunk large"),
             bench.ours("tokmill, shuffled", "chunk shuffled"),
-            *bench.encoders("large", "large", without=SLOW),
+            *bench.encoders("large", without=SLOW),
         ],
     )
 
@@ -280,5 +281,8 @@ def rerun(bench):
 
 CASES = {
     each.__name__: each
-    for each in (train, chunk, rerun, established, conversations, read, tiny, first_run, large)
-}
+    for each in (
+        train, chunk, rerun, established, conversations, sentencepiece, families, fewest, read,
+        tiny, first_run, large,
+    )
+}  # fmt: skip

@@ -1,6 +1,6 @@
-"""The other encoders, from clean Parquet to ids on disk: `encoders.py TOOL ROUTE CLEAN MODEL OUT`.
+"""Other encoders, from Parquet to ids: `encoders.py TOOL ROUTE CLEAN MODEL EOS TYPE OUT`.
 
-Each shard becomes a file of uint16 ids, with EOS (id 0) after each document. The benchmark tries
+Each shard becomes a file of ids of that TYPE, with EOS after each document. The benchmark tries
 every route, and times a tool by its quickest. This file runs in the peers' own environments.
 
     threads     a thread for each core takes whole shards, so reading, encoding and writing overlap
@@ -149,10 +149,10 @@ def write_shard(path):
                 file.write(ids.data)
                 continue
             # Quicker than np.insert, which works through a mask.
-            out, start = np.empty(len(ids) + len(ends), np.uint16), 0
+            out, start = np.empty(len(ids) + len(ends), TYPE), 0
             for count, end in enumerate(ends.tolist()):
                 out[start + count : end + count] = ids[start:end]
-                out[end + count], start = 0, end
+                out[end + count], start = int(EOS), end
             file.write(out.data)
 
 
@@ -162,7 +162,7 @@ def load():
 
 
 if __name__ == "__main__":
-    TOOL, ROUTE, CLEAN, MODEL, OUT = sys.argv[1:]
+    TOOL, ROUTE, CLEAN, MODEL, EOS, TYPE, OUT = sys.argv[1:]
     Path(OUT).mkdir()
     if ROUTE == "processes":  # each loads the tool itself: Rust's threads do not survive a fork
         os.environ |= {"RAYON_NUM_THREADS": "1", "TOKENIZERS_PARALLELISM": "false"}

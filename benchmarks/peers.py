@@ -10,14 +10,34 @@ from pathlib import Path
 EOS = "<|endoftext|>"  # id 0
 
 
-def shards(folder):
-    return sorted(map(str, Path(folder).glob("train-*.parquet")))
+def shards(folder, split="train"):
+    return sorted(map(str, Path(folder).glob(f"{split}-*.parquet")))
 
 
-def columns(folder):
+def texts_of(folder, split="train"):
     import pyarrow.parquet as pq
 
-    return (pq.ParquetFile(path).read(["text"])["text"].to_pylist() for path in shards(folder))
+    for path in shards(folder, split):
+        yield from pq.ParquetFile(path).read(["text"])["text"].to_pylist()
+
+
+def train_sentencepiece(text, kind, size, threads, out):
+    """It reads only plain text, a line at a time; making that file is not timed."""
+    from sentencepiece import SentencePieceTrainer
+
+    with Path(out).open("wb") as file:
+        SentencePieceTrainer.train(
+            input=text,
+            model_writer=file,
+            model_type=kind,
+            vocab_size=int(size),
+            num_threads=int(threads),
+            byte_fallback=True,
+            normalization_rule_name="identity",
+            remove_extra_whitespaces=False,
+            allow_whitespace_only_pieces=True,
+            max_sentence_length=1 << 16,
+        )
 
 
 def train_tokenizers(clean, model, out):
@@ -36,7 +56,7 @@ def train_tokenizers(clean, model, out):
         tokens = [ours.id_to_token(index) for index in range(ours.get_vocab_size())]
         trainer = trainers.WordPieceTrainer(special_tokens=tokens[:5], **options)
     tokenizer.pre_tokenizer = ours.pre_tokenizer
-    tokenizer.train_from_iterator((text for column in columns(clean) for text in column), trainer)
+    tokenizer.train_from_iterator(texts_of(clean), trainer)
     tokenizer.save(out)
 
 
@@ -62,9 +82,7 @@ def train_rustbpe(clean, size, pattern, out):
     import rustbpe
 
     tokenizer = rustbpe.Tokenizer()
-    tokenizer.train_from_iterator(
-        (text for column in columns(clean) for text in column), int(size) - 1, pattern=pattern
-    )
+    tokenizer.train_from_iterator(texts_of(clean), int(size) - 1, pattern=pattern)
     save_tokens([EOS.encode(), *(token for token, _ in tokenizer.get_mergeable_ranks())], out)
 
 

@@ -12,8 +12,10 @@ PLACES = {
     "Words": "words",
     "BpeEntry": "bpe.NAME",
     "WordPieceEntry": "wordpiece.NAME",
+    "UnigramEntry": "unigram.NAME",
     "Pretrained": "pretrained.NAME",
     "ExtendEntry": "extend.NAME",
+    "TrimEntry": "trim.NAME",
     "TokenizerEntry": "tokenizers.NAME",
     "Evaluate": "evaluate.NAME",
     "Gates": "evaluate.NAME.gates",
@@ -26,9 +28,9 @@ HEAD = """\
 <!-- Written by `make generated`, from the settings classes. -->
 
 Every setting of `params.yaml`. Each section maps names to entries, and may be left out. A name is a
-letter followed by letters, digits, `_` or `-`, and is unique across `bpe`, `wordpiece`,
-`pretrained` and `extend`. Sizes are written `64MB` or `2GiB`, and shares `10%`. The file is YAML
-1.2; avoid anchors and `${`, on which `dvc exp run -S` fails. Its first line points editors to
+letter followed by letters, digits, `_` or `-`, and is unique across `bpe`, `wordpiece`, `unigram`,
+`pretrained`, `extend` and `trim`. Sizes are written `64MB` or `2GiB`, and shares `10%`. The file is
+YAML 1.2; avoid anchors and `${`, on which `dvc exp run -S` fails. Its first line points editors to
 `params.schema.json`, for completion and checking.
 
 The presets for `split` are in [recipes](recipes.md#splits). What belongs to a machine, and never

@@ -9,17 +9,23 @@ import shutil
 import subprocess
 import sys
 import time
+import zipfile
 from contextlib import chdir
 from functools import cache
 from itertools import groupby
 from pathlib import Path
 
+import numpy as np
 import pyarrow.parquet as pq
 import yaml
 from tokenizers import Tokenizer
 
 from tokmill.core.files import file_hash, files_under
-from tokmill.models.families import read_model
+from tokmill.core.spans import Spans
+from tokmill.corpus.sources import pypi
+from tokmill.corpus.sources.settings import Source
+from tokmill.encode.encoder import Encoder
+from tokmill.models.families import parse_model, read_model
 from tokmill.pipeline.params import Params
 from tokmill.pipeline.stages import STAGES
 from tokmill.pipeline.validation import load_project
@@ -219,3 +225,32 @@ def library_bpe(texts, pre_tokenizer, size, *, seen=False, normalizer=None, **op
 def assert_same_model(ours, theirs):
     assert ours["merges"] == theirs["merges"]
     assert ours["vocab"] == theirs["vocab"]
+
+
+def assert_exact_ids(spec, texts):
+    """On the fast path, with the library's ids and starts of words."""
+    encoder, judge = Encoder(parse_model(spec)), Tokenizer.from_str(json.dumps(spec))
+    assert not encoder.why_slow
+    assert encoder.encode_texts(texts) == [
+        each.ids for each in judge.encode_batch(texts, add_special_tokens=False)
+    ]
+    spans = Spans.from_bytes([text.encode() for text in texts])
+    ours = encoder.encode(spans, word_starts=True)
+    theirs = encoder.encode_with_library(spans, word_starts=True)
+    assert ours.documents.to_lists() == theirs.documents.to_lists()
+    assert np.array_equal(
+        np.setdiff1d(ours.word_starts, [len(ours.documents.ids)]), theirs.word_starts
+    )
+
+
+@cache
+def django_texts(locale):
+    """The translated messages of one of Django's languages."""
+    entry = shipped_params()["corpora"]["mixed"]["sources"][2]
+    files = pypi.list_files(Source(**entry | {"files": f"**/locale/{locale}/**/*.po"}))
+    with zipfile.ZipFile(files[0].address) as wheel:
+        text = "".join(wheel.read(each.name).decode() for each in files).replace('"\n"', "")
+    found = re.findall(r'(?m)^msgstr\S* "(.+)"$', text)
+    return [
+        *dict.fromkeys(each for each in found if not each.isascii() and "Content-Type" not in each)
+    ]

@@ -19,4 +19,6 @@ jobs:
       - run: make test
       - run: pipx install uv
       - run: make test-torch TORCH_INSTALL="uv pip install --torch-backend cpu"
+      - uses: mamba-org/setup-micromamba@v2
+      - run: make test-llama
       - run: make check

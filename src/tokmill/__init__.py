@@ -1,6 +1,6 @@
 """Reproducible tokenizers and packed training data.
 
-    tokenizer = tokmill.train_bpe(texts, vocab_size=32000)   # or train_wordpiece, or load(folder)
+    tokenizer = tokmill.train_bpe(texts, vocab_size=32000)   # or train_unigram, train_wordpiece
     tokenizer.save("folder")
     ids, offsets = tokenizer.encode_flat(texts)
     rows = tokmill.open_chunks("data/chunks/NAME")
@@ -13,17 +13,18 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from tokmill.api.tokenizer import load
-    from tokmill.api.training import train_bpe, train_wordpiece
+    from tokmill.api.training import train_bpe, train_unigram, train_wordpiece
     from tokmill.chunks.reader import open_chunks
     from tokmill.core.errors import TokmillError
 
-__all__ = ["TokmillError", "load", "open_chunks", "train_bpe", "train_wordpiece"]
+__all__ = ["TokmillError", "load", "open_chunks", "train_bpe", "train_unigram", "train_wordpiece"]
 
 _HOMES = {
     "TokmillError": "tokmill.core.errors",
     "load": "tokmill.api.tokenizer",
     "open_chunks": "tokmill.chunks.reader",
     "train_bpe": "tokmill.api.training",
+    "train_unigram": "tokmill.api.training",
     "train_wordpiece": "tokmill.api.training",
 }
 

@@ -4,9 +4,8 @@ import json
 import random
 from itertools import pairwise
 
-import numpy as np
 import pytest
-from helpers import EOS, Mill, odd_texts, real_texts
+from helpers import EOS, Mill, assert_exact_ids, odd_texts, real_texts
 from huggingface_hub import hf_hub_download
 from tokenizers import AddedToken, Tokenizer
 
@@ -44,18 +43,7 @@ def trained(tmp_path_factory):
 
 
 def assert_exact(spec, texts=TEXTS):
-    encoder, judge = Encoder(parse_model(spec)), Tokenizer.from_str(json.dumps(spec))
-    assert not encoder.why_slow
-    assert encoder.encode_texts(texts) == [
-        each.ids for each in judge.encode_batch(texts, add_special_tokens=False)
-    ]
-    spans = Spans.from_bytes([text.encode() for text in texts])
-    ours = encoder.encode(spans, word_starts=True)
-    theirs = encoder.encode_with_library(spans, word_starts=True)
-    assert ours.documents.to_lists() == theirs.documents.to_lists()
-    assert np.array_equal(
-        np.setdiff1d(ours.word_starts, [len(ours.documents.ids)]), theirs.word_starts
-    )
+    assert_exact_ids(spec, texts)
 
 
 @pytest.mark.parametrize("name", ["gpt2", "o200k", "digits", "superword", "tags", "seen", "bert"])

@@ -10,13 +10,13 @@ from tokmill.core.errors import TokmillError
 from tokmill.encode.encoder import Encoder
 
 
-@pytest.mark.parametrize(("name", "fast"), [("gpt2", True), ("bert", True), ("t5", False)])
-def test_a_public_tokenizer_keeps_its_ids_and_roles(public, name, fast):
+@pytest.mark.parametrize("name", ["gpt2", "bert", "t5"])
+def test_a_public_tokenizer_keeps_its_ids_and_roles(public, name):
     original, ours = (
         AutoTokenizer.from_pretrained(public.params["pretrained"][name]["hub"]),
         public.auto(name),
     )
-    texts = [*real_texts()[::10], "Zoë’s café 水车 Привет 😀", *odd_texts(0, 500) * fast]
+    texts = [*real_texts()[::10], "Zoë’s café 水车 Привет 😀", *odd_texts(0, 500)]
     raw = Tokenizer.from_pretrained(public.params["pretrained"][name]["hub"])
     assert ours(texts).input_ids == [each.ids for each in raw.encode_batch(texts)]
     if name == "t5":  # transformers reads its scores more exactly, and so breaks a tie otherwise
@@ -27,7 +27,7 @@ def test_a_public_tokenizer_keeps_its_ids_and_roles(public, name, fast):
         assert getattr(ours, f"{role}_token_id") == getattr(original, f"{role}_token_id")
     assert set(ours.all_special_ids) == set(original.all_special_ids)
     encoder = Encoder(public.model(f"tokenizers/{name}"))
-    assert bool(encoder.why_slow) != fast
+    assert not encoder.why_slow
     assert encoder.encode_texts(texts) == original(texts, add_special_tokens=False).input_ids
     assert len(public.manifest(f"models/{name}")["sources"][0]["commit"]) == 40
 

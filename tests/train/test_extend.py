@@ -118,7 +118,7 @@ def test_the_shipped_superword_tokenizer_needs_a_fifth_fewer_tokens_and_round_tr
     mill.set(
         corpora={"speeches": shipped["corpora"]["speeches"]},
         bpe={"plain": shipped["bpe"]["plain"]},
-        extend=shipped["extend"],
+        extend={"superword": shipped["extend"]["superword"]},
     )
     mill.set(
         tokenizers={name: shipped["tokenizers"][name] for name in ("plain", "superword")}

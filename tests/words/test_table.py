@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from tokmill.core.spans import Spans
+from tokmill.encode.ids import Ids
 from tokmill.encode.word_cache import WordCache
-from tokmill.encode.word_models import Ids
 from tokmill.words.counter import WordCounter
 from tokmill.words.table import WordTable
 

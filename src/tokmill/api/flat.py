@@ -11,8 +11,9 @@ from tokmill.core.machine import library_only
 from tokmill.core.spans import Texts
 from tokmill.core.tasks import in_threads
 from tokmill.encode.encoder import LOST_BYTES, Encoder
-from tokmill.encode.word_models import Ids
+from tokmill.encode.ids import Ids
 from tokmill.models.model import Model
+from tokmill.words.splitter import LITERAL_MARKS, literal_marks
 
 
 class FlatEncoder:
@@ -28,13 +29,15 @@ class FlatEncoder:
         # A short call stays in this thread, whose word cache is warm from the last one.
         run = map if len(first) < 2 else in_threads
         done = list(run(self._encode, chain(first, batches)))
-        if lost := sum(count for _, count in done):
-            warn(LOST_BYTES.format(lost))
+        for index, message in enumerate((LOST_BYTES, LITERAL_MARKS)):
+            if count := sum(losses[index] for _, losses in done):
+                warn(message.format(count))
         ids = np.concatenate([np.empty(0, np.int32), *(each.ids for each, _ in done)])
         lengths = np.concatenate(
             [np.empty(0, np.int64), *(np.diff(each.offsets) for each, _ in done)]
         )
         return ids, offsets_of(lengths)
 
-    def _encode(self, texts: Texts) -> tuple[Ids, int]:
-        return self.encoder.encode(texts).documents, self.encoder.lost_bytes(texts)
+    def _encode(self, texts: Texts) -> tuple[Ids, tuple[int, int]]:
+        marks = literal_marks(texts, self.encoder.model.rules) or 0
+        return self.encoder.encode(texts).documents, (self.encoder.lost_bytes(texts), marks)

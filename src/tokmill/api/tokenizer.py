@@ -12,12 +12,9 @@ from numpy.typing import NDArray
 
 from tokmill.api.warning import warn
 from tokmill.chunks.rows import IGNORE
-from tokmill.export.huggingface import clear_folder, write_folder
-from tokmill.models.assemble import Assembly, assemble
-from tokmill.models.families import read_any_model
-from tokmill.models.model import TOKENIZER_FILE
-from tokmill.models.pretrained import Pretrained, local_files, read_pretrained
-from tokmill.models.tokenizer import Config, Tokenizer, padding_id
+from tokmill.export.huggingface import check_beside, clear_folder, write_folder
+from tokmill.models.folder import read_folder
+from tokmill.models.tokenizer import Tokenizer, padding_id
 
 if TYPE_CHECKING:
     from tokmill.api.flat import FlatEncoder
@@ -54,7 +51,7 @@ class LoadedTokenizer:
 
     @cached_property
     def _flat(self) -> "FlatEncoder":
-        from tokmill.api.flat import FlatEncoder  # only this needs Numba, which is slow to import
+        from tokmill.api.flat import FlatEncoder  # only this needs the kernels
 
         return FlatEncoder(self._parts.model)
 
@@ -64,7 +61,8 @@ class LoadedTokenizer:
         It replaces an earlier tokenizer's files there, and leaves all others.
         """
         path = Path(folder).expanduser()
-        for message in [*clear_folder(path), *write_folder(path, self._as_it_stands())]:
+        messages = [*clear_folder(path), *write_folder(path, self._as_it_stands())]
+        for message in messages + check_beside(path, self._parts.model):
             warn(message)
 
     def _as_it_stands(self) -> Tokenizer:
@@ -167,18 +165,4 @@ class LoadedTokenizer:
 
 def load(folder: str | os.PathLike[str]) -> LoadedTokenizer:
     """Load a folder such as `data/tokenizers/NAME`, or any other that has a tokenizer.json."""
-    path = Path(folder).expanduser()
-    files = local_files(Pretrained(path=str(path)), Path())
-    if TOKENIZER_FILE not in files:
-        problem = f"has no {TOKENIZER_FILE}" if path.is_dir() else "does not exist"
-        raise FileNotFoundError(
-            f"{path} {problem}; give a folder that save or the pipeline wrote, "
-            "or one from huggingface_hub.snapshot_download"
-        )
-    if path.is_dir() and (config := Config.read(path)).is_ours:
-        return LoadedTokenizer(Tokenizer(read_any_model(path), config))
-    theirs = read_pretrained(
-        Pretrained(path=str(path)), files
-    )  # it finds roles as transformers does
-    config = assemble(theirs.model, theirs.config, Assembly(), None).config
-    return LoadedTokenizer(Tokenizer(theirs.model, config))
+    return LoadedTokenizer(read_folder(Path(folder).expanduser()))

@@ -14,21 +14,22 @@ from tokmill.corpus.documents import drawn
 from tokmill.models.assemble import Assembly, assemble, check_tokens, with_special_tokens
 from tokmill.models.chat_template import read_template
 from tokmill.models.tokenizer import Config
-from tokmill.train.bpe import BpeTraining, learn_bpe
-from tokmill.train.settings import FreshTraining
+from tokmill.train.bpe import learn_bpe
+from tokmill.train.settings import BpeTraining, Fresh, UnigramTraining, check_split
 from tokmill.train.trained import Trained
+from tokmill.train.unigram import learn_unigram
 from tokmill.train.wordpiece import WordPieceTraining, learn_wordpiece
 from tokmill.words.counting import count_texts
 from tokmill.words.counts import Counts
 from tokmill.words.rules import WordRules
-from tokmill.words.settings import BERT, BYTE_LEVEL, Counting
+from tokmill.words.settings import BERT, BYTE_LEVEL, SENTENCEPIECE, Counting
 from tokmill.words.splitter import why_slow
 
-T = TypeVar("T", bound=FreshTraining)
+T = TypeVar("T", bound=Fresh)
 
 
 def train_bpe(texts: TextsLike, vocab_size: int, **settings: Any) -> LoadedTokenizer:
-    """Train a byte-level BPE tokenizer, on all cores. It gives the same files as the pipeline.
+    """Train a BPE tokenizer, on all cores. It gives the same files as the pipeline.
 
     `texts` is strings in any iterable, an Arrow column or table, a `datasets.Dataset`, or a
     `pathlib.Path` to a file, a folder or a glob. Every text counts: none is dropped or held out.
@@ -46,7 +47,23 @@ def train_bpe(texts: TextsLike, vocab_size: int, **settings: Any) -> LoadedToken
     >>> len(tokenizer.encode(" low")), tokenizer.eos_token_id
     (1, 0)
     """
-    return _train(texts, settings | {"vocab_size": vocab_size}, BpeTraining, BYTE_LEVEL, learn_bpe)
+    given = settings | {"vocab_size": vocab_size}
+    if given.get("alphabet") == "characters":
+        given.setdefault("split", "sentencepiece")
+    return _train(texts, given, BpeTraining, BYTE_LEVEL, learn_bpe)
+
+
+def train_unigram(texts: TextsLike, vocab_size: int, **settings: Any) -> LoadedTokenizer:
+    """Train a Unigram tokenizer, as for T5. The arguments are as for `train_bpe`.
+
+    The keywords of a `unigram` entry take the place of those of a `bpe` entry.
+
+    >>> tokenizer = train_unigram(["low lower lowest"] * 3, vocab_size=292)
+    >>> tokenizer.decode(tokenizer.encode("slow  ☃"))
+    'slow  ☃'
+    """
+    given = settings | {"vocab_size": vocab_size}
+    return _train(texts, given, UnigramTraining, SENTENCEPIECE, learn_unigram)
 
 
 def train_wordpiece(texts: TextsLike, vocab_size: int, **settings: Any) -> LoadedTokenizer:
@@ -71,6 +88,7 @@ def _train(
 ) -> LoadedTokenizer:
     keywords = Keywords(given, [kind, Counting, Assembly])
     training, assembly = keywords.of(kind), keywords.of(Assembly)
+    check_split(training, keywords.of(Counting))
     check_tokens(assembly, "the model", [each.content for each in training.added if each.special])
     template = read_template(assembly.chat_template, Path())
     trained = learn(

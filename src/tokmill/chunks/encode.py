@@ -19,6 +19,7 @@ from tokmill.corpus.documents import Documents
 from tokmill.corpus.shards import Shard
 from tokmill.encode.chat import Labelled
 from tokmill.encode.encoder import Encoder, load_encoder
+from tokmill.words.splitter import literal_marks
 
 
 class Encoding(NamedTuple):
@@ -46,7 +47,8 @@ def encode_shard(
             ids, lost = batch.values["ids"], encoder.lost_bytes(texts)
             unknown = 0 if unknown_id is None else int(np.count_nonzero(ids == unknown_id))
             tally = replace(batch.tally, tokens=len(ids), unknown=unknown, lost_bytes=lost)
-            yield batch._replace(tally=tally)
+            marks = literal_marks(texts, encoder.model.rules)
+            yield batch._replace(tally=replace(tally, space_marks=marks))
         if first:  # only now, when the judge has long been ready
             encoder.check(first, shard.origin_of)
 

@@ -15,6 +15,7 @@ class Tally:
     unknown: int = 0  # tokens
     lost_bytes: int = 0
     empty_documents: int = 0
+    space_marks: int | None = None  # literal ▁ in the text, which will decode as spaces
     overlap: int | None = None  # of `windows`: tokens that are in two rows
     template: int | None = None  # of `windows`: tokens such as `[CLS]`
     labelled: int | None = None  # with conversations: tokens to be learned

@@ -55,6 +55,15 @@ def _parser() -> argparse.ArgumentParser:
         "--row", "--rows", type=_rows, default=range(1), help="such as 5 or 0:10 (default 0)"
     )
     trace.add_argument("--split", choices=("train", "heldout"), default="train")
+    export = command("export", "write a tokenizer in another tool's file")
+    export.add_argument("format", choices=("tiktoken", "sentencepiece", "gguf"))
+    export.add_argument(
+        "source",
+        metavar="TOKENIZER",
+        help="tokenizers/NAME, or any folder with a tokenizer.json; gguf takes its weights too",
+    )
+    export.add_argument("target", metavar="PATH", help="the file to write, or a folder for it")
+    export.add_argument("--vocab-only", action="store_true", help="leave any weights out")
     command("upgrade", "bring this project's copied files up to the installed version")
     command("validate", "check params.yaml")
     command("update-pins", "move the Hub pins to the heads of their branches")
@@ -90,6 +99,10 @@ def _run(given: argparse.Namespace) -> str | None:
             from tokmill.commands.trace import trace
 
             return "\n".join(trace(given.target, given.row, given.split))
+        case "export":
+            from tokmill.commands.export import export
+
+            return export(given.format, given.source, given.target, given.vocab_only)
         case "schema":
             from tokmill.commands.schema import schema
 

@@ -37,7 +37,10 @@ def _settings_now(project: Project, label: str) -> Json | None:
 def stale_part(project: Project, manifest: Manifest) -> str | None:
     """The first thing that has changed since an artifact was built."""
     for label, built in manifest.lineage.items():
-        if built.settings != _settings_now(project, label):
+        now = _settings_now(project, label)
+        if now and label.startswith("counts/") and "split" in built.settings:
+            now = {"split": built.settings["split"]} | now  # the manifest names the default too
+        if built.settings != now:
             return f"the settings of {label}"
         if not (DATA / label / MANIFEST).exists():
             continue

@@ -43,6 +43,12 @@ class Spans(NamedTuple):
     def select(self, which: Array | slice) -> Self:
         return self._replace(starts=self.starts[which], ends=self.ends[which])
 
+    def packed(self) -> Self:
+        """A copy whose items follow each other. These may lie in any order, and may overlap."""
+        offsets = offsets_of(lengths := self.ends - self.starts)
+        places = np.repeat(self.starts - offsets[:-1], lengths) + np.arange(offsets[-1])
+        return self.of(self.data[places], offsets)
+
     def to_bytes(self) -> list[bytes]:
         view = self.data.data
         edges = zip(self.starts.tolist(), self.ends.tolist(), strict=True)

@@ -35,8 +35,8 @@ class Parts(NamedTuple):
 
 @kernel
 def _cut_out(
-    data: Array, starts: Array, ends: Array, after: Array, openings: Array, edges: Array,
-    node_ids: Array, out_starts: Array, out_ends: Array, first: Array, out_after: Array,
+    data: Array, starts: Array, ends: Array, after: Array, openings: Array, trie: Array,
+    out_starts: Array, out_ends: Array, first: Array, out_after: Array,
 ) -> int:  # fmt: skip
     count = 0
     for item in range(len(starts)):
@@ -46,7 +46,7 @@ def _cut_out(
         while index < end:
             while index + 1 < end and not at(openings, at(data, index) << 8 | at(data, index + 1)):
                 index += 1
-            token, stop = longest(data, index, end, edges, node_ids, ROOT)
+            token, stop = longest(data, index, end, trie, ROOT)
             if token >= 0:
                 out_starts[count], out_ends[count], out_after[count] = start, index, token
                 count, start = count + 1, stop
@@ -70,7 +70,7 @@ class Finder:
         texts = parts.texts
         starts, ends, first = room_for_pieces(texts)
         after, openings = np.empty_like(starts), self._openings.ravel()
-        count = _cut_out(*texts, parts.after, openings, *self._trie, starts, ends, first, after)
+        count = _cut_out(*texts, parts.after, openings, self._trie, starts, ends, first, after)
         return Parts(
             Texts(texts.data, starts[:count], ends[:count]), first[parts.first], after[:count]
         )

@@ -195,6 +195,7 @@ def encode_bpe(
     data: Array, starts: Array, ends: Array, byte_ids: Array, byte_ranks: Array, ranks: Array,
     merged: Array, nodes: Array, keys: Array, turns: Array, heap: Array, ids: Array, offsets: Array,
 ) -> None:  # fmt: skip
+    """With no `byte_ranks`, `data` holds tokens and not bytes."""
     word = used = wide(0)
     while word < len(starts):
         first, base = word, wide(0)
@@ -210,7 +211,7 @@ def encode_bpe(
             for node in range(base, base + width):
                 keys[np.uint64(node)] = NO_KEY
             start = at(starts, word)
-            whole = last - base - 1 == at(ends, word) - start  # no byte was left out
+            whole = len(byte_ranks) > 0 and last - base - 1 == at(ends, word) - start  # all bytes
             for node in range(base + 1, last - 1):
                 if whole:
                     rank = at(byte_ranks, at(data, start) << 8 | at(data, start + 1))

@@ -14,18 +14,22 @@ from tokmill.core.arrays import Array, offsets_of
 from tokmill.core.keys import Stored
 from tokmill.core.spans import Spans, Texts, checked
 from tokmill.encode.added import NONE, Parts, finders
+from tokmill.encode.free_cuts import free_cuts
 from tokmill.encode.hidden import plain_model
+from tokmill.encode.ids import Ids
 from tokmill.encode.judge import Judge
 from tokmill.encode.word_cache import WordCache
-from tokmill.encode.word_models import KERNELS, Ids, word_model
-from tokmill.models.bpe import Bpe
+from tokmill.encode.word_models import KERNELS, word_model
 from tokmill.models.families import read_model
 from tokmill.models.model import TOKENIZER_FILE, Model
 from tokmill.words.library_limit import check_texts
 from tokmill.words.normalize import Normalizer
 from tokmill.words.pattern import UnsupportedError
+from tokmill.words.replace import IF_LACKING, Marker
+from tokmill.words.rules import WordRules, sequence
 from tokmill.words.splitter import (
     LIBRARY_ONLY,
+    Splitter,
     Where,
     disagreement,
     fast_splitter,
@@ -54,13 +58,15 @@ class Encoder:
         self._missing, self.why_slow = model.missing_bytes, ""
         try:
             fast_splitter(model.rules)
+            self._mark_first, self._split = _split_of_parts(model.rules)
+            self._cut_freely = free_cuts(self.plain)
             self._encode_words = word_model(self.plain)
             self._find_early, self._find_late = finders(model)
         except UnsupportedError as error:
             self.why_slow = str(error)
         if slow:
             self.why_slow = LIBRARY_ONLY
-        self._judge = None if self.why_slow or _hiding_matters(model, self.plain) else judge
+        self._judge = None if self.why_slow else judge
 
     @cached_property
     def _library(self) -> Any:
@@ -105,31 +111,32 @@ class Encoder:
         if self.why_slow:
             return
         sample = sample_of(documents)
-        texts, expected = sample.to_text(), None
-        # The untouched file would pass over a special token, and any added one within it.
-        if self._judge and not any(each in text for each in self.model.specials for text in texts):
-            expected = self._judge.encode(texts)
-        if expected is None:
-            expected = self.encode_with_library(sample).documents.to_lists()
-        ours = self.encode(sample).documents.to_lists()
+        texts, ours = sample.to_text(), self.encode(sample).documents.to_lists()
+        # The judge's file hides no special token, so it may differ where we are right.
+        if self._judge and self._judge.encode(texts) == ours:
+            return
+        expected = self.encode_with_library(sample).documents.to_lists()
         for text, ids, theirs in zip(texts, ours, expected, strict=True):
             if ids != theirs:
                 raise disagreement(where, "ids", text)
 
     def _encode_fast(self, documents: Texts, word_starts: bool) -> Encoded:
-        local, rules = self._local, self.model.rules
+        local = self._local
         if not hasattr(local, "cache") or local.cache.memory > self._budget:
-            local.normalize = Normalizer(rules) if rules.normalizers else None
-            local.split = fast_splitter(rules._replace(normalizer=None))
+            local.normalize = Normalizer(self.model.rules)
             local.cache = WordCache(self._encode_words, self.model.size)
         parts = self._find_early(Parts.whole(documents))
-        if local.normalize:
-            parts = parts._replace(texts=Texts(*local.normalize(parts.texts)))
-        parts = self._find_late(parts)
-        words, first_word = local.split(parts.texts)
-        ids, places = local.cache.encode(
-            words, np.arange(words.size + 1) if word_starts else first_word
-        )
+        parts = self._find_late(parts._replace(texts=Texts(*local.normalize(parts.texts))))
+        texts = parts.texts
+        if self._mark_first:
+            opens = np.isin(np.arange(texts.size), parts.first)
+            texts = Texts(*self._mark_first(texts, only=opens))
+        words, first_word = self._split(texts)
+        marks = np.arange(words.size + 1) if word_starts else first_word
+        if self._cut_freely:
+            words, first_piece = self._cut_freely(words)
+            marks = first_piece[marks]
+        ids, places = local.cache.encode(words, marks)
         offsets, starts = (places[first_word], places[:-1]) if word_starts else (places, None)
         if (followed := parts.after != NONE).any():
             ends = offsets[1:][followed]
@@ -141,11 +148,13 @@ class Encoder:
         return Encoded(Ids(ids, offsets[parts.first]), starts)
 
 
-def _hiding_matters(model: Model, plain: Model) -> bool:
-    """Whether the two could differ on a text that spells no special token."""
-    if not (isinstance(model, Bpe) and isinstance(plain, Bpe)):
-        return True
-    return bool(len(model.merges) != len(plain.merges) or model.ignore_merges or model.dropout)
+def _split_of_parts(rules: WordRules) -> tuple[Marker | None, Splitter]:
+    """For normalised text. A Metaspace may mark only a document's first part: that is set apart."""
+    steps, marker = rules.splits, None
+    if steps and steps[0].get("prepend_scheme") == "first":
+        marker = Marker(steps[0]["replacement"], for_spaces=True, before=IF_LACKING)
+        steps = [steps[0] | {"prepend_scheme": "never"}, *steps[1:]]
+    return marker, fast_splitter(WordRules(None, sequence(steps, "pretokenizers")))
 
 
 def surely_slow(model: Model) -> str:

@@ -2,14 +2,14 @@
 
 from tokmill.core.arrays import Array
 from tokmill.core.kernel import at, kernel
-from tokmill.encode.trie import longest
+from tokmill.encode.trie import OTHER_ROOT, ROOT, longest
 
-WORD_START, WORD_MIDDLE = 1, 2  # the two roots
+WORD_START, WORD_MIDDLE = ROOT, OTHER_ROOT
 
 
 @kernel
 def encode_wordpiece(
-    data: Array, starts: Array, ends: Array, edges: Array, node_ids: Array, unknown: int,
+    data: Array, starts: Array, ends: Array, trie: Array, unknown: int,
     max_chars: int, ids: Array, offsets: Array,
 ) -> None:  # fmt: skip
     """The longest token first, again and again. A word that cannot be finished is unknown."""
@@ -20,7 +20,7 @@ def encode_wordpiece(
             characters += at(data, index) & 0xC0 != 0x80
         root, token = WORD_START, 0 if characters <= max_chars else -1
         while start < end and token >= 0:
-            token, start = longest(data, start, end, edges, node_ids, root)
+            token, start = longest(data, start, end, trie, root)
             ids[used], used, root = token, used + 1, WORD_MIDDLE
         if token < 0:
             used = at(offsets, word) + 1

@@ -6,15 +6,19 @@ from pathlib import Path
 from tokmill.core.files import write_text
 from tokmill.core.manifest import MANIFEST
 from tokmill.models.bpe import Bpe
-from tokmill.models.model import TOKENIZER_FILE
+from tokmill.models.model import TOKENIZER_FILE, Model
 from tokmill.models.new_tokens import NEW_TOKENS
+from tokmill.models.old_ids import OLD_IDS
 from tokmill.models.tokenizer import CONFIG, NAMED, TEMPLATE, Tokenizer
 from tokmill.models.wordpiece import WordPiece
+from tokmill.words.presets import preset_of
 
+MODEL_CONFIG = "config.json"
+REBUILDING = ("qwen2", "qwen3_5")  # the types for which transformers ignores the tokenizer's class
 # Not every tokenizer has these, and transformers would take an earlier one's for its own.
 OPTIONAL_FILES = (
     CONFIG, TEMPLATE, "vocab.json", "merges.txt", "vocab.txt",
-    "special_tokens_map.json", "added_tokens.json", NEW_TOKENS,
+    "special_tokens_map.json", "added_tokens.json", NEW_TOKENS, OLD_IDS,
 )  # fmt: skip
 
 
@@ -29,6 +33,27 @@ def clear_folder(folder: Path) -> list[str]:
     for path in found:
         path.unlink()
     return []
+
+
+def rebuilt_split(config: bytes, model: Model) -> list[str]:
+    """A warning if transformers would not use a model's split beside this config.json."""
+    try:
+        kind = json.loads(config)["model_type"]
+    except (ValueError, KeyError, TypeError):
+        return []
+    is_qwens = preset_of(model.rules) == "qwen2" and model.rules.normalizers == [{"type": "NFC"}]
+    if kind not in REBUILDING or (is_qwens and kind == "qwen2"):
+        return []
+    return [
+        f"beside a {MODEL_CONFIG} of type {kind}, AutoTokenizer of transformers 5 uses Qwen's own "
+        "split, and so gives other ids; load it with PreTrainedTokenizerFast.from_pretrained"
+    ]
+
+
+def check_beside(folder: Path, model: Model) -> list[str]:
+    path = folder / MODEL_CONFIG
+    found = rebuilt_split(path.read_bytes(), model) if path.is_file() else []
+    return [f"{folder}: {each}" for each in found]
 
 
 def write_folder(folder: Path, tokenizer: Tokenizer) -> list[str]:

@@ -15,6 +15,7 @@ from tokmill.models.model import AddedToken, Model
 from tokmill.models.new_tokens import NewToken
 from tokmill.models.special_tokens import SpecialToken, SpecialTokens
 from tokmill.models.tokenizer import BERT_ROLES, FIXED, ROLES, Config, Tokenizer
+from tokmill.models.unigram import Unigram
 from tokmill.models.wordpiece import WordPiece
 from tokmill.words.rules import byte_level, flatten, sequence
 
@@ -110,6 +111,9 @@ def assemble(
         roles = BERT_ROLES | {"unk_token": model.unk_token}
         usual = {role: token for role, token in roles.items() if token in model.specials}
         usual["model_input_names"] = ["input_ids", "token_type_ids", "attention_mask"]
+    elif getattr(model, "byte_fallback", False) or isinstance(model, Unigram):
+        unknown = [token for token, index in model.specials.items() if index == model.unknown_id]
+        usual |= {"unk_token": unknown[0]} if unknown else {}
     stated = settings.model_dump(include={*ROLES, "model_max_length"}, exclude_none=True)
     config = Config(
         usual | inherited.settings | stated | FIXED,

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
+from tokmill.models.byte_level import ByteLevel
 from tokmill.models.lookup import LookupModel
-from tokmill.words.byte_symbols import BYTE_SYMBOLS, unspell
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -22,6 +22,11 @@ class Bpe(LookupModel):
     vocab: Mapping[str, int]
     merges: Sequence[Sequence[str]]  # pairs, the first to apply first
 
+    @property
+    def is_marked(self) -> bool:
+        """Whether its tokens say where in a word they stand."""
+        return bool(self.continuing_subword_prefix or self.end_of_word_suffix)
+
     def merged(self, left: str, right: str) -> str:
         """The token that a merge makes: `a` and `##b` give `ab`."""
         return left + right[len(self.continuing_subword_prefix or "") :]
@@ -36,6 +41,10 @@ class Bpe(LookupModel):
         ]
         return replace(super()._renamed(names), merges=merges)
 
+    def _only(self, ids: Mapping[str, int]) -> Self:
+        merges = [pair for pair in self.merges if {*pair, self.merged(*pair)} <= ids.keys()]
+        return replace(super()._only(ids), merges=merges)
+
     def cut(self, size: int) -> Self:
         smaller = self._first_tokens(size, self.continuing_subword_prefix or "")
         merges = [
@@ -49,22 +58,5 @@ class Bpe(LookupModel):
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class ByteBpe(Bpe):
-    """BPE over bytes, as GPT-2 has it: a token is a stretch of the text, with no mark on it."""
-
-    def token_bytes(self, token: str) -> bytes:
-        return unspell(token)
-
-    @property
-    def missing_bytes(self) -> list[int]:
-        return [byte for byte, symbol in enumerate(BYTE_SYMBOLS) if symbol not in self.vocab]
-
-    def token_widths(self) -> list[int]:
-        if any(step.get("add_prefix_space") for step in self.rules.splits):
-            return []
-        widths = [0] * self.size
-        for text, index in self.vocab.items():
-            widths[index] = len(text)
-        for each in self.added:
-            widths[each.id] = len(each.content.encode())
-        return widths
+class ByteBpe(Bpe, ByteLevel):
+    """BPE over bytes, as GPT-2 has it."""

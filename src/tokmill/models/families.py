@@ -10,7 +10,7 @@ from tokmill.core.manifest import damaged
 from tokmill.core.records import Json
 from tokmill.models.bpe import Bpe, ByteBpe
 from tokmill.models.model import TOKENIZER_FILE, Model
-from tokmill.models.unigram import Unigram
+from tokmill.models.unigram import ByteUnigram, Unigram
 from tokmill.models.word_level import WordLevel
 from tokmill.models.wordpiece import WordPiece
 from tokmill.words.rules import WordRules
@@ -30,6 +30,8 @@ def parse_model(data: Json) -> Model:
     marks = model.get("continuing_subword_prefix") or model.get("end_of_word_suffix")
     if family is Bpe and WordRules.of(data).is_byte_level and not marks:
         family = ByteBpe
+    elif family is Unigram and WordRules.of(data).is_byte_level:
+        family = ByteUnigram
     return family.from_json(data)
 
 

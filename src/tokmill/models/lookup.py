@@ -27,6 +27,9 @@ class LookupModel(Model):
         vocab |= {new: vocab.pop(old) for old, new in names.items() if old in vocab}
         return self._with(vocab=vocab, unk_token=names.get(self.unk_token or "", self.unk_token))
 
+    def _only(self, ids: Mapping[str, int]) -> Self:
+        return self._with(vocab={text: index for text, index in ids.items() if text in self.vocab})
+
     def _first_tokens(self, size: int, prefix: str) -> Self:
         """Never fewer than the alphabet: the single characters, with `prefix` or without."""
         alphabet = (i for text, i in self.vocab.items() if len(text.removeprefix(prefix)) == 1)

@@ -36,6 +36,9 @@ class ModelFigures:
     merges: int | None = None
     kept: int | None = None  # of an extension: the base's tokens
     words_too_long: int | None = None  # of WordPiece: those that will be unknown
+    # Of an extension, in a sample of its corpus: the documents with none of its scripts,
+    other_documents: int | None = None
+    changed_documents: int | None = None  # and those of them that the base gives other ids
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -67,9 +70,13 @@ class Model(ABC):
     def _renamed(self, names: Mapping[str, str]) -> Self:
         """With other names for some tokens of the vocabulary."""
 
+    @abstractmethod
+    def _only(self, ids: Mapping[str, int]) -> Self:
+        """With just some tokens in the vocabulary. `ids` has their new ids, in order."""
+
     def cut(self, size: int) -> Self:
         """As it was when training had reached `size` tokens, with its added tokens below that."""
-        raise SettingError("", f"a {self.family} model cannot be cut; remove this")
+        raise SettingError("", f"a {self.family} model cannot be cut; remove this, and use trim")
 
     def token_bytes(self, token: str) -> bytes:
         """What a token of the vocabulary stands for."""
@@ -106,6 +113,13 @@ class Model(ABC):
             replace(each, content=names.get(each.content, each.content)) for each in self.added
         )
         return replace(self._renamed(names), added=tuple(added))
+
+    def only(self, tokens: Iterable[str]) -> Self:
+        """With just some tokens and the added ones, numbered from 0 in their old order."""
+        kept = {*tokens, *(each.content for each in self.added)}
+        ids = numbered(sorted(kept, key=self.ids.__getitem__))
+        added = tuple(replace(each, id=ids[each.content]) for each in self.added)
+        return replace(self._only(ids), added=added)
 
     def figures(self, **more: int) -> ModelFigures:
         return ModelFigures(self.family, self.size, **more)

@@ -77,6 +77,7 @@ class TokenizerFigures:
     vocab_size: int
     token_ids: dict[str, int]  # by role
     template: tuple[list[int], list[int]]  # the ids that go before a text, and after it
+    split: str | None = None  # release 0.1 did not record it
 
 
 def padding_id(token_ids: dict[str, int]) -> int | None:

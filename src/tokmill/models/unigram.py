@@ -2,9 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
+from tokmill.models.byte_level import ByteLevel
 from tokmill.models.model import Model, numbered
+
+NEVER = -10_000.0  # the score of a token that text should not become, such as `<0x41>`
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -15,7 +19,7 @@ class Unigram(Model):
     vocab: Sequence[tuple[str, float]]  # in order of id
     byte_fallback: bool = False
 
-    @property
+    @cached_property
     def own_ids(self) -> Mapping[str, int]:
         return numbered(text for text, _ in self.vocab)
 
@@ -25,3 +29,14 @@ class Unigram(Model):
 
     def _renamed(self, names: Mapping[str, str]) -> Self:
         return replace(self, vocab=[(names.get(text, text), score) for text, score in self.vocab])
+
+    def _only(self, ids: Mapping[str, int]) -> Self:
+        scores = dict(self.vocab)
+        unk_id = None if self.unk_id is None else ids[self.vocab[self.unk_id][0]]
+        vocab = [(text, scores[text]) for text in ids if text in scores]
+        return replace(self, vocab=vocab, unk_id=unk_id)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class ByteUnigram(Unigram, ByteLevel):
+    """Unigram over bytes."""

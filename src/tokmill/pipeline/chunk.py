@@ -29,6 +29,7 @@ from tokmill.pipeline.output import Output, output
 from tokmill.pipeline.params import Params, in_params
 from tokmill.pipeline.script import run_stage
 from tokmill.words.library_limit import check_shards
+from tokmill.words.splitter import LITERAL_MARKS
 
 __all__ = ["Chunks", "Params", "chunk", "output", "run_stage"]
 
@@ -113,6 +114,8 @@ def _check_losses(figures: ChunkFigures, settings: Chunks, out: Output) -> None:
     whole = total(Tally, figures.splits.values())
     if whole.lost_bytes:
         out.warn(LOST_BYTES.format(whole.lost_bytes))
+    if whole.space_marks:
+        out.warn(LITERAL_MARKS.format(whole.space_marks))
     if whole.unknown:
         out.warn(f"{whole.unknown:,} words or characters became the unknown token")
     if whole.empty_documents:

@@ -15,26 +15,30 @@ from tokmill.pipeline.stages import sections_of
 from tokmill.train.base import extensible
 from tokmill.words.corpus_counts import count_shards
 from tokmill.words.counting import WORDS_FILE, count_shard
+from tokmill.words.presets import for_counting, preset_of
 from tokmill.words.rules import WordRules
-from tokmill.words.settings import BERT, BYTE_LEVEL, CountEntry, Words
+from tokmill.words.settings import BERT, BYTE_LEVEL, SENTENCEPIECE, CountEntry, Words
 from tokmill.words.splitter import why_slow
 
 __all__ = ["SECTIONS", "CountEntry", "Params", "count", "default_rules", "output", "run_stage"]
 
 SECTIONS = sections_of("counts")
-DEFAULTS = {"bpe": BYTE_LEVEL, "wordpiece": BERT}  # any other section has a base
+DEFAULTS = {"bpe": BYTE_LEVEL, "wordpiece": BERT, "unigram": SENTENCEPIECE}  # others have a base
 
 
 def default_rules(section: str, name: str, base: Path) -> WordRules:
     """What an entry's `words` falls back on."""
     if section in DEFAULTS:
         return DEFAULTS[section]
+    model = read_model(open_artifact(base).folder)
     with in_params(f"{section}.{name}"):
-        return extensible(read_model(open_artifact(base).folder), base.name).rules
+        return for_counting((extensible(model, base.name) if section == "extend" else model).rules)
 
 
 def count(corpus_folder: Path, words: Words, default: WordRules, out: Output) -> str:
-    corpus, rules = open_artifact(corpus_folder, CleanFigures), words.rules(default)
+    corpus = open_artifact(corpus_folder, CleanFigures)
+    with in_params(f"{out.name}.words"):
+        rules = words.rules(default)
     for name in sorted(words.weights.keys() - corpus.figures.by_source.keys()):
         hint = suggest(name, corpus.figures.by_source)
         raise TokmillError(f"{out.label}: weights: {corpus.label} has no source {name}; {hint}")
@@ -44,7 +48,8 @@ def count(corpus_folder: Path, words: Words, default: WordRules, out: Output) ->
         out.place(saved, WORDS_FILE, f"words-{index:05d}.parquet")
     if not figures.distinct:
         raise TokmillError(f"{out.label}: {words.nothing_left()}")
-    out.describe(words.plain(), figures, [corpus])
+    named = {"split": [preset]} if (preset := preset_of(rules)) else {}  # even the default one
+    out.describe(named | words.plain(), figures, [corpus])
     rare = f"; left out {figures.rare_distinct:,} rare ones" if figures.rare_distinct else ""
     return (
         f"{out.label}: {plural(figures.words, 'word')} in {size(figures.bytes)}, "

@@ -1,27 +1,38 @@
 """extend_bpe: a BPE model trained further, from its word counts."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from tokmill.core.manifest import open_artifact
+from tokmill.core.phrases import plural
+from tokmill.corpus.drawing import draw
+from tokmill.corpus.shards import CleanFigures, shards_of
 from tokmill.models.families import read_model
+from tokmill.models.model import Model
 from tokmill.models.new_tokens import write_new_tokens
 from tokmill.models.tokenizer import Config
 from tokmill.pipeline.output import Output, output
 from tokmill.pipeline.params import Params, in_params
+from tokmill.pipeline.paths import DATA
 from tokmill.pipeline.script import run_stage
 from tokmill.pipeline.training import FromWords, save_model
 from tokmill.train.base import extensible
-from tokmill.train.extend import Extension, extend
+from tokmill.train.extend import Extended, Extension, extend
+from tokmill.train.harm import harm
 from tokmill.words.counts import CountFigures, read_counts
+from tokmill.words.scripts import main_script
+from tokmill.words.settings import Words
 
 __all__ = ["ExtendEntry", "Params", "extend_bpe", "output", "run_stage"]
 
+SAMPLE_BYTES = 20_000_000  # of the corpus, to see whose ids change
+
 
 class ExtendEntry(Extension, FromWords):
-    """A byte-level BPE model, trained further."""
+    """A byte-level or byte-fallback BPE model, trained further."""
 
     base: str
-    """An entry of `bpe`, `pretrained` or `extend`."""
+    """An entry of `bpe`, `pretrained`, `extend` or `trim`."""
 
 
 def extend_bpe(base_folder: Path, counts_folder: Path, settings: ExtendEntry, out: Output) -> str:
@@ -29,9 +40,33 @@ def extend_bpe(base_folder: Path, counts_folder: Path, settings: ExtendEntry, ou
     base.verify()
     with in_params(f"extend.{out.name}"):
         model = extensible(read_model(base.folder), settings.base)
-        extended = extend(model, read_counts(counts), settings, out.progress)
+        scripts = settings.words.scripts or []
+        extended = extend(model, read_counts(counts), settings, scripts, out.progress)
     write_new_tokens(out.folder, extended.new_tokens)
     Config.read(base.folder).write(out.folder)
+    extended, others = _with_harm(model, extended, settings.words, out)
     line = save_model(extended, settings, [base, counts], out)
     across = f", {extended.across_spaces:,} across spaces" if extended.across_spaces else ""
-    return f"{line}: {extended.figures.kept:,} kept and {len(extended.new_tokens):,} new{across}"
+    new = f"{extended.figures.kept:,} kept and {len(extended.new_tokens):,} new{across}"
+    return f"{line}: {new}; {others}"
+
+
+def _with_harm(base: Model, extended: Extended, words: Words, out: Output) -> tuple[Extended, str]:
+    """Without `words.scripts`, the extension is taken to be for the script of most new tokens."""
+    main = main_script("".join(each.text for each in extended.new_tokens))
+    scripts = words.scripts or [*filter(None, [main])]
+    corpus = open_artifact(DATA / "clean" / words.corpus, CleanFigures)
+    sample = (texts for _, texts in draw(shards_of(corpus, "train"), SAMPLE_BYTES))
+    found = harm(base, extended.model, sample, scripts)
+    figures = replace(
+        extended.figures, other_documents=found.others, changed_documents=found.changed
+    )
+    named = " or ".join(scripts) or "known script"
+    sampled = "sampled " if found.documents < corpus.figures.train.documents else ""
+    line = f"no {sampled}document is without {named}"
+    if found.others:
+        documents = plural(found.others, f"{sampled}document")
+        line = f"{found.changed:,} of {documents} with no {named} change their ids"
+    if found.changed and main and not words.scripts:
+        out.warn(f"{line}; if the new tokens are for {main} alone, set words.scripts: [{main}]")
+    return replace(extended, figures=figures), line

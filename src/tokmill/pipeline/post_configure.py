@@ -13,6 +13,7 @@ from tokmill.models.assemble import Assembly, assemble, check_tokens, smaller, w
 from tokmill.models.chat_template import markers, read_template, template_file
 from tokmill.models.families import read_model
 from tokmill.models.new_tokens import NEW_TOKENS, read_new_tokens
+from tokmill.models.old_ids import read_old_ids, write_old_ids
 from tokmill.models.post_processors import around
 from tokmill.models.tokenizer import Config, TokenizerFigures
 from tokmill.pipeline.output import Output, output
@@ -20,13 +21,14 @@ from tokmill.pipeline.params import Params, in_params
 from tokmill.pipeline.paths import inputs_folder
 from tokmill.pipeline.script import run_stage
 from tokmill.pipeline.under_dvc import check_pin
+from tokmill.words.presets import split_name
 
 __all__ = ["Params", "TokenizerEntry", "output", "post_configure", "run_stage"]
 
 
 class _OfModel(Settings):
     model: str
-    """An entry of `bpe`, `wordpiece`, `pretrained` or `extend`."""
+    """An entry of `bpe`, `wordpiece`, `unigram`, `pretrained`, `extend` or `trim`."""
     vocab_size: VocabSize | None = None
     """Cut the model down to its first tokens, which equals training to that size."""
 
@@ -66,9 +68,13 @@ def post_configure(model_folder: Path, settings: TokenizerEntry, out: Output) ->
     if (new := read_new_tokens(model_folder)) is not None or added:
         kept = [each for each in new or () if each.id < model.size - len(added)]
         write_json(out.folder / NEW_TOKENS, kept + added)
+    if (old_ids := read_old_ids(model_folder)) is not None:
+        write_old_ids(out.folder, old_ids[: model.size - len(added)])
     roles = tokenizer.config.roles
     ids = {role: model.ids[token] for role, token in roles.items()}
-    figures = TokenizerFigures(model.family, model.size, ids, around(tokenizer.model))
+    figures = TokenizerFigures(
+        model.family, model.size, ids, around(tokenizer.model), split_name(model.rules)
+    )
     out.describe(recorded(settings), figures, [source])
     named = "".join(f", {role.removesuffix('_token')} {token}" for role, token in roles.items())
     grown = f" ({len(added):,} new: see {NEW_TOKENS})" if added else ""

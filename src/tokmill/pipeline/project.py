@@ -11,11 +11,16 @@ from tokmill.pipeline.extend_bpe import ExtendEntry
 from tokmill.pipeline.post_configure import TokenizerEntry
 from tokmill.pipeline.stages import STAGES, sections_of
 from tokmill.pipeline.train_bpe import BpeEntry
+from tokmill.pipeline.train_unigram import UnigramEntry
 from tokmill.pipeline.train_wordpiece import WordPieceEntry
+from tokmill.pipeline.trim import TrimEntry
 from tokmill.release.settings import Publish
 from tokmill.report.settings import Evaluate
 
 MODEL_SECTIONS = sections_of("models")
+
+Original = BpeEntry | WordPieceEntry | UnigramEntry | Pretrained
+Derived = ExtendEntry | TrimEntry  # these have a base
 
 
 class Corpus(Settings):
@@ -37,13 +42,17 @@ class Project(Settings):
     corpora: dict[str, Corpus] = {}
     """Text, for fetch and clean."""
     bpe: dict[str, BpeEntry] = {}
-    """Byte-level BPE models to train."""
+    """BPE models to train."""
     wordpiece: dict[str, WordPieceEntry] = {}
     """WordPiece models to train."""
+    unigram: dict[str, UnigramEntry] = {}
+    """Unigram models to train."""
     pretrained: dict[str, Pretrained] = {}
     """Models that exist already."""
     extend: dict[str, ExtendEntry] = {}
     """BPE models to train further."""
+    trim: dict[str, TrimEntry] = {}
+    """Models to make smaller."""
     tokenizers: dict[str, TokenizerEntry] = {}
     """Folders for `AutoTokenizer`."""
     evaluate: dict[str, Evaluate] = {}
@@ -54,7 +63,7 @@ class Project(Settings):
     """Releases for the Hub."""
 
     @property
-    def models(self) -> dict[str, BpeEntry | WordPieceEntry | Pretrained | ExtendEntry]:
+    def models(self) -> dict[str, Original | Derived]:
         return {name: each for key in MODEL_SECTIONS for name, each in getattr(self, key).items()}
 
     @property
@@ -62,7 +71,7 @@ class Project(Settings):
         """Every folder that the pipeline builds, such as `clean/web`."""
         return [f"{each.folder}/{name}" for each in STAGES for name in getattr(self, each.section)]
 
-    def origin(self, model: str) -> BpeEntry | WordPieceEntry | Pretrained:
-        """The model at the start of a chain of extensions."""
+    def origin(self, model: str) -> Original:
+        """The model at the start of a chain of extensions and trims."""
         entry = self.models[model]
-        return self.origin(entry.base) if isinstance(entry, ExtendEntry) else entry
+        return self.origin(entry.base) if isinstance(entry, Derived) else entry

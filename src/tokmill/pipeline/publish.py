@@ -2,7 +2,10 @@
 
 from pathlib import Path
 
+from tokmill.core.errors import TokmillError
 from tokmill.core.phrases import plural, size
+from tokmill.export import gguf
+from tokmill.models.families import read_model
 from tokmill.pipeline.output import Output, output
 from tokmill.pipeline.params import Params
 from tokmill.pipeline.script import run_stage
@@ -16,7 +19,15 @@ __all__ = ["Params", "Publish", "build_release", "output", "run_stage"]
 def build_release(artifact_folder: Path, settings: Publish, out: Output) -> str:
     release = write_release(out.folder, open_publishable(artifact_folder, settings), settings)
     length = sum(each.size for each in release.files.values())
-    left_out = f"; no tiktoken file: {release.no_tiktoken}" if release.no_tiktoken else ""
+    left_out = "".join(f"; no {kind} file: {why}" for kind, why in (release.left_out or {}).items())
+    out.warn(*(each for found in (release.differences or {}).values() for each in found))
+    # What is installed here must not change a release, so this is only a warning.
+    if gguf.FILE in release.files and gguf.is_exact(model := read_model(out.folder)):
+        try:
+            if gguf.llama_agrees(out.folder / gguf.FILE, model) is False:
+                out.warn(f"{gguf.READER} gave other ids on a sample; try a newer llama.cpp")
+        except TokmillError as error:
+            out.warn(str(error))
     return (
         f"{out.label}: {plural(len(release.files) + 2, 'file')} ({size(length)}) for "
         f"{settings.repo}, not uploaded{left_out}"

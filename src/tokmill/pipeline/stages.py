@@ -20,9 +20,13 @@ STAGES = (
     Stage("train_bpe", "train_bpe", "bpe", "models"),
     Stage("count_wordpiece", "count", "wordpiece", "counts"),
     Stage("train_wordpiece", "train_wordpiece", "wordpiece", "models"),
+    Stage("count_unigram", "count", "unigram", "counts"),
+    Stage("train_unigram", "train_unigram", "unigram", "models"),
     Stage("fetch_pretrained", "fetch_pretrained", "pretrained", "models"),
     Stage("count_extend", "count", "extend", "counts"),
     Stage("extend_bpe", "extend_bpe", "extend", "models"),
+    Stage("count_trim", "count", "trim", "counts"),
+    Stage("trim", "trim", "trim", "models"),
     Stage("post_configure", "post_configure", "tokenizers", "tokenizers"),
     Stage("evaluate", "evaluate", "evaluate", "reports"),
     Stage("chunk", "chunk", "chunks", "chunks"),
@@ -34,6 +38,6 @@ FOLDERS = tuple(dict.fromkeys(stage.folder for stage in STAGES))
 def sections_of(folder: str) -> list[str]:
     """
     >>> sections_of("counts")
-    ['bpe', 'wordpiece', 'extend']
+    ['bpe', 'wordpiece', 'unigram', 'extend', 'trim']
     """
     return [stage.section for stage in STAGES if stage.folder == folder]

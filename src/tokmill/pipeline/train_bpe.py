@@ -1,6 +1,9 @@
-"""train_bpe: a byte-level BPE model, from its word counts."""
+"""train_bpe: a BPE model, from its word counts."""
 
 from pathlib import Path
+from typing import Self
+
+from pydantic import model_validator
 
 from tokmill.core.manifest import open_artifact
 from tokmill.core.phrases import plural
@@ -8,14 +11,21 @@ from tokmill.pipeline.output import Output, output
 from tokmill.pipeline.params import Params, in_params
 from tokmill.pipeline.script import run_stage
 from tokmill.pipeline.training import FromWords, save_model
-from tokmill.train.bpe import BpeTraining, learn_bpe
+from tokmill.train.bpe import learn_bpe
+from tokmill.train.settings import BpeTraining
 from tokmill.words.counts import CountFigures, read_counts
 
 __all__ = ["BpeEntry", "Params", "output", "run_stage", "train_bpe"]
 
 
 class BpeEntry(BpeTraining, FromWords):
-    """A byte-level BPE model."""
+    """A BPE model, over bytes or over characters."""
+
+    @model_validator(mode="after")
+    def _needs_unknown(self) -> Self:
+        if self.unk_token and not self.unknown:
+            raise ValueError("unk_token is for alphabet: characters; set it under tokenizers")
+        return self
 
 
 def train_bpe(counts_folder: Path, settings: BpeEntry, out: Output) -> str:

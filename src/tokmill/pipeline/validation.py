@@ -11,13 +11,19 @@ from tokmill.models.assemble import check_tokens
 from tokmill.models.chat_template import read_template
 from tokmill.models.pretrained import Pretrained
 from tokmill.models.tokenizer import BERT_ROLES, ROLES
+from tokmill.pipeline.extend_bpe import ExtendEntry
 from tokmill.pipeline.params import Params, in_params, mistake
 from tokmill.pipeline.paths import DATA, inputs_folder
 from tokmill.pipeline.post_configure import TokenizerEntry
-from tokmill.pipeline.project import MODEL_SECTIONS, Project
+from tokmill.pipeline.project import MODEL_SECTIONS, Derived, Project
+from tokmill.pipeline.train_unigram import UnigramEntry
 from tokmill.pipeline.train_wordpiece import WordPieceEntry
 from tokmill.pipeline.training import FromWords
 from tokmill.train.base import cannot_extend, check_sizes
+from tokmill.train.settings import Fresh, check_split
+from tokmill.train.trim import check_smaller
+
+_ANY_MODEL = f"{', '.join(MODEL_SECTIONS[:-1])} or {MODEL_SECTIONS[-1]}"
 
 
 def load_project(params: Params | None = None) -> Project:
@@ -31,6 +37,7 @@ def load_project(params: Params | None = None) -> Project:
     _check_models(project)
     for section, check in (
         ("extend", _check_extension),
+        ("trim", _check_trim),
         ("tokenizers", _check_tokenizer),
         ("evaluate", _check_comparison),
         ("chunks", _check_chunks),
@@ -89,6 +96,10 @@ def _check_models(project: Project) -> None:
 def _check_words(project: Project, entry: FromWords) -> None:
     corpus = entry.words.corpus
     _refer("corpus", corpus, project.corpora, "corpora")
+    if entry.words.scripts and not isinstance(entry, ExtendEntry):
+        raise SettingError("scripts", "only extend takes this; remove it")
+    if isinstance(entry, Fresh):
+        check_split(entry, entry.words)
     sources = project.corpora[corpus].sources
     if any(each.source_field for each in sources):
         return  # the labels are not known before fetch
@@ -97,25 +108,35 @@ def _check_words(project: Project, entry: FromWords) -> None:
         _refer("weights", label, labels, f"{corpus}.sources")
 
 
-def _check_extension(project: Project, name: str) -> None:
-    extension = project.extend[name]
-    _refer("base", extension.base, project.models, "bpe, pretrained or extend")
-    if extension.base in project.wordpiece:
-        raise cannot_extend(extension.base, "WordPiece")
+def _check_base(project: Project, name: str, entry: Derived) -> None:
+    _refer("base", entry.base, project.models, _ANY_MODEL)
     chain = [name]
-    while chain[-1] in project.extend:
-        chain.append(project.extend[chain[-1]].base)
+    while isinstance(last := project.models.get(chain[-1]), Derived):
+        chain.append(last.base)
         if chain[-1] in chain[:-1]:
             raise SettingError(
                 "base", f"{' -> '.join(chain)} is a circle; start from another model"
             )
+
+
+def _check_extension(project: Project, name: str) -> None:
+    _check_base(project, name, extension := project.extend[name])
+    base = project.models[extension.base]
+    if isinstance(base, WordPieceEntry):
+        raise cannot_extend(extension.base, "WordPiece")
+    if isinstance(base, UnigramEntry) or getattr(base, "objective", "") == "fewest_tokens":
+        raise cannot_extend(extension.base, "Unigram")
     check_sizes(extension.vocab_size, extension.keep, _size(project, extension.base))
+
+
+def _check_trim(project: Project, name: str) -> None:
+    _check_base(project, name, entry := project.trim[name])
+    check_smaller(entry, _size(project, entry.base))
 
 
 def _check_tokenizer(project: Project, name: str) -> None:
     tokenizer = project.tokenizers[name]
-    sections = f"{', '.join(MODEL_SECTIONS[:-1])} or {MODEL_SECTIONS[-1]}"
-    _refer("model", tokenizer.model, project.models, sections)
+    _refer("model", tokenizer.model, project.models, _ANY_MODEL)
     read_template(tokenizer.chat_template, inputs_folder())
     if not isinstance(origin := project.origin(tokenizer.model), Pretrained):
         specials = [each.content for each in origin.added if each.special]

@@ -5,8 +5,10 @@ from pathlib import Path
 from tokmill.core.files import files_under, link, write_json, write_text
 from tokmill.core.manifest import FORMAT_VERSION, MANIFEST
 from tokmill.encode.passages import PASSAGES
-from tokmill.export.tiktoken import write_tiktoken
+from tokmill.export.checking import RefusedError
+from tokmill.export.formats import FORMATS
 from tokmill.models.families import read_model
+from tokmill.models.tokenizer import Config, Tokenizer
 from tokmill.release.card import CARD, render_card
 from tokmill.release.listing import RELEASE, Listed, Publishable, Release
 from tokmill.release.settings import Publish
@@ -16,7 +18,7 @@ def write_release(folder: Path, artifact: Publishable, settings: Publish) -> Rel
     artifact.verify()
     for name in (*artifact.manifest.files, MANIFEST):
         link(artifact.folder / name, folder / name)
-    no_tiktoken = None
+    left_out, differences = {}, {}
     if settings.kind == "model":
         model = read_model(artifact.folder)
         encode = model.library().encode
@@ -25,9 +27,17 @@ def write_release(folder: Path, artifact: Publishable, settings: Publish) -> Rel
             for text in PASSAGES.values()
         ]
         write_json(folder / "probes.json", probes)
-        no_tiktoken = write_tiktoken(folder, model)
+        tokenizer = Tokenizer(model, Config.read(artifact.folder))
+        for name, (file, write) in FORMATS.items():
+            try:
+                if found := write(folder / file, tokenizer):
+                    differences[name] = found
+            except RefusedError as error:
+                left_out[name] = str(error)
     files = {name: Listed.of(path) for name, path in files_under(folder).items()}
-    release = Release(FORMAT_VERSION, settings.plain(), files, no_tiktoken)
+    release = Release(
+        FORMAT_VERSION, settings.plain(), files, left_out or None, differences or None
+    )
     write_json(folder / RELEASE, release)
     write_text(folder / CARD, render_card(artifact, release))
     return release

@@ -32,8 +32,15 @@ class Release:
     format_version: int
     settings: Json
     files: dict[str, Listed]
-    no_tiktoken: str | None = None  # of a tokenizer: why it has no tiktoken file, or empty
+    # Of a tokenizer, by format: why there is no such file, and how a file's reader differs.
+    left_out: dict[str, str] | None = None
+    differences: dict[str, list[str]] | None = None
+    no_tiktoken: str | None = None  # how release 0.1 said the first of those
     folder: str | None = None  # of a large release on the Hub: where the files are
+
+    def why_no(self, kind: str) -> str:
+        """Empty for a format that an earlier release of tokmill did not know."""
+        return (self.left_out or {"tiktoken": self.no_tiktoken or ""}).get(kind, "")
 
 
 def read_release(folder: Path) -> Release:

@@ -16,6 +16,7 @@ from tokmill.core.errors import TokmillError
 from tokmill.core.files import digest
 from tokmill.core.phrases import some
 from tokmill.core.records import from_json, to_json
+from tokmill.export.huggingface import MODEL_CONFIG, rebuilt_split
 from tokmill.models.families import read_model
 from tokmill.release.card import CARD, Scored, render_card
 from tokmill.release.listing import RELEASE, Release, open_publishable, read_release
@@ -92,6 +93,9 @@ def plan(folder: Path, wanted: dict[str, File], remote: Remote, allow_id_changes
         for name in LOADED_TOO
         if name in remote.files and name not in wanted and name not in earlier.files
     ]
+    if settings.kind == "model" and MODEL_CONFIG in remote.files:
+        found = rebuilt_split(remote.read(MODEL_CONFIG), read_model(folder))
+        warnings += [f"{repo}: {each}" for each in found]
     commits = _commits(wanted, remote, earlier)
     return Plan(remote, wanted, commits, None if tagged else settings.tag, warnings)
 

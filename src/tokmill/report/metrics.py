@@ -6,15 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from tokmill.core.arrays import Array
-from tokmill.core.spans import Spans, Texts
+from tokmill.core.spans import Texts
 from tokmill.core.tasks import in_threads
+from tokmill.encode import reach
 from tokmill.encode.encoder import Encoder
-from tokmill.encode.word_models import word_model
-from tokmill.models.bpe import ByteBpe
+from tokmill.encode.reach import text_tokens
+from tokmill.models.bpe import Bpe
 from tokmill.models.model import Model
 from tokmill.report.figures import Metrics, OddToken, OddTokens
 from tokmill.report.sample import Sample, size_of
-from tokmill.words.pattern import UnsupportedError
 
 RENYI_POWER = 2.5
 RARE = 10  # a token seen fewer times in the training text
@@ -98,7 +98,7 @@ def tokens_by_size(model: Model, counts: Array) -> list[tuple[int, int]]:
     """
     tokens = int(counts.sum())
     points = [(len(counts), tokens)]
-    if not isinstance(model, ByteBpe) or model.ignore_merges:
+    if not isinstance(model, Bpe) or model.ignore_merges or model.is_marked:
         return points
     vocab = model.vocab
     merges = [(vocab[left], vocab[right], vocab[left + right]) for left, right in model.merges]
@@ -116,25 +116,11 @@ def tokens_by_size(model: Model, counts: Array) -> list[tuple[int, int]]:
     return points[::-1]
 
 
-def _unreachable(model: Model, content: dict[int, bytes]) -> list[int]:
-    """The tokens that their own text does not encode to."""
-    if not isinstance(model, ByteBpe):
-        return []
-    try:
-        alone = word_model(model)(Spans.from_bytes([*content.values()])).to_lists()
-    except UnsupportedError:  # a lossy alphabet with an unknown token
-        return []
-    return sorted(index for index, ids in zip(content, alone, strict=True) if ids != [index])
-
-
 def _odd_tokens(encoder: Encoder, trained: Array) -> tuple[OddTokens, int, int]:
     """Some of each kind; and how many tokens in all are unreachable, and rare."""
     model, seen = encoder.model, trained.tolist()
-    added = {each.id for each in model.added}
-    content = {
-        index: model.token_bytes(text) for text, index in model.ids.items() if index not in added
-    }
-    unreachable = _unreachable(encoder.plain, content)
+    content = {model.ids[token]: text for token, text in text_tokens(model).items()}
+    unreachable = sorted(model.ids[token] for token in reach.unreachable(encoder.plain))
     rare = [index for index in content.keys() - set(unreachable) if seen[index] < RARE]
 
     def listed(ids: list[int]) -> list[OddToken]:

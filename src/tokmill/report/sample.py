@@ -1,6 +1,5 @@
 """The text on which tokenizers are compared: the same for all of them."""
 
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
@@ -8,24 +7,18 @@ import numpy as np
 
 from tokmill.core.manifest import Artifact
 from tokmill.core.spans import Texts
-from tokmill.core.tasks import in_threads
-from tokmill.corpus.documents import drawn
-from tokmill.corpus.shards import CleanFigures, Shard, first_origin, shards_of
+from tokmill.corpus.drawing import draw
+from tokmill.corpus.shards import CleanFigures, first_origin, shards_of
 from tokmill.words.pattern import parse
 from tokmill.words.scan import scan
+from tokmill.words.scripts import SCRIPTS
 from tokmill.words.splitter import Where
 from tokmill.words.transducer import compile_automaton
 
-SCRIPTS = (
-    "Latin", "Cyrillic", "Greek", "Arabic", "Hebrew", "Devanagari", "Bengali", "Tamil", "Telugu",
-    "Kannada", "Malayalam", "Thai", "Khmer", "Myanmar", "Georgian", "Armenian", "Ethiopic",
-    "Hangul",
-)  # fmt: skip
-LETTERS = {name: rf"\p{{{name}}}" for name in SCRIPTS} | {
+LETTERS = {name: rf"\p{{{name}}}" for name in SCRIPTS[: SCRIPTS.index("Han")]} | {
     "Han and kana": r"\p{Han}\p{Hiragana}\p{Katakana}\x{30FC}"
 }
 MIN_SCRIPT_BYTES = 200  # less says nothing
-MAX_SHARDS = 64  # of training text, spread evenly over the corpus
 
 
 class Sample(NamedTuple):
@@ -44,19 +37,6 @@ def size_of(batches: list[Texts]) -> int:
     return sum(batch.length for batch in batches)
 
 
-def _draw(corpus: Artifact[CleanFigures], split: str, limit: int) -> Iterator[tuple[str, Texts]]:
-    shards = shards_of(corpus, split)
-    if split == "train":
-        shards = shards[:: -(-len(shards) // MAX_SHARDS)]
-    share = limit / max(1, sum(shard.amount.bytes for shard in shards))
-
-    def read(shard: Shard) -> list[tuple[str, Texts]]:
-        return [(label, drawn(texts, share)) for label, texts in shard.texts_by_label()]
-
-    for batches in in_threads(read, shards):
-        yield from ((label, batch) for label, batch in batches if len(batch.data))
-
-
 def _matches(regex: str, batches: list[Texts]) -> list[Texts]:
     automaton = compile_automaton(parse(regex), keep_gaps=False)
     found = (scan(automaton, batch).spans for batch in batches)
@@ -65,10 +45,12 @@ def _matches(regex: str, batches: list[Texts]) -> list[Texts]:
 
 def draw_sample(corpus: Artifact[CleanFigures], limit: int) -> Sample:
     background = ThreadPoolExecutor(1)  # reading needs no GIL, and the scanner's start-up does
-    training = background.submit(lambda: [each for _, each in _draw(corpus, "train", 5 * limit)])
+    training = background.submit(
+        lambda: [each for _, each in draw(shards_of(corpus, "train"), 5 * limit)]
+    )
     background.shutdown(wait=False)
     by_source: dict[str, list[Texts]] = {}
-    for source, batch in _draw(corpus, "heldout", limit):
+    for source, batch in draw(shards_of(corpus, "heldout"), limit, spread=False):
         by_source.setdefault(source, []).append(batch)
     batches = [batch for each in by_source.values() for batch in each]
     stretches = {

@@ -1,24 +1,40 @@
-"""The model that an extension starts from."""
+"""The model that an extension, or a trimmed one, starts from."""
 
 from tokmill.core.errors import SettingError
-from tokmill.models.bpe import ByteBpe
+from tokmill.models.bpe import Bpe, ByteBpe
 from tokmill.models.model import Model
+from tokmill.words.rules import WordRules
 
 REASONS = {
     "WordPiece": "which takes the longest match and keeps no merges to go on from",
-    "BPE": "but not a byte-level one",
+    "BPE": "but it is not byte-level and has no byte fallback",
 }
 
 
 def cannot_extend(name: str, family: str) -> SettingError:
     reason = REASONS.get(family, "which has no merges to go on from")
-    return SettingError("base", f"{name} is a {family} model, {reason}; use a byte-level BPE")
+    return SettingError(
+        "base", f"{name} is a {family} model, {reason}; use a byte-level or byte-fallback BPE"
+    )
 
 
-def extensible(model: Model, name: str) -> ByteBpe:
-    if not isinstance(model, ByteBpe):
-        raise cannot_extend(name, model.family)
-    return model
+def extensible(model: Model, name: str) -> Bpe:
+    if (
+        isinstance(model, Bpe)
+        and not model.is_marked
+        and (isinstance(model, ByteBpe) or model.byte_fallback)
+    ):
+        return model
+    raise cannot_extend(name, model.family)
+
+
+def check_fits(base: WordRules, rules: WordRules) -> None:
+    """The base's tokens must be able to spell the words."""
+    if base.marks_spaces != rules.marks_spaces:
+        kind = "marks" if base.marks_spaces else "does not mark"
+        raise SettingError(
+            "words.split", f"the base {kind} spaces as SentencePiece does; remove this"
+        )
 
 
 def check_sizes(vocab_size: int, keep: int | None, base_size: int | None) -> None:

@@ -1,50 +1,24 @@
-"""Train a byte-level BPE model from word counts."""
-
-from typing import Annotated, Literal, Self
+"""Train a BPE model from word counts."""
 
 import numpy as np
-from pydantic import Field, model_validator
 
 from tokmill.core.phrases import plural
 from tokmill.core.progress import Progress, silent
 from tokmill.models.bpe import ByteBpe
 from tokmill.models.model import numbered
+from tokmill.train.character_bpe import learn_character_bpe
 from tokmill.train.memory import check_memory
 from tokmill.train.merge import Symbols, learn
-from tokmill.train.settings import FreshTraining
+from tokmill.train.settings import BpeTraining
 from tokmill.train.trained import Trained
-from tokmill.words.byte_symbols import BYTE_SYMBOLS, unspell
+from tokmill.words.byte_symbols import BYTE_SYMBOLS
 from tokmill.words.counts import Counts
 from tokmill.words.rules import byte_level
 
 
-class BpeTraining(FreshTraining):
-    max_token_bytes: Annotated[int, Field(ge=2)] | None = None
-    """The longest token, inclusive. The library's `max_token_length` is this plus one."""
-    alphabet: Literal["bytes", "seen"] = "bytes"
-    """`bytes` is all 256. `seen` is those in the corpus, and loses any other from later text."""
-
-    @model_validator(mode="after")
-    def _fits_bytes(self) -> Self:
-        for each in self.special_tokens:
-            _check_byte_level(each.token)
-        least = len(self.added) + 256
-        if self.alphabet == "bytes" and self.vocab_size < least:
-            raise ValueError(
-                f"vocab_size must hold the special tokens and 256 bytes: {least} or more"
-            )
-        return self
-
-
-def _check_byte_level(token: str) -> None:
-    """Refuse an added token that a byte-level model would mistake for other bytes."""
-    if unspell(token) != token.encode():
-        raise ValueError(f"the token {token!r} would decode to other text; use ASCII letters in it")
-    if len(token.encode()) == 1:
-        raise ValueError(f"the token {token!r} is one byte, which has an id already; remove it")
-
-
 def learn_bpe(counts: Counts, settings: BpeTraining, progress: Progress = silent) -> Trained:
+    if settings.alphabet == "characters":
+        return learn_character_bpe(counts, settings, progress)
     room = check_memory(counts.figures, settings.vocab_size)
     alphabet = _alphabet(counts) if settings.alphabet == "seen" else sorted(BYTE_SYMBOLS)
     settings.check_room(len(alphabet))

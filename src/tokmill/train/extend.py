@@ -4,33 +4,36 @@ Each distinct word is encoded with the base's merges, and the merge loop goes on
 a coarser split than the base's, the new tokens can cross spaces: that is SuperBPE's second stage.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated
 
-import numpy as np
 from pydantic import Field
 
-from tokmill.core.arrays import batches
 from tokmill.core.errors import SettingError, within
+from tokmill.core.phrases import plural
 from tokmill.core.progress import Progress, silent
 from tokmill.core.settings import VocabSize
 from tokmill.core.spans import Spans
-from tokmill.core.tasks import in_threads
-from tokmill.encode.word_models import WordModel, word_model
-from tokmill.models.bpe import ByteBpe
+from tokmill.core.unicode import END, members
+from tokmill.encode.ids import WordModel
+from tokmill.encode.word_models import word_model
+from tokmill.models.bpe import Bpe, ByteBpe
+from tokmill.models.fallback import BYTE_TOKENS
 from tokmill.models.new_tokens import NewToken
-from tokmill.train.base import check_sizes
+from tokmill.train.base import check_fits, check_sizes
+from tokmill.train.batches import encoded
+from tokmill.train.characters import COVERAGE, character_counts, common_characters, losses
+from tokmill.train.joining import Limits, content_of, joiner
 from tokmill.train.memory import check_memory
-from tokmill.train.merge import Symbols, learn
+from tokmill.train.merge import learn
 from tokmill.train.settings import Training
 from tokmill.train.trained import Trained
-from tokmill.words.byte_symbols import spell, unspell
+from tokmill.words.byte_symbols import BYTE_SYMBOLS
 from tokmill.words.counts import Counts
 from tokmill.words.pattern import UnsupportedError
-
-SPACE = spell(b" ")
-BATCH_BYTES = 1_000_000
+from tokmill.words.presets import for_model
+from tokmill.words.scripts import class_of, cuts_words, main_script
 
 
 class Extension(Training):
@@ -42,6 +45,8 @@ class Extension(Training):
     """The most words, as spaces part them, in a new token. SuperBPE uses 4."""
     colon_rule: bool | None = None
     """No new token may hold a colon followed by a space. By default on if `max_words` is set."""
+    add_missing_bytes: bool | None = None
+    """Add a token for each byte that the base lacks, and so loses from any text."""
 
 
 @dataclass(frozen=True)
@@ -50,22 +55,10 @@ class Extended(Trained):
 
     @property
     def across_spaces(self) -> int:
-        return sum(SPACE in each.token.strip(SPACE) for each in self.new_tokens)
+        return sum(" " in each.text.strip(" ") for each in self.new_tokens)
 
 
-def _joiner(settings: Extension) -> Callable[[str, str], str | None]:
-    colon_rule = settings.colon_rule if settings.colon_rule is not None else settings.max_words
-
-    def join(left: str, right: str) -> str | None:
-        text = left + right
-        too_long = settings.max_token_bytes and len(text) > settings.max_token_bytes
-        wordy = settings.max_words and sum(map(bool, text.split(SPACE))) > settings.max_words
-        return None if too_long or wordy or (colon_rule and f":{SPACE}" in text) else text
-
-    return join
-
-
-def _kept(base: ByteBpe, keep: int | None) -> tuple[ByteBpe, list[str]]:
+def _kept(base: Bpe, keep: int | None) -> tuple[Bpe, list[str]]:
     """The part of the base that stays, with every added token in the model's own vocabulary.
 
     The library would otherwise number them after the new tokens, and so move them.
@@ -84,61 +77,105 @@ def _kept(base: ByteBpe, keep: int | None) -> tuple[ByteBpe, list[str]]:
     return replace(model, vocab=model.ids), warnings
 
 
-def _encoded(counts: Counts, encode: WordModel) -> Iterator[Symbols]:
-    for words, times in counts:
-        offsets = np.append(0, words.ends)
-        parts = batches(offsets, BATCH_BYTES)
-        spans = [Spans.of(words.data, offsets[start : stop + 1]) for start, stop in parts]
-        for (start, stop), encoded in zip(parts, in_threads(encode, spans), strict=True):
-            yield Symbols(*encoded, times[start:stop])
-
-
 def _bytes_per_symbol(counts: Counts, encode: WordModel) -> float:
     """From the first words: they are in hash order, so a fair sample."""
     words = next(iter(counts)).words.select(slice(2000))
     return float(words.ends[-1]) / max(1, len(encode(words).ids))
 
 
+def _with_bytes(model: Bpe, wanted: bool) -> tuple[dict[str, list[int]], list[str]]:
+    """The tokens for the bytes that the base lacks, if they are wanted; else a warning."""
+    if isinstance(model, ByteBpe):
+        missing = [BYTE_SYMBOLS[byte] for byte in model.missing_bytes]
+    else:  # an ASCII character that is a token needs no byte
+        known = model.vocab
+        missing = [
+            each
+            for n, each in enumerate(BYTE_TOKENS)
+            if each not in known and (n > 127 or chr(n) not in known)
+        ]
+    if wanted or not missing:
+        return {token: [] for token in missing}, []
+    lacks = f"the base has no token for {plural(len(missing), 'byte value')}"
+    return {}, [f"{lacks}, so text loses them; add_missing_bytes: true adds them"]
+
+
+def _new_characters(
+    model: Bpe, counts: Counts, scripts: Sequence[str], most: int
+) -> dict[str, list[int]]:
+    """The corpus's common characters that the base spells as bytes, and those bytes' ids."""
+    if isinstance(model, ByteBpe):
+        return {}
+    totals = character_counts(counts)
+    if scripts:
+        totals *= members(class_of(scripts))
+    common = common_characters(totals, COVERAGE, END)
+    lacking = [each for each in common if each not in model.vocab][:most]
+    spelled = word_model(model)(Spans.from_bytes([each.encode() for each in lacking]))
+    return dict(zip(lacking, spelled.to_lists(), strict=True))
+
+
 def extend(
-    base: ByteBpe, counts: Counts, settings: Extension, progress: Progress = silent
+    base: Bpe,
+    counts: Counts,
+    settings: Extension,
+    scripts: Sequence[str] = (),
+    progress: Progress = silent,
 ) -> Extended:
     check_sizes(settings.vocab_size, settings.keep, base.size)
+    check_fits(base.rules, counts.rules)
     old, warnings = _kept(base, settings.keep)
     check_sizes(settings.vocab_size, None, old.size)
+    pieces, lacks = _with_bytes(old, bool(settings.add_missing_bytes))
+    if (room := settings.vocab_size - old.size - len(pieces)) < 0:
+        raise SettingError("vocab_size", f"the missing bytes do not fit; add {-room:,} or more")
     try:
-        encode = word_model(old)
+        pieces |= _new_characters(old, counts, scripts, room // 2)
+        ids = {text: index for index, text in enumerate(pieces, old.size)}
+        start = replace(old, rules=for_model(counts.rules), vocab=old.ids | ids)
+        encode = word_model(start)
     except UnsupportedError as error:
-        raise SettingError("base", f"it has {error}; use one with all 256 bytes") from None
-    if old.missing_bytes:
-        warnings.append("the base lacks some bytes, which vanish from the new text too")
-    by_id = {index: text for text, index in old.ids.items()}
+        raise SettingError("base", f"it has {error}; set add_missing_bytes: true") from None
+    by_id = {index: text for text, index in start.ids.items()}
+    colon_rule = settings.max_words if settings.colon_rule is None else settings.colon_rule
     learned = learn(
-        _encoded(counts, encode),
+        encoded(counts, encode),
         check_memory(counts.figures, settings.vocab_size, _bytes_per_symbol(counts, encode)),
-        [by_id.get(index, f" unused {index}") for index in range(old.size)],  # no token has a space
-        _joiner(settings),
+        [
+            by_id.get(index, f" unused {index}") for index in range(start.size)
+        ],  # no token has a space
+        joiner(
+            start, Limits(settings.max_token_bytes, settings.max_words, bool(colon_rule), scripts)
+        ),
         vocab_size=settings.vocab_size,
         min_frequency=settings.min_frequency,
         progress=progress,
     )
     new_ids = {text: index for index, text in enumerate(learned.tokens) if index >= old.size}
-    merges = [*old.merges, *learned.merges]
-    model = replace(old, rules=counts.rules, vocab=old.ids | new_ids, merges=merges)
+    model = replace(start, vocab=old.ids | new_ids, merges=[*old.merges, *learned.merges])
+    pieces |= {text: [index] for text, index in old.ids.items()}
+    for left, right in learned.merges:
+        pieces.setdefault(left + right, pieces[left] + pieces[right])
+    new_tokens = [
+        NewToken(index, text, content_of(text, model).decode(errors="replace"), pieces[text])
+        for text, index in new_ids.items()
+    ]
+    if not isinstance(model, ByteBpe):
+        warnings += losses(counts, ())
     return Extended(
         model,
-        model.figures(kept=old.size, merges=len(merges)),
-        warnings + learned.warnings,
-        _new_tokens(learned.merges, old.ids, new_ids),
+        model.figures(kept=old.size, merges=len(model.merges)),
+        warnings + lacks + (_cut_words(model, new_tokens) or learned.warnings),
+        new_tokens,
     )
 
 
-def _new_tokens(
-    merges: list[tuple[str, str]], old: dict[str, int], new: dict[str, int]
-) -> list[NewToken]:
-    pieces = {text: [index] for text, index in old.items()}
-    for left, right in merges:
-        pieces.setdefault(left + right, pieces[left] + pieces[right])
+def _cut_words(model: Bpe, new_tokens: list[NewToken]) -> list[str]:
+    """No amount of text helps where the split has cut the words up already."""
+    script = main_script("".join(each.text for each in new_tokens))
+    if not script or not cuts_words(model.rules, [script]):
+        return []
     return [
-        NewToken(index, text, unspell(text).decode(errors="replace"), pieces[text])
-        for text, index in new.items()
+        f"the split cuts {script} words at their vowel signs, so no token can hold a whole one, "
+        f"and there are {model.size:,} tokens; set words.scripts: [{script}]"
     ]

@@ -21,7 +21,13 @@ from tokmill.words.counter import WordCounter
 from tokmill.words.counts import SCHEMA, Counts, Volume, WordGroup
 from tokmill.words.rules import WordRules
 from tokmill.words.runs import Run, add_up, over_budget, write_run
-from tokmill.words.splitter import Where, check_words, fast_splitter, library_splitter
+from tokmill.words.splitter import (
+    Where,
+    check_words,
+    fast_splitter,
+    library_splitter,
+    literal_marks,
+)
 from tokmill.words.totals import Totals
 
 WORDS_FILE = "words.parquet"
@@ -35,7 +41,7 @@ class _Tallier:
     def __init__(self, rules: WordRules, slow: bool, where: Where) -> None:
         self.library = library_splitter(rules)
         self.split = self.library if slow else fast_splitter(rules)
-        self.checked, self.where = slow, where
+        self.rules, self.checked, self.where = rules, slow, where
         self.counter = WordCounter()
 
     def add(self, texts: Texts) -> Volume:
@@ -44,7 +50,7 @@ class _Tallier:
             self.checked = True
         words = self.split(texts).spans
         self.counter.add(words)
-        return Volume(texts.size, texts.length, words.size)
+        return Volume(texts.size, texts.length, words.size, literal_marks(texts, self.rules))
 
 
 def count_texts(batches: Iterable[Texts], rules: WordRules, min_count: int, slow: bool) -> Counts:

@@ -30,6 +30,7 @@ class Volume:
     documents: int = 0
     bytes: int = 0
     words: int = 0
+    space_marks: int | None = None  # how often it has a literal ▁, if that stands for a space
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,7 @@ class CountFigures:
     rare_distinct: int
     by_min_count: list[Remainder]
     by_source: dict[str, Volume] | None = None  # before weights; release 0.1 did not record it
+    space_marks: int | None = None
 
 
 class WordGroup(NamedTuple):

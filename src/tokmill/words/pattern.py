@@ -5,12 +5,13 @@ what it holds. Whatever else we are not sure of raises UnsupportedError, and run
 """
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
 
-from tokmill.core.unicode import class_edges, contains
+from tokmill.core.unicode import class_edges, contains, pre_tokenizer_edges
 
 MAX_NESTING = 50
 
@@ -58,6 +59,29 @@ _CLASS = r"\\[dDsSwWhH]|\\[pP]\{[^}]*\}|\."
 
 def literal(text: str) -> Node:
     return Chain(tuple(Char((ord(each), ord(each) + 1)) for each in text))
+
+
+def of_pattern(pattern: dict[str, str]) -> Node:
+    """From the form that tokenizer.json has."""
+    return parse(pattern["Regex"]) if "Regex" in pattern else literal(pattern["String"])
+
+
+def one_of(points: Iterable[int], *, negated: bool = False) -> Char:
+    """
+    >>> one_of([5, 3, 4, 9]).edges, one_of([0], negated=True).edges
+    ((3, 6, 9, 10), (1,))
+    """
+    starts = set(points)
+    edges = starts ^ {point + 1 for point in starts} ^ ({0} if negated else set())
+    return Char(tuple(sorted(edges)))
+
+
+def library_class(name: str, *effects: str, negated: bool = False) -> Char:
+    """The characters on which a pre-tokenizer of the library has any of the effects."""
+    every = [pre_tokenizer_edges(name, effect) for effect in effects]
+    points = np.array(sorted({0, *np.concatenate(every).tolist()}))
+    inside = np.any([contains(edges, points) for edges in every], axis=0) != negated
+    return Char(tuple(points[np.diff(inside, prepend=False)].tolist()))
 
 
 def char_class(pattern: str) -> Char:

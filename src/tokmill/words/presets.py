@@ -1,6 +1,7 @@
 """The named splits, as pre-tokenizers in the form that tokenizer.json has."""
 
 from tokmill.core.records import Json
+from tokmill.words.rules import WordRules, sequence
 
 _CONTRACTION = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)"
 _LEAD = r"[^\r\n\p{L}\p{N}]?"
@@ -18,6 +19,8 @@ O200K = (
 GROUP_DIGITS = r"(?=(\d{3})+(?!\d))"  # an empty match before each group of three, from the right
 DIGITS = rf"{GROUP_DIGITS}| ?\p{{L}}+| ?[^\s\p{{L}}\p{{N}}]+|\s+(?!\S)|\s+"
 SUPERWORD = r"\p{N}{1,3}| ?[^\s\p{L}\p{N}]{2,}[\r\n/]*| +(?!\S)"
+# Spaces are marks by then. A model needs no such split, since none of its tokens crosses one.
+SENTENCEPIECE = r"▁*[\p{L}\p{M}]+|▁*\p{N}+|▁*[^▁\p{L}\p{M}\p{N}]+|▁+"
 
 
 def isolate(regex: str) -> Json:
@@ -43,4 +46,46 @@ PRESETS: dict[str, list[Json]] = {
     "digits": [*_CAPPED_NUMBERS, isolate(DIGITS)],
     "digits_only": [*_CAPPED_NUMBERS, isolate(GROUP_DIGITS)],
     "superword": [isolate(SUPERWORD)],
+    "sentencepiece": [isolate(SENTENCEPIECE)],
 }
+
+
+def for_counting(rules: WordRules) -> WordRules:
+    """A model's rules, with the split that it leaves out if it takes whole texts."""
+    cuts = any(step.get("split") for step in rules.splits)
+    if not rules.marks_spaces or cuts:
+        return rules
+    steps = [*rules.splits, *PRESETS["sentencepiece"]]
+    return rules._replace(pre_tokenizer=sequence(steps, "pretokenizers"))
+
+
+def for_model(rules: WordRules) -> WordRules:
+    """The reverse of `for_counting`."""
+    if rules.splits[-1:] != PRESETS["sentencepiece"]:
+        return rules
+    return rules._replace(pre_tokenizer=sequence(rules.splits[:-1], "pretokenizers"))
+
+
+def spelled_out(rules: WordRules) -> list[Json]:
+    """The steps that cut, with ByteLevel's own regex as a step like any other."""
+    steps = []
+    for step in rules.splits:
+        if step["type"] != "ByteLevel":
+            steps.append(step)
+        elif step.get("use_regex", True):
+            steps.append(isolate(GPT2))
+    return steps
+
+
+def preset_of(rules: WordRules) -> str | None:
+    """The name of the split, if it has one."""
+    steps = spelled_out(for_counting(for_model(rules)))
+    return next((name for name, preset in PRESETS.items() if preset == steps), None)
+
+
+def split_name(rules: WordRules) -> str:
+    """A preset's name; else the steps, each by its regex or its kind."""
+    steps = [
+        next(iter(step.get("pattern", {}).values()), step["type"]) for step in spelled_out(rules)
+    ]
+    return preset_of(rules) or ", then ".join(steps) or "none"

@@ -5,6 +5,12 @@ from typing import Any, NamedTuple
 
 from tokmill.core.records import Json
 
+MARK = "▁"  # SentencePiece's stand-in for a space
+MARKING: list[Json] = [
+    {"type": "Prepend", "prepend": MARK},
+    {"type": "Replace", "pattern": {"String": " "}, "content": MARK},
+]
+
 
 def byte_level(*, use_regex: bool = False) -> Json:
     # With trim_offsets, the masks of chat templates would miss tokens that start with a space.
@@ -50,6 +56,12 @@ class WordRules(NamedTuple):
     @property
     def is_byte_level(self) -> bool:
         return any(step["type"] == "ByteLevel" for step in self.splits)
+
+    @property
+    def marks_spaces(self) -> bool:
+        """Whether a space becomes MARK."""
+        metaspace = any(step.get("replacement") == MARK for step in self.splits)
+        return metaspace or MARKING[1] in self.normalizers
 
     @property
     def drops_text(self) -> bool:

@@ -1,14 +1,16 @@
 """The `words` settings: all that counting depends on."""
 
+import re
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
 from tokmill.core.errors import SettingError, first_line, suggest
 from tokmill.core.records import Json
 from tokmill.core.settings import Separator, Settings, one_or_many, parse_share, parse_size
 from tokmill.words.presets import PRESETS, isolate, remove
-from tokmill.words.rules import WordRules, byte_level, sequence
+from tokmill.words.rules import MARKING, WordRules, byte_level, sequence
+from tokmill.words.scripts import SCRIPTS, class_of, with_whole_words
 
 Normalizer = Literal["nfc", "nfd", "nfkc", "nfkd", "lowercase", "strip_accents"]
 
@@ -59,6 +61,7 @@ SplitSetting = Annotated[
 NORMALIZERS = {"lowercase": "Lowercase", "strip_accents": "StripAccents"}  # else in capitals
 BYTE_LEVEL = WordRules(None, sequence([*PRESETS["o200k"], byte_level()], "pretokenizers"))
 BERT = WordRules(None, PRESETS["bert"][0])
+SENTENCEPIECE = WordRules(sequence(MARKING, "normalizers"), PRESETS["sentencepiece"][0])
 
 
 class Counting(Settings):
@@ -68,10 +71,11 @@ class Counting(Settings):
         Annotated[list[SplitSetting], Field(min_length=1)] | None, one_or_many(SplitSetting)
     ] = None
     """A preset, `{regex: ...}`, `{separator: ...}`, or a list of these, applied in turn. By
-    default `o200k` for BPE, `bert` for WordPiece, and the base's split for `extend`."""
+    default `o200k` for BPE, `bert` for WordPiece, `sentencepiece` for Unigram, and the base's
+    split for `extend` and `trim`."""
     normalize: Annotated[list[Normalizer] | None, one_or_many(Normalizer)] = None
     """Applied in order before the split, and part of the tokenizer. By default none, or the
-    base's for `extend`."""
+    base's for `extend` and `trim`."""
     sample: (
         Annotated[int | float, BeforeValidator(_sample, json_schema_input_type=str | float)] | None
     ) = None
@@ -82,17 +86,28 @@ class Counting(Settings):
     def rules(self, default: WordRules) -> WordRules:
         """These settings as parts of a tokenizer; what they leave out comes from `default`."""
         normalizer, pre_tokenizer = default
-        if self.normalize is not None:
-            steps = [{"type": NORMALIZERS.get(name, name.upper())} for name in self.normalize]
+        marks = default.marks_spaces if self.split is None else self.is_sentencepiece
+        if self.normalize is not None or marks != default.marks_spaces:
+            steps = [step for step in default.normalizers if step not in MARKING]
+            if self.normalize is not None:
+                steps = [{"type": NORMALIZERS.get(name, name.upper())} for name in self.normalize]
+            marking = [step for step in default.normalizers if step in MARKING]
+            steps += (marking if default.marks_spaces else MARKING) if marks else []
             normalizer = sequence(steps, "normalizers")
         if self.split == ["gpt2"] and default.is_byte_level:
             pre_tokenizer = byte_level(use_regex=True)  # the form that other runtimes recognise
         elif self.split is not None:
             splits = [each for step in self.split for each in _described(step)]
-            if default.is_byte_level:
+            if marks:
+                splits = [step for step in default.splits if step["type"] == "Metaspace"] + splits
+            elif default.is_byte_level:
                 splits.append(byte_level())
             pre_tokenizer = sequence(splits, "pretokenizers")
         return WordRules(normalizer, pre_tokenizer)
+
+    @property
+    def is_sentencepiece(self) -> bool:
+        return "sentencepiece" in (self.split or ())
 
     def share_of(self, available: int) -> float:
         """The share to count of so many bytes."""
@@ -115,6 +130,20 @@ def _described(step: str | Regex | Separator) -> list[Json]:
     return [isolate(step.regex) if isinstance(step, Regex) else remove(step.separator)]
 
 
+def _script(name: str) -> str:
+    import tokenizers
+
+    if name not in SCRIPTS:
+        try:
+            tokenizers.Regex(class_of([name]) if re.fullmatch("[A-Z][A-Za-z_]{2,}", name) else "(")
+        except Exception:  # the library raises nothing more exact
+            raise ValueError(f"{name!r} is no Unicode script; {suggest(name, SCRIPTS)}") from None
+    return name
+
+
+Script = Annotated[str, AfterValidator(_script)]
+
+
 class Words(Counting):
     """Which text to count, and how it is cut into words. No token crosses a word's edge."""
 
@@ -122,6 +151,14 @@ class Words(Counting):
     """An entry of `corpora`."""
     weights: dict[str, Annotated[int, Field(ge=0, le=1_000_000)]] = {}
     """By source name: count that source as if it were repeated so often."""
+    scripts: Annotated[Annotated[list[Script], Field(min_length=1)] | None, one_or_many(Script)] = (
+        None
+    )
+    """For `extend`: Unicode scripts such as `Devanagari`. Every new token holds one of them, their
+    words stay whole, and text with none of them keeps its ids."""
+
+    def rules(self, default: WordRules) -> WordRules:
+        return with_whole_words(super().rules(default), self.scripts or ())
 
 
 class CountEntry(Settings):

@@ -11,22 +11,33 @@ from tokmill.core.arrays import offsets_of
 from tokmill.core.errors import TokmillError
 from tokmill.core.records import Json
 from tokmill.core.spans import Cut, Spans, Texts, checked
-from tokmill.core.unicode import contains, pre_tokenizer_edges
 from tokmill.words.byte_symbols import unspell
+from tokmill.words.digit_groups import group_digits
 from tokmill.words.library_limit import check_texts
 from tokmill.words.normalize import Normalizer
-from tokmill.words.pattern import Char, Choice, Node, Repeat, UnsupportedError, literal, parse
+from tokmill.words.pattern import (
+    Chain,
+    Choice,
+    Node,
+    Repeat,
+    UnsupportedError,
+    library_class,
+    of_pattern,
+    one_of,
+    parse,
+)
 from tokmill.words.presets import DIGITS, GPT2, GROUP_DIGITS
-from tokmill.words.rules import WordRules
+from tokmill.words.replace import IF_LACKING, NEVER, Marker
+from tokmill.words.rules import MARK, WordRules
 from tokmill.words.scan import scan
-from tokmill.words.special_steps import add_prefix_space, group_digits
 from tokmill.words.transducer import compile_automaton
 
-Splitter = Callable[[Spans], Cut]  # not to be shared between threads
+Splitter = Callable[[Spans], Cut]  # one that normalises is not to be shared between threads
 
 Where = Callable[[str], object]  # names the document that starts with a text, for a message
 
 LIBRARY_ONLY = "TOKMILL_ENGINE=library"
+LITERAL_MARKS = f"{{:,}} literal {MARK} in the text will decode as spaces, which they stand for"
 SAMPLE_DOCUMENTS = 3  # of a shard are also run through the library,
 SAMPLE_BYTES = 6000  # each up to this length
 
@@ -54,12 +65,14 @@ def fast_splitter(rules: WordRules) -> Splitter:
     """Raises UnsupportedError for rules that it cannot run exactly."""
     if any(step["type"] == "ByteLevel" for step in rules.splits[:-1]):
         raise UnsupportedError("a split after ByteLevel")
+    firsts = [step.get("prepend_scheme") == "first" for step in rules.splits]
+    if any(firsts[1:]) or (any(firsts) and rules.normalizers):
+        raise UnsupportedError("a Metaspace that marks the first word alone, after other steps")
     steps = [each for step in rules.splits for each in _steps(json.dumps(step))]
-    normalize = Normalizer(rules) if rules.normalizers else None
+    normalize = Normalizer(rules)
 
     def split(documents: Spans) -> Cut:
-        spans: Spans = checked(documents)
-        spans = normalize(spans) if normalize else spans
+        spans = normalize(checked(documents))
         filled = spans.ends > spans.starts
         spans, first = spans.select(filled), offsets_of(filled)
         for step in steps:
@@ -85,12 +98,11 @@ def _scanner(node: Node, *, keep_matches: bool = True, keep_gaps: bool = True) -
     return partial(scan, compile_automaton(node, keep_matches=keep_matches, keep_gaps=keep_gaps))
 
 
-def _library_class(name: str, *effects: str, negated: bool = False) -> Char:
-    """The characters on which a pre-tokenizer of the library has any of the effects."""
-    every = [pre_tokenizer_edges(name, effect) for effect in effects]
-    points = np.array(sorted({0, *np.concatenate(every).tolist()}))
-    inside = np.any([contains(edges, points) for edges in every], axis=0) != negated
-    return Char(tuple(points[np.diff(inside, prepend=False)].tolist()))
+def _at_each(character: str, *, before: bool) -> Splitter:
+    """Cut before each place that has a character, or after it."""
+    found, other = (one_of([ord(character)], negated=each) for each in (False, True))
+    parts = (found, Repeat(other, 0, None))
+    return _scanner(Choice((Chain(parts if before else parts[::-1]), Repeat(other, 1, None))))
 
 
 @cache
@@ -99,7 +111,8 @@ def _steps(described: str) -> list[Splitter]:
     step: Json = json.loads(described)
     match step:
         case {"type": "ByteLevel"}:
-            prefix: list[Splitter] = [add_prefix_space] if step["add_prefix_space"] else []
+            space = Marker(" ", for_spaces=False, before=IF_LACKING)
+            prefix: list[Splitter] = [space.split] if step["add_prefix_space"] else []
             return prefix + ([_scanner(parse(GPT2))] if step.get("use_regex", True) else [])
         case {"type": "Split", "behavior": "Isolated", "pattern": {"Regex": regex}} if regex in (
             GROUP_DIGITS,
@@ -109,21 +122,38 @@ def _steps(described: str) -> list[Splitter]:
             rest = regex.removeprefix(GROUP_DIGITS).removeprefix("|")
             return [_scanner(parse(rest)), group_digits] if rest else [group_digits]
         case {"type": "Split", "behavior": "Isolated" | "Removed", "pattern": pattern}:
-            node = parse(pattern["Regex"]) if "Regex" in pattern else literal(pattern["String"])
+            node = of_pattern(pattern)
             if step["behavior"] == "Isolated":
                 return [_scanner(node)]
             return [_scanner(node, keep_matches=step["invert"], keep_gaps=not step["invert"])]
+        case {
+            "type": "Split",
+            "behavior": "MergedWithNext" | "MergedWithPrevious" as behavior,
+            "pattern": {"String": str(character)},
+            "invert": False,
+        } if len(character) == 1:
+            return [_at_each(character, before=behavior == "MergedWithNext")]
+        case {"type": "Metaspace", "replacement": mark, "prepend_scheme": scheme}:
+            marker = Marker(
+                mark, for_spaces=True, before=NEVER if scheme == "never" else IF_LACKING
+            )
+            return [marker.split, _at_each(mark, before=True)] if step["split"] else [marker.split]
         case {"type": "Digits"}:
-            digit = _library_class("Digits", "isolates")
+            digit = library_class("Digits", "isolates")
             return [_scanner(digit if step["individual_digits"] else Repeat(digit, 1, None))]
         case {"type": "WhitespaceSplit"}:
-            visible = _library_class("WhitespaceSplit", "drops", negated=True)
+            visible = library_class("WhitespaceSplit", "drops", negated=True)
             return [_scanner(Repeat(visible, 1, None), keep_gaps=False)]
         case {"type": "BertPreTokenizer"}:
-            mark = _library_class("BertPreTokenizer", "isolates")
-            letter = _library_class("BertPreTokenizer", "isolates", "drops", negated=True)
+            mark = library_class("BertPreTokenizer", "isolates")
+            letter = library_class("BertPreTokenizer", "isolates", "drops", negated=True)
             return [_scanner(Choice((mark, Repeat(letter, 1, None))), keep_gaps=False)]
     raise UnsupportedError(f"the pre-tokenizer {step['type']} {step.get('behavior', '')}".strip())
+
+
+def literal_marks(texts: Texts, rules: WordRules) -> int | None:
+    """How often a batch has the character that stands for a space; None if it never does."""
+    return (texts.data.tobytes().count(MARK.encode()) or None) if rules.marks_spaces else None
 
 
 def sample_of(documents: Spans) -> Texts:

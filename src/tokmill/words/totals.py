@@ -44,4 +44,5 @@ class Totals:
             rare_distinct=self.rare_distinct,
             by_min_count=[Remainder(n, self.distinct[n], self.lengths[n]) for n in MIN_COUNTS],
             by_source=by_source,
+            space_marks=text.space_marks,
         )

@@ -1,8 +1,8 @@
-"""The steps of a split that no regex of the scanner can do."""
+"""Group digits in threes from the right, which takes a longer lookahead than the scanner has."""
 
 import numpy as np
 
-from tokmill.core.arrays import Array, offsets_of
+from tokmill.core.arrays import Array
 from tokmill.core.kernel import at, kernel
 from tokmill.core.spans import Cut, Spans
 from tokmill.core.unicode import members
@@ -45,23 +45,3 @@ def group_digits(spans: Spans) -> Cut:
     starts, ends, first = room_for_pieces(spans)
     count = _group_digits(*spans, members(r"\d").view(np.uint8), starts, ends, first)
     return Cut(Spans(spans.data, starts[:count], ends[:count]), first)
-
-
-@kernel
-def _copy_spans(data: Array, starts: Array, ends: Array, out: Array, out_ends: Array) -> None:
-    for item in range(len(starts)):
-        start, end = at(starts, item), at(ends, item)
-        shift = at(out_ends, item) - end
-        for index in range(start, end):
-            out[np.uint64(index + shift)] = at(data, index)
-
-
-def add_prefix_space(spans: Spans) -> Cut:
-    """Put a space before each span that has text and starts with none."""
-    lengths = spans.ends - spans.starts
-    lacking = lengths > 0
-    lacking[lacking] = spans.data[spans.starts[lacking]] != ord(" ")
-    offsets = offsets_of(lengths + lacking)
-    data = np.full(offsets[-1], ord(" "), np.uint8)
-    _copy_spans(*spans, data, offsets[1:])
-    return Cut(Spans.of(data, offsets), np.arange(spans.size + 1))

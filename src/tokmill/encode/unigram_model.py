@@ -1,0 +1,70 @@
+"""A Unigram model as the tables of its kernel."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from tokmill.core.arrays import Array
+from tokmill.core.spans import Spans
+from tokmill.encode.ids import Ids, room_for_ids
+from tokmill.encode.trie import make_trie
+from tokmill.encode.unigram_kernels import encode_unigram
+from tokmill.models.fallback import fallback_ids
+from tokmill.models.unigram import ByteUnigram, Unigram
+from tokmill.words.byte_symbols import spell
+from tokmill.words.pattern import UnsupportedError
+
+UNKNOWN_PENALTY = 10  # below the lowest score
+NO_BYTES = np.full(256, -1, np.int32)
+
+
+def as_the_library_reads(score: float) -> float:
+    """Its JSON parser rounds the digits first, and then divides. That last bit can break a tie.
+
+    >>> as_the_library_reads(-3.25), as_the_library_reads(-3.5449328422546387)
+    (-3.25, -3.5449328422546387)
+    """
+    digits, _, exponent = repr(score).partition("e")
+    whole, _, fraction = digits.partition(".")
+    value, power = float(whole + fraction), int(exponent or 0) - len(fraction)
+    return value * float(10**power) if power >= 0 else value / float(10 ** min(-power, 308))
+
+
+@dataclass(frozen=True)
+class Viterbi:
+    """Finds the best way to cut each word. Safe to share between threads."""
+
+    trie: Array
+    scores: Array  # by id
+    byte_ids: Array  # to fall back on
+    unknown: int
+    by_byte: bool = False  # whether a token may end within a character
+
+    @classmethod
+    def of(cls, model: Unigram) -> Self:
+        by_byte = isinstance(model, ByteUnigram)
+        if model.missing_bytes or (model.unk_id is None and not by_byte):
+            raise UnsupportedError("a Unigram model that cannot spell every text")
+        tokens = [model.token_bytes(text) for text, _ in model.vocab]
+        if by_byte:  # one with other characters is in no text
+            pairs = zip(tokens, model.vocab, strict=True)
+            tokens = [each if spell(each) == text else b"" for each, (text, _) in pairs]
+        return cls(
+            make_trie(Spans.from_bytes(tokens), np.arange(len(tokens))),
+            np.array([as_the_library_reads(score) for _, score in model.vocab]),
+            np.array(fallback_ids(model), np.int32),
+            -1 if model.unk_id is None else model.unk_id,
+            by_byte,
+        )
+
+    def __call__(self, words: Spans, *, parts_only: bool = False) -> Ids:
+        """`parts_only` passes over a token that is the whole word."""
+        most = int((words.ends - words.starts).max(initial=0)) + 1
+        best, ways = np.empty(most), np.empty((most, 2), np.int32)
+        penalty, (ids, offsets) = float(self.scores.min()) - UNKNOWN_PENALTY, room_for_ids(words)
+        encode_unigram(
+            *words, self.trie, self.scores, self.byte_ids, self.unknown, penalty, self.by_byte,
+            parts_only, best, ways, ids, offsets,
+        )  # fmt: skip
+        return Ids(ids[: offsets[-1]], offsets)

@@ -1,0 +1,27 @@
+"""train_unigram: a Unigram model, from its word counts."""
+
+from pathlib import Path
+
+from tokmill.core.manifest import open_artifact
+from tokmill.pipeline.output import Output, output
+from tokmill.pipeline.params import Params, in_params
+from tokmill.pipeline.script import run_stage
+from tokmill.pipeline.training import FromWords, save_model
+from tokmill.train.settings import UnigramTraining
+from tokmill.train.unigram import learn_unigram
+from tokmill.words.counts import CountFigures, read_counts
+
+__all__ = ["Params", "UnigramEntry", "output", "run_stage", "train_unigram"]
+
+
+class UnigramEntry(UnigramTraining, FromWords):
+    """A Unigram model, as for T5 and XLM-R."""
+
+
+def train_unigram(counts_folder: Path, settings: UnigramEntry, out: Output) -> str:
+    counts = open_artifact(counts_folder, CountFigures)
+    with in_params(f"unigram.{out.name}"):
+        trained = learn_unigram(read_counts(counts), settings, out.progress)
+    characters = sum(len(text) == 1 for text in trained.model.ids)
+    line = save_model(trained, settings, [counts], out)
+    return f"{line}, {characters:,} of them single characters"

@@ -1,0 +1,45 @@
+"""Which pairs of tokens may merge."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from tokmill.models.bpe import Bpe, ByteBpe
+from tokmill.models.fallback import BYTE_TOKENS
+from tokmill.words.byte_symbols import unspell
+from tokmill.words.rules import MARK
+from tokmill.words.scripts import holds
+
+
+def content_of(token: str, model: Bpe) -> bytes:
+    """The bytes of text that a token stands for."""
+    if isinstance(model, ByteBpe):
+        return unspell(token)
+    return (token.replace(MARK, " ") if model.rules.marks_spaces else token).encode()
+
+
+class Limits(NamedTuple):
+    most_bytes: int | None = None
+    most_words: int | None = None
+    colon_rule: bool = False
+    scripts: Sequence[str] = ()
+
+    def allow(self, content: bytes) -> bool:
+        if self.most_bytes and len(content) > self.most_bytes:
+            return False
+        if self.most_words and sum(map(bool, content.split(b" "))) > self.most_words:
+            return False
+        if self.colon_rule and b": " in content:
+            return False
+        return not self.scripts or holds(content, self.scripts)
+
+
+def joiner(model: Bpe, limits: Limits) -> Callable[[str, str], str | None]:
+    """Over characters, a token that only names a byte or a role is no text, and never merges."""
+    names = set() if isinstance(model, ByteBpe) else {*BYTE_TOKENS, *model.specials}
+
+    def join(left: str, right: str) -> str | None:
+        text = left + right
+        is_text = names.isdisjoint((left, right, text))
+        return text if is_text and limits.allow(content_of(text, model)) else None
+
+    return join

@@ -1,0 +1,146 @@
+"""Train a Unigram model from word counts, by SentencePiece's method (Kudo, 2018).
+
+It starts from many more tokens than are wanted. Each round estimates their chances twice, and drops
+the quarter whose loss would make the text least likely. Scores end as multiples of 1/256, which
+add up exactly in every reader. Ids go to the special tokens, the bytes, and the rest by score.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from tokmill.core.arrays import Array
+from tokmill.core.progress import Progress, silent
+from tokmill.core.spans import Spans
+from tokmill.encode.trie import make_trie
+from tokmill.encode.unigram_model import NO_BYTES, Viterbi
+from tokmill.models import fallback
+from tokmill.models.unigram import NEVER, Unigram
+from tokmill.train.batches import in_batches
+from tokmill.train.characters import alphabet, character_counts, losses
+from tokmill.train.expectation import MAX_CHARS, expected_counts
+from tokmill.train.memory import check_memory
+from tokmill.train.portable import exp_digamma, log
+from tokmill.train.seeds import find_seeds, highest
+from tokmill.train.settings import UnigramTraining
+from tokmill.train.trained import Trained
+from tokmill.words.counter import WordCounter
+from tokmill.words.counts import Counts, WordGroup
+from tokmill.words.pattern import Repeat, one_of
+from tokmill.words.presets import for_model
+from tokmill.words.rules import MARK
+from tokmill.words.scan import scan
+from tokmill.words.transducer import compile_automaton
+
+SEEDS = 1_000_000
+SHRINK = 0.75
+RARE = 0.5  # a token that is expected less often than this goes at once
+BYTES_PER_SYMBOL = 0.4  # for check_memory: the search for seeds needs more than the merge loop
+
+
+class _Pool(NamedTuple):
+    """The tokens that are still in the running. The first are the characters, which stay."""
+
+    tokens: Spans
+    counts: Array
+    characters: int
+
+    def best(self, values: Array, size: int) -> "_Pool":
+        others = highest(values[self.characters :], size - self.characters) + self.characters
+        kept = np.append(np.arange(self.characters), others)
+        return self._replace(tokens=self.tokens.select(kept), counts=self.counts[kept])
+
+    def trie(self) -> Array:
+        return make_trie(self.tokens, np.arange(self.tokens.size))
+
+    def chances(self) -> Array:
+        chances: Array = exp_digamma(self.counts.clip(RARE)) / math.fsum(self.counts.tolist())
+        return chances
+
+
+def _known_parts(counts: Counts, characters: list[str]) -> WordGroup:
+    """The words, cut at each character that is no token, and where they are too long."""
+    parts = Repeat(one_of(map(ord, characters)), 1, MAX_CHARS)
+    automaton, counter = compile_automaton(parts, keep_gaps=False), WordCounter()
+    for words, times in counts:
+        found, first = scan(automaton, words)
+        counter.add(found, np.repeat(times, np.diff(first)))
+    return WordGroup(counter.words(), counter.counts())
+
+
+def _cost_of_losing(pool: _Pool, trie: Array) -> Array:
+    """How much less likely the text gets if each token gives way to its next best cut."""
+    cut = Viterbi(trie, log(pool.chances()), NO_BYTES, unknown=-1)
+    parts, offsets = cut(pool.tokens, parts_only=True)
+    counts, lengths = pool.counts.clip(1e-9), np.diff(offsets)
+    total, owners = math.fsum(counts.tolist()), np.repeat(np.arange(len(counts)), lengths)
+    instead = np.bincount(owners, log(counts[parts] + counts[owners]))
+    instead -= lengths * log(total + counts * (lengths - 1))
+    cost: Array = counts * (log(counts / total) - instead)
+    return cost
+
+
+def _shrunk(pool: _Pool, words: list[WordGroup], size: int, progress: Progress) -> _Pool:
+    with progress("prune", max(0, pool.tokens.size - size)) as advance:
+        while True:
+            before = pool.tokens.size
+            pool = pool._replace(counts=expected_counts(words, pool.trie(), pool.chances()))
+            common = pool.characters + np.count_nonzero(pool.counts[pool.characters :] >= RARE)
+            pool = pool.best(pool.counts, max(size, int(common)))
+            pool = pool._replace(counts=expected_counts(words, trie := pool.trie(), pool.chances()))
+            if pool.tokens.size <= size:
+                return pool
+            pool = pool.best(_cost_of_losing(pool, trie), max(size, int(pool.tokens.size * SHRINK)))
+            advance(before - pool.tokens.size)
+
+
+def learn_unigram(
+    counts: Counts, settings: UnigramTraining, progress: Progress = silent
+) -> Trained:
+    check_memory(counts.figures, settings.vocab_size, BYTES_PER_SYMBOL)
+    names = [each.content for each in settings.added]
+    names += fallback.BYTE_TOKENS if settings.byte_fallback else []
+    # With a token for each of their characters, text that spells one of these stays text.
+    needed = sorted({*"".join(names), *(MARK if counts.rules.marks_spaces else "")} - {"\0"})
+    settings.check_room(len(names) - len(settings.added) + len(needed))
+    totals, size = character_counts(counts), settings.vocab_size - len(names)
+    characters = alphabet(totals, settings.character_coverage, size, needed)
+
+    words = _known_parts(counts, characters)
+    seeds = find_seeds(words, settings.max_token_chars, max(SEEDS, 4 * size))
+    candidates = dict(zip(seeds.tokens.to_bytes(), seeds.weights.tolist(), strict=True))
+    for name in names:
+        candidates.pop(name.encode(), None)
+    weights = {each.encode(): max(1, totals[ord(each)]) for each in characters} | candidates
+    pool = _Pool(
+        Spans.from_bytes([*weights]), np.array([*weights.values()], float), len(characters)
+    )
+    if words.words.size:
+        pool = _shrunk(pool, [*in_batches([words])], size, progress)
+
+    scores = (np.round(log(pool.chances()) * 256) / 256).tolist()
+    scored = sorted(
+        zip(pool.tokens.to_text(), scores, strict=True), key=lambda each: (-each[1], each)
+    )
+    model = Unigram(
+        rules=for_model(counts.rules),
+        added=settings.added,
+        decoder=fallback.decoder(counts.rules),
+        unk_id=names.index(settings.unk_token),
+        vocab=[*((name, NEVER) for name in names), *scored],
+        byte_fallback=settings.byte_fallback,
+    )
+    warnings = losses(counts, model.added)
+    if not settings.byte_fallback:
+        lost = int(totals.sum() - totals[[*map(ord, characters)]].sum())
+        warnings.append(
+            f"without byte_fallback, {lost:,} characters of this text become {settings.unk_token}, "
+            "as will any that it lacks; set byte_fallback: true to keep them"
+        )
+    if model.size < settings.vocab_size:
+        warnings.append(
+            f"only {model.size:,} of {settings.vocab_size:,} tokens: no more stretches of words "
+            "occur twice; add text, or lower vocab_size"
+        )
+    return Trained(model, model.figures(), warnings)
