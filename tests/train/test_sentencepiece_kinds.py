@@ -132,7 +132,7 @@ def test_unigram_takes_another_split_and_says_what_it_loses_without_byte_fallbac
     with pytest.warns(UserWarning, match="without byte_fallback, 2 characters"):
         lossy = tokmill.train_unigram(
             ["the mill and the miller " * 99, "☃☄"],
-            22,
+            26,
             byte_fallback=False,
             character_coverage="99%",
         )

@@ -12,7 +12,8 @@ from tokmill.core.spans import Spans
 from tokmill.core.unicode import members
 from tokmill.pipeline.count import DEFAULTS
 from tokmill.words import presets, transducer
-from tokmill.words.normalize import JOINING, Normalizer
+from tokmill.words.clusters import JOINING
+from tokmill.words.normalize import Normalizer
 from tokmill.words.pattern import UnsupportedError, long_folds
 from tokmill.words.rules import WordRules, byte_level, sequence
 from tokmill.words.settings import Words

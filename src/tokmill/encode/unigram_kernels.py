@@ -12,14 +12,16 @@ from tokmill.encode.character_kernels import spell_bytes
 from tokmill.encode.trie import ROOT, child, longest, token_at
 
 TOKEN, OTHER_END = 0, 1  # columns of ways, whose row is a place in the word
-UNREACHED = -1
+UNREACHED, NOWHERE = -1, -1.7e308
 
 
 @helper
 def _offer(best: Array, ways: Array, place: int, stop: int, token: int, score: float) -> None:
     row, total = np.uint64(stop), score + best[np.uint64(place)]
-    if ways[row, OTHER_END] == UNREACHED or total > best[row]:
-        best[row], ways[row, TOKEN], ways[row, OTHER_END] = total, token, place
+    wins = total > best[row]  # as selects, since a branch here could not be foretold
+    ways[row, TOKEN] = token if wins else ways[row, TOKEN]
+    ways[row, OTHER_END] = place if wins else ways[row, OTHER_END]
+    best[row] = total if wins else best[row]
 
 
 @helper
@@ -27,8 +29,8 @@ def _find_ways(
     word: Array, trie: Array, scores: Array, unknown: int, penalty: float, by_byte: bool,
     parts_only: bool, best: Array, ways: Array,
 ) -> None:  # fmt: skip
-    best[0], place = 0.0, wide(0)
-    ways[: len(word) + 1, OTHER_END] = UNREACHED
+    best[: len(word) + 1] = NOWHERE
+    best[0], ways[0, OTHER_END], place = 0.0, UNREACHED, wide(0)
     while place < len(word):
         lead, node, is_known = at(word, place), wide(ROOT), False
         after = place + 1 + (0 if by_byte else (lead >= 0xC0) + (lead >= 0xE0) + (lead >= 0xF0))

@@ -5,14 +5,13 @@ the quarter whose loss would make the text least likely. Scores end as multiples
 add up exactly in every reader. Ids go to the special tokens, the bytes, and the rest by score.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from tokmill.core.arrays import Array
 from tokmill.core.progress import Progress, silent
-from tokmill.core.spans import Spans
+from tokmill.core.spans import Spans, Texts
 from tokmill.encode.trie import make_trie
 from tokmill.encode.unigram_model import NO_BYTES, Viterbi
 from tokmill.models import fallback
@@ -22,7 +21,7 @@ from tokmill.train.characters import alphabet, character_counts, losses
 from tokmill.train.expectation import MAX_CHARS, expected_counts
 from tokmill.train.memory import check_memory
 from tokmill.train.portable import exp_digamma, log
-from tokmill.train.seeds import find_seeds, highest
+from tokmill.train.seeds import Seeds, find_seeds, highest
 from tokmill.train.settings import UnigramTraining
 from tokmill.train.trained import Trained
 from tokmill.words.counter import WordCounter
@@ -31,12 +30,18 @@ from tokmill.words.pattern import Repeat, one_of
 from tokmill.words.presets import for_model
 from tokmill.words.rules import MARK
 from tokmill.words.scan import scan
+from tokmill.words.table import WordTable
 from tokmill.words.transducer import compile_automaton
 
-SEEDS = 1_000_000
+SEEDS_PER_TOKEN, LEAST_SEEDS = 5, 50_000  # a million took thrice the time, and compressed less
 SHRINK = 0.75
 RARE = 0.5  # a token that is expected less often than this goes at once
 BYTES_PER_SYMBOL = 0.4  # for check_memory: the search for seeds needs more than the merge loop
+
+
+def _sum(counts: Array) -> float:
+    """In whole numbers, since NumPy adds floats up in an order that depends on the processor."""
+    return max(1.0, float(counts.round().astype(np.int64).sum()))
 
 
 class _Pool(NamedTuple):
@@ -55,7 +60,7 @@ class _Pool(NamedTuple):
         return make_trie(self.tokens, np.arange(self.tokens.size))
 
     def chances(self) -> Array:
-        chances: Array = exp_digamma(self.counts.clip(RARE)) / math.fsum(self.counts.tolist())
+        chances: Array = exp_digamma(self.counts.clip(RARE)) / _sum(self.counts)
         return chances
 
 
@@ -69,12 +74,21 @@ def _known_parts(counts: Counts, characters: list[str]) -> WordGroup:
     return WordGroup(counter.words(), counter.counts())
 
 
+def _first_pool(characters: list[str], totals: Array, seeds: Seeds, names: list[str]) -> _Pool:
+    """The characters, then the seeds that spell none of the `names`."""
+    table = WordTable()
+    table.number(Texts.from_strings([*names, *characters]))
+    is_new = table.number(seeds.tokens) >= len(names)
+    counts = np.append(totals[[*map(ord, characters)]].clip(1), seeds.weights[is_new])
+    return _Pool(table.words(len(names)), counts.astype(float), len(characters))
+
+
 def _cost_of_losing(pool: _Pool, trie: Array) -> Array:
     """How much less likely the text gets if each token gives way to its next best cut."""
     cut = Viterbi(trie, log(pool.chances()), NO_BYTES, unknown=-1)
     parts, offsets = cut(pool.tokens, parts_only=True)
     counts, lengths = pool.counts.clip(1e-9), np.diff(offsets)
-    total, owners = math.fsum(counts.tolist()), np.repeat(np.arange(len(counts)), lengths)
+    total, owners = _sum(counts), np.repeat(np.arange(len(counts)), lengths)
     instead = np.bincount(owners, log(counts[parts] + counts[owners]))
     instead -= lengths * log(total + counts * (lengths - 1))
     cost: Array = counts * (log(counts / total) - instead)
@@ -108,14 +122,8 @@ def learn_unigram(
     characters = alphabet(totals, settings.character_coverage, size, needed)
 
     words = _known_parts(counts, characters)
-    seeds = find_seeds(words, settings.max_token_chars, max(SEEDS, 4 * size))
-    candidates = dict(zip(seeds.tokens.to_bytes(), seeds.weights.tolist(), strict=True))
-    for name in names:
-        candidates.pop(name.encode(), None)
-    weights = {each.encode(): max(1, totals[ord(each)]) for each in characters} | candidates
-    pool = _Pool(
-        Spans.from_bytes([*weights]), np.array([*weights.values()], float), len(characters)
-    )
+    seeds = find_seeds(words, settings.max_token_chars, max(LEAST_SEEDS, SEEDS_PER_TOKEN * size))
+    pool = _first_pool(characters, totals, seeds, names)
     if words.words.size:
         pool = _shrunk(pool, [*in_batches([words])], size, progress)
 
