@@ -94,3 +94,9 @@ def test_a_command_runs_exit_handlers_although_it_ends_at_once(mill):
         "atexit.register(print, 'handled'); run_command(lambda: 'done')"
     )
     assert mill.run(sys.executable, "-c", script) == "done\nhandled\n"
+
+
+def test_ctrl_c_while_a_stage_is_still_importing_gives_no_traceback(mill):
+    script = "import signal, tokmill.pipeline; signal.raise_signal(signal.SIGINT)"
+    said = mill.run(sys.executable, "-c", script, ok=False)
+    assert said == "error: interrupted; run again to go on\n"

@@ -44,7 +44,11 @@ def test_with_scripts_new_tokens_hold_them_and_other_text_keeps_its_ids(
     texts = django_texts(locale)
     tokenizer, new, line = extended(smol, "smol", 49_152 + 800, texts + ENGLISH, [script])
     assert len(new) == 800 and all(re.search(letters, each["text"]) for each in new)
-    others = [*real_texts(), *(each for each in odd_texts(0, 2000) if not re.search(letters, each))]
+    others = [
+        *real_texts(),
+        "আমি বই পড়ি । সে লেখে।",
+        *(each for each in odd_texts(0, 2000) if not re.search(letters, each)),
+    ]
     assert ids(tokenizer, others) == ids(smol.library("smol"), others)
     assert re.search(rf"; 0 of \d+ documents with no {script} change their ids", line)
     assert tokenizer.decode_batch(ids(tokenizer, texts)) == texts
@@ -60,6 +64,7 @@ def test_hindi_words_stay_whole_and_without_scripts_the_warning_says_how(smol, c
     whole, _, _ = extended(smol, "smol", 49_152 + 1500, texts, "Devanagari")
     assert len(whole.encode(" कृपया").ids) == 1 < len(cut.encode(" कृपया").ids)
     assert len(whole.pre_tokenizer.pre_tokenize_str("(किताब) abcकिताब")) == 5
+    assert "as words.scripts does" in smol.tokmill("export", "gguf", "tokenizers/x", "x", ok=False)
 
 
 def test_without_scripts_the_documents_that_change_are_counted(smol, capsys):
@@ -105,3 +110,8 @@ def test_a_byte_fallback_model_gains_characters_and_then_merges(mill):
 def test_a_mistyped_script_is_refused(smol):
     with pytest.raises(TokmillError, match="did you mean Devanagari"):
         extended(smol, "smol", 50_000, ENGLISH, "Devanagri")
+
+
+def test_a_script_that_the_corpus_lacks_is_refused(smol):
+    with pytest.raises(TokmillError, match="the corpus has no Thai"):
+        extended(smol, "smol", 50_000, ENGLISH, "Thai")

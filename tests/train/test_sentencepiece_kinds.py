@@ -203,3 +203,11 @@ def test_expected_counts_are_those_of_listing_every_cut():
     trie = make_trie(Spans.from_bytes([*map(str.encode, chances)]), range(len(chances)))
     found = expected_counts([group], trie, np.array([*chances.values()]))
     assert found.tolist() == pytest.approx([expected[token] for token in chances])
+
+
+def test_a_chat_template_is_warned_of_where_conversations_will_look_otherwise():
+    tokens = {"special_tokens": ["<s>", "<|im_start|>", "<|im_end|>"], "bos_token": "<s>"}
+    with pytest.warns(UserWarning) as caught:
+        tokmill.train_unigram(real_texts()[:9], 400, chat_template="chatml", add_bos=True, **tokens)
+    spaces, bos = (str(each.message) for each in caught)
+    assert "decode with a space" in spaces and "apply_chat_template will not" in bos

@@ -11,7 +11,13 @@ from tokmill.api.warning import warn
 from tokmill.core.errors import TokmillError
 from tokmill.core.spans import Texts
 from tokmill.corpus.documents import drawn
-from tokmill.models.assemble import Assembly, assemble, check_tokens, with_special_tokens
+from tokmill.models.assemble import (
+    Assembly,
+    assemble,
+    check_tokens,
+    template_warnings,
+    with_special_tokens,
+)
 from tokmill.models.chat_template import read_template
 from tokmill.models.tokenizer import Config
 from tokmill.train.bpe import learn_bpe
@@ -94,10 +100,11 @@ def _train(
     trained = learn(
         _count(as_batches(texts, keywords.source), keywords.of(Counting), default), training
     )
-    for message in trained.warnings:
-        warn(message)
     model, _ = with_special_tokens(trained.model, assembly.add_special_tokens)
-    return LoadedTokenizer(assemble(model, Config({}), assembly, template))
+    tokenizer = assemble(model, Config({}), assembly, template)
+    for message in trained.warnings + template_warnings(tokenizer, template):
+        warn(message)
+    return LoadedTokenizer(tokenizer)
 
 
 def _count(batches: Iterable[Texts], words: Counting, default: WordRules) -> Counts:

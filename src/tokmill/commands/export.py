@@ -13,14 +13,20 @@ from tokmill.export.gguf_weights import Weights
 from tokmill.export.huggingface import MODEL_CONFIG, check_beside
 from tokmill.models.folder import read_folder
 from tokmill.models.model import TOKENIZER_FILE
+from tokmill.models.old_ids import OLD_IDS, read_old_ids
 from tokmill.models.tokenizer import Tokenizer
 from tokmill.pipeline.console import warn
 
 SAME = "gave the same ids on a sample"
+MOST_PADDING = 256  # rows
 
 
 def export(kind: str, source: str, target: str, vocab_only: bool) -> str:
-    folder, path = find_built(source), Path(target).expanduser()
+    try:
+        folder, path = find_built(source), Path(target).expanduser()
+    except TokmillError as error:
+        advice = "name one that make has built, or a folder; hf download REPO gives a Hub repo's"
+        raise TokmillError(f"{error}\n  {advice}") from None
     if not (folder / TOKENIZER_FILE).is_file():
         raise TokmillError(f"{source} has no {TOKENIZER_FILE}; name a tokenizer")
     if path.is_dir() or target.endswith("/"):
@@ -31,9 +37,12 @@ def export(kind: str, source: str, target: str, vocab_only: bool) -> str:
     try:
         if kind == "gguf":
             with_weights = (folder / MODEL_CONFIG).is_file() and not vocab_only
-            warnings, note = _gguf(path, tokenizer, Weights(folder) if with_weights else None)
+            warnings, note = _gguf(
+                path, tokenizer, _weights(folder, tokenizer) if with_weights else None
+            )
         else:
-            warnings, note = FORMATS[kind].write(path, tokenizer), f"{kind} {SAME}"
+            warnings = FORMATS[kind].write(path, tokenizer)
+            note = f"{kind} {SAME}{', but for the above' if warnings else ''}"
     except RefusedError as error:
         raise TokmillError(f"{source}: no {kind} file is written: {error}") from None
     for message in [*warnings, *check_beside(folder, tokenizer.model)]:
@@ -41,6 +50,17 @@ def export(kind: str, source: str, target: str, vocab_only: bool) -> str:
     beside = f", and {tiktoken.settings_file(path).name} beside it" if kind == "tiktoken" else ""
     tokens = plural(tokenizer.model.size, "token")
     return f"{path}: {tokens} ({size(path.stat().st_size)}){beside}; {note}"
+
+
+def _weights(folder: Path, tokenizer: Tokenizer) -> Weights:
+    """Tables are often a little larger than their tokenizers, so that alone is no mistake."""
+    weights, old_ids = Weights(folder), [each or 0 for each in read_old_ids(folder) or ()]
+    if old_ids and weights.rows > max(*old_ids, tokenizer.model.size + MOST_PADDING):
+        raise RefusedError(
+            f"the tokenizer is trimmed to {tokenizer.model.size:,} tokens, and the model's table "
+            f"still has {weights.rows:,} rows; cut it by {OLD_IDS}, and save the model again"
+        )
+    return weights
 
 
 def _gguf(path: Path, tokenizer: Tokenizer, weights: Weights | None) -> tuple[list[str], str]:

@@ -18,8 +18,9 @@ from tokmill.core.manifest import MANIFEST, open_artifact
 from tokmill.core.phrases import plural, printable
 from tokmill.encode.passages import pieces
 from tokmill.models.families import read_any_model, read_model
-from tokmill.models.model import TOKENIZER_FILE
+from tokmill.models.model import TOKENIZER_FILE, Model
 from tokmill.pipeline.paths import DATA
+from tokmill.words.rules import flatten, sequence
 
 COLOURS = ("black on #bfdbfe", "black on #fde68a", "black on #a7f3d0", "black on #fbcfe8")
 MARK = "bold magenta"
@@ -91,6 +92,12 @@ def _shortened(text: str, everything: bool) -> str:
     return _visible(text)
 
 
+def _for_stretches(model: Model) -> Any:
+    """The library's tokenizer, but that it keeps a space at the start of what it decodes."""
+    steps = [step for step in flatten(model.decoder, "decoders") if step["type"] != "Strip"]
+    return replace(model, decoder=sequence(steps, "decoders")).library()
+
+
 def _chunk_lines(folder: Path, wanted: range, split: str, everything: bool) -> Iterator[Text]:
     figures = open_artifact(folder, ChunkFigures).figures
     total = figures.splits[split].rows
@@ -108,7 +115,7 @@ def _chunk_lines(folder: Path, wanted: range, split: str, everything: bool) -> I
         return
     rows, tokenizer = (
         ChunkRows(folder, split, labels=False),
-        read_model(folder / "tokenizer").library(),
+        _for_stretches(read_model(folder / "tokenizer")),
     )
     for index in range(wanted.start, min(wanted.stop, total)):
         row = rows.row(index)

@@ -17,11 +17,6 @@ from tokmill.words.splitter import Splitter
 from tokmill.words.transducer import compile_automaton
 
 
-def _adds_up_exactly(model: Unigram) -> bool:
-    """Else the scores of the text before a word would round its own, and so could break a tie."""
-    return all(abs(score) < 2**14 and score * 256 % 1 == 0 for _, score in model.vocab)
-
-
 def free_cuts(model: Model) -> Splitter | None:
     rules = model.rules
     is_cut = any(step.get("split") for step in rules.splits)
@@ -30,8 +25,8 @@ def free_cuts(model: Model) -> Splitter | None:
     if isinstance(model, Bpe):
         if model.ignore_merges:
             return None
-    elif not (isinstance(model, Unigram) and _adds_up_exactly(model)):
-        return None
+    elif not (isinstance(model, Unigram) and model.adds_up_exactly):
+        return None  # the scores of the text before a word would round its own
     inner = (text for text in model.own_ids if MARK in text.lstrip(MARK))
     joined = {ord(each) for text in inner for each in re.findall(f"([^{MARK}]){MARK}", text)}
     if any(f">{MARK}" in text and "<0x" in text for text in model.own_ids):

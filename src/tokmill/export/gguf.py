@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from tokmill.core.errors import TokmillError
 from tokmill.core.files import replacing
-from tokmill.export.checking import RefusedError, library_ids, sample_texts
+from tokmill.export.checking import RefusedError, library_ids, sample_texts, ties
 from tokmill.export.gguf_weights import Weights
 from tokmill.export.pieces import pieces_of, spacing_of
 from tokmill.models.bpe import Bpe, ByteBpe
@@ -21,7 +21,8 @@ from tokmill.models.model import Model
 from tokmill.models.post_processors import around
 from tokmill.models.tokenizer import Tokenizer
 from tokmill.models.unigram import Unigram
-from tokmill.words.presets import PRESETS, spelled_out, split_name
+from tokmill.words.presets import PRESETS, spelled_out
+from tokmill.words.scripts import split_name, whole_scripts
 
 FILE = "tokenizer.gguf"
 READER = "llama-tokenize"
@@ -48,6 +49,11 @@ def _byte_level(model: ByteBpe) -> _Way:
     rules, differences = model.rules, []
     known = (row for row in SPLITS if row[0] == spelled_out(rules))
     _, name, difference = next(known, ([], "", ""))
+    if scripts := whole_scripts(rules):
+        raise RefusedError(
+            f"llama.cpp has no split that keeps {scripts[0]} words whole, as words.scripts does; "
+            "extend without that setting, or start from a base with alphabet: characters"
+        )
     if not name or any(step.get("add_prefix_space") for step in rules.splits):
         raise RefusedError(f"llama.cpp does not have the split {split_name(rules)}; {EXACT}")
     if difference:
@@ -71,7 +77,8 @@ def _way(model: Model) -> _Way:
     if model.rules.marks_spaces and isinstance(model, Unigram):
         lost = "llama.cpp's Unigram has no byte fallback, so rare characters are unknown there"
         advice = "; it runs BPE with alphabet: characters exactly"
-        return _Way("t5", "default", [lost + advice] if model.byte_fallback else [])
+        differences = [lost + advice] if model.byte_fallback else []
+        return _Way("t5", "default", differences + ties("llama.cpp", model))
     kind = f"a byte-level {model.family}" if model.rules.is_byte_level else f"this {model.family}"
     raise RefusedError(
         f"llama.cpp cannot run {kind} model; it runs BPE, and Unigram over characters"

@@ -62,7 +62,8 @@ def write_folder(folder: Path, tokenizer: Tokenizer) -> list[str]:
     tokenizer.config.write(folder)
     match tokenizer.model:
         case Bpe() as model:
-            return _write_merges(folder, model)
+            warnings = _write_merges(folder, model)
+            return [] if model.byte_fallback else warnings  # no reader of that kind wants them
         case WordPiece() as model:
             return _write_vocab_lines(folder, model)
     return []

@@ -9,8 +9,8 @@ from tokmill.models.bpe import Bpe
 from tokmill.models.fallback import BYTE_TOKENS
 from tokmill.models.model import Model
 from tokmill.models.unigram import Unigram
-from tokmill.words.presets import split_name
 from tokmill.words.rules import MARK, MARKING
+from tokmill.words.scripts import split_name
 
 
 class Kind(IntEnum):

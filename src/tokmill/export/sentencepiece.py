@@ -5,7 +5,7 @@ from typing import Any
 
 from tokmill.core.errors import first_line
 from tokmill.core.files import replacing
-from tokmill.export.checking import RefusedError, compare, sample_texts
+from tokmill.export.checking import RefusedError, compare, sample_texts, ties
 from tokmill.export.pieces import Kind, pieces_of, spacing_of
 from tokmill.models.bpe import Bpe
 from tokmill.models.tokenizer import Tokenizer
@@ -56,4 +56,5 @@ def write_sentencepiece(path: Path, tokenizer: Tokenizer) -> list[str]:
     with replacing(path) as draft:
         draft.write_bytes(content)
     tags = [each.content for each in tokenizer.model.added if not each.special]
-    return [f"SentencePiece puts no ▁ after {tag}, and tokenizers does" for tag in tags[:1]]
+    marks = [f"SentencePiece puts no ▁ after {tag}, and tokenizers does" for tag in tags[:1]]
+    return marks + ties("SentencePiece", tokenizer.model)

@@ -22,7 +22,7 @@ def _pattern(model: Model) -> str:
     if model.rules.normalizers:
         raise RefusedError("tiktoken has no normaliser")
     if model.missing_bytes:
-        raise RefusedError("tiktoken needs all 256 bytes")
+        raise RefusedError("tiktoken needs all 256 bytes, and this tokenizer lacks some")
     match model.rules.splits:
         case [{"type": "ByteLevel", "add_prefix_space": False, "use_regex": True}]:
             return GPT2

@@ -17,7 +17,7 @@ from tokmill.models.special_tokens import SpecialToken, SpecialTokens
 from tokmill.models.tokenizer import BERT_ROLES, FIXED, ROLES, Config, Tokenizer
 from tokmill.models.unigram import Unigram
 from tokmill.models.wordpiece import WordPiece
-from tokmill.words.rules import byte_level, flatten, sequence
+from tokmill.words.rules import MARK, MARKING, byte_level, flatten, sequence
 
 
 class Assembly(Settings):
@@ -142,3 +142,23 @@ def _post_processor(model: Model, roles: dict[str, str], settings: Assembly) -> 
         if not steps or settings.cls_token or settings.sep_token:
             steps = [post_processors.bert_template(cls, sep, model.ids)]
     return sequence([post_processors.renumbered(step, model.ids) for step in steps], "processors")
+
+
+def template_warnings(tokenizer: Tokenizer, template: str | None) -> list[str]:
+    """Of a chat template that the settings name."""
+    rules, bos, warnings = tokenizer.model.rules, tokenizer.config.roles.get("bos_token"), []
+    always = any(step.get("prepend_scheme") == "always" for step in rules.splits)
+    if template and (always or MARKING[0] in rules.normalizers):
+        warnings.append(
+            f"text after a special token starts with {MARK}, so conversations decode with a space "
+            "there; the ids are still those of apply_chat_template"
+        )
+    adds_bos = post_processors.puts_first(
+        flatten(tokenizer.model.post_processor, "processors"), bos
+    )
+    if template and bos and adds_bos and "bos_token" not in template and bos not in template:
+        warnings.append(
+            f"chunks will start each conversation with {bos}, and apply_chat_template will not; "
+            "start the template with {{ bos_token }}, or set add_bos: false"
+        )
+    return warnings

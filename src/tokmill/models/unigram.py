@@ -27,6 +27,11 @@ class Unigram(Model):
     def unknown_id(self) -> int | None:
         return self.unk_id
 
+    @cached_property
+    def adds_up_exactly(self) -> bool:
+        """Whether its scores do. Else rounding decides between two cuts that are equally good."""
+        return all(abs(score) < 2**14 and score * 256 % 1 == 0 for _, score in self.vocab)
+
     def _renamed(self, names: Mapping[str, str]) -> Self:
         return replace(self, vocab=[(names.get(text, text), score) for text, score in self.vocab])
 

@@ -7,6 +7,8 @@ hold their own copies of those scripts, so these names never change.
 import ctypes
 import gc
 import os
+import sys
+from typing import Any
 
 # No stage multiplies matrices, and NumPy's idle threads would spin on a core for 0.1 s.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -22,3 +24,14 @@ os.environ.setdefault("MALLOC_MMAP_THRESHOLD_", str(32 << 20))
 os.environ.setdefault("MALLOC_TRIM_THRESHOLD_", str(128 << 20))
 # At the usual threshold, collections take a tenth of a short stage's time, much of it in imports.
 gc.set_threshold(200_000)
+
+
+def _on_error(kind: type[BaseException], *details: Any) -> None:
+    """Ctrl-C can come while a stage is still importing, before script.py is there to catch it."""
+    if kind is KeyboardInterrupt:
+        print("error: interrupted; run again to go on", file=sys.stderr)
+    else:
+        _usual_hook(kind, *details)
+
+
+_usual_hook, sys.excepthook = sys.excepthook, _on_error

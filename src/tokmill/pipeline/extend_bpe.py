@@ -7,8 +7,8 @@ from tokmill.core.manifest import open_artifact
 from tokmill.core.phrases import plural
 from tokmill.corpus.drawing import draw
 from tokmill.corpus.shards import CleanFigures, shards_of
+from tokmill.models.bpe import Bpe
 from tokmill.models.families import read_model
-from tokmill.models.model import Model
 from tokmill.models.new_tokens import write_new_tokens
 from tokmill.models.tokenizer import Config
 from tokmill.pipeline.output import Output, output
@@ -19,8 +19,9 @@ from tokmill.pipeline.training import FromWords, save_model
 from tokmill.train.base import extensible
 from tokmill.train.extend import Extended, Extension, extend
 from tokmill.train.harm import harm
+from tokmill.train.joining import content_of
 from tokmill.words.counts import CountFigures, read_counts
-from tokmill.words.scripts import main_script
+from tokmill.words.scripts import holds, main_script
 from tokmill.words.settings import Words
 
 __all__ = ["ExtendEntry", "Params", "extend_bpe", "output", "run_stage"]
@@ -51,9 +52,9 @@ def extend_bpe(base_folder: Path, counts_folder: Path, settings: ExtendEntry, ou
     return f"{line}: {new}; {others}"
 
 
-def _with_harm(base: Model, extended: Extended, words: Words, out: Output) -> tuple[Extended, str]:
+def _with_harm(base: Bpe, extended: Extended, words: Words, out: Output) -> tuple[Extended, str]:
     """Without `words.scripts`, the extension is taken to be for the script of most new tokens."""
-    main = main_script("".join(each.text for each in extended.new_tokens))
+    main = main_script([each.text for each in extended.new_tokens])
     scripts = words.scripts or [*filter(None, [main])]
     corpus = open_artifact(DATA / "clean" / words.corpus, CleanFigures)
     sample = (texts for _, texts in draw(shards_of(corpus, "train"), SAMPLE_BYTES))
@@ -63,10 +64,19 @@ def _with_harm(base: Model, extended: Extended, words: Words, out: Output) -> tu
     )
     named = " or ".join(scripts) or "known script"
     sampled = "sampled " if found.documents < corpus.figures.train.documents else ""
-    line = f"no {sampled}document is without {named}"
+    line = f"every {sampled}document has {named}, so none shows how other scripts fare"
     if found.others:
         documents = plural(found.others, f"{sampled}document")
         line = f"{found.changed:,} of {documents} with no {named} change their ids"
-    if found.changed and main and not words.scripts:
-        out.warn(f"{line}; if the new tokens are for {main} alone, set words.scripts: [{main}]")
+    if words.scripts and found.changed:
+        out.warn(f"{line}; keep, split, normalize and add_missing_bytes can each do that")
+    elif not words.scripts and main not in (None, "Latin"):
+        stray = sum(
+            not holds(content_of(each.token, base), scripts) for each in extended.new_tokens
+        )
+        if stray:
+            out.warn(
+                f"{stray:,} new tokens hold no {main}, so text in other scripts changes its ids; "
+                f"if they are all meant for {main}, set words.scripts: [{main}]"
+            )
     return replace(extended, figures=figures), line

@@ -9,7 +9,14 @@ from tokmill.core.phrases import plural, some
 from tokmill.core.records import Json
 from tokmill.core.settings import Settings, VocabSize
 from tokmill.export.huggingface import write_folder
-from tokmill.models.assemble import Assembly, assemble, check_tokens, smaller, with_special_tokens
+from tokmill.models.assemble import (
+    Assembly,
+    assemble,
+    check_tokens,
+    smaller,
+    template_warnings,
+    with_special_tokens,
+)
 from tokmill.models.chat_template import markers, read_template, template_file
 from tokmill.models.families import read_model
 from tokmill.models.new_tokens import NEW_TOKENS, read_new_tokens
@@ -21,7 +28,7 @@ from tokmill.pipeline.params import Params, in_params
 from tokmill.pipeline.paths import inputs_folder
 from tokmill.pipeline.script import run_stage
 from tokmill.pipeline.under_dvc import check_pin
-from tokmill.words.presets import split_name
+from tokmill.words.scripts import split_name
 
 __all__ = ["Params", "TokenizerEntry", "output", "post_configure", "run_stage"]
 
@@ -64,7 +71,7 @@ def post_configure(model_folder: Path, settings: TokenizerEntry, out: Output) ->
             f"the chat template has markers that are no tokens, and so are spelled in pieces "
             f"({some(lacking, 8)}); list those that it uses under add_special_tokens"
         )
-    out.warn(*write_folder(out.folder, tokenizer))
+    out.warn(*template_warnings(tokenizer, template), *write_folder(out.folder, tokenizer))
     if (new := read_new_tokens(model_folder)) is not None or added:
         kept = [each for each in new or () if each.id < model.size - len(added)]
         write_json(out.folder / NEW_TOKENS, kept + added)

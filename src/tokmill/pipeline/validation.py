@@ -109,6 +109,9 @@ def _check_words(project: Project, entry: FromWords) -> None:
 
 
 def _check_base(project: Project, name: str, entry: Derived) -> None:
+    if "/" in entry.base:
+        advice = f"add it under pretrained, as NAME: {{hub: {entry.base}}}, and give that name"
+        raise SettingError("base", f"this names an entry, not a repo or a folder; {advice}")
     _refer("base", entry.base, project.models, _ANY_MODEL)
     chain = [name]
     while isinstance(last := project.models.get(chain[-1]), Derived):

@@ -14,10 +14,10 @@ def _ticks(low: float, high: float) -> list[float]:
     """Round values that enclose a range.
 
     >>> _ticks(1.3, 4.1), _ticks(4, 4)
-    ([1.0, 1.5, 2.0, 2.5, 3.0, 3.5, 4.0, 4.5], [3.5, 4.0, 4.5])
+    ([1.0, 1.5, 2.0, 2.5, 3.0, 3.5, 4.0, 4.5], [3.7, 3.8, 3.9, 4.0, 4.1, 4.2, 4.3])
     """
     if high - low < 0.01:
-        return [round(low + offset, 2) for offset in (-0.5, 0.0, 0.5)]
+        low, high = low - 0.3, high + 0.3
     steps = (digit * 10.0**power for power in range(-3, 9) for digit in (1, 2, 5))
     step = next(each for each in steps if (high - low) / each < MOST_TICKS)
     return [round(n * step, 3) for n in range(math.floor(low / step), math.ceil(high / step) + 1)]
@@ -55,7 +55,8 @@ def draw_chart(curve: list[CurvePoint], colours: dict[str, str]) -> str:
         points = [(f"{x(each.vocab_size):.1f}", f"{y(each.bytes_per_token):.1f}") for each in own]
         line = " ".join(map(",".join, points))
         parts.append(f'<polyline points="{line}" fill="none" stroke="{colour}" stroke-width="2"/>')
-        parts += [f'<circle cx="{a}" cy="{b}" r="2.5" fill="{colour}"/>' for a, b in points]
+        radius = 2.5 if len(points) > 1 else 5
+        parts += [f'<circle cx="{a}" cy="{b}" r="{radius}" fill="{colour}"/>' for a, b in points]
     return (
         f'<svg viewBox="0 0 {WIDTH} {HEIGHT}" role="img" fill="{GREY}" font-size="13" '
         'text-anchor="middle" aria-label="Bytes per token by vocabulary size">'

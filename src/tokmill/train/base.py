@@ -41,9 +41,10 @@ def check_sizes(vocab_size: int, keep: int | None, base_size: int | None) -> Non
     """`base_size` is None while it is not known."""
     if keep and base_size and keep > base_size:
         raise SettingError("keep", f"the base has only {base_size:,} tokens; lower it")
-    if vocab_size <= (keep or base_size or 0):
+    if vocab_size <= (old := keep or base_size or 0):
         kept = f"keep ({keep:,})" if keep else f"the base's size ({base_size:,})"
         raise SettingError(
             "vocab_size",
-            f"{vocab_size:,} is no larger than {kept}, so there is nothing to add; raise it",
+            f"{vocab_size:,} is no larger than {kept}, so there is nothing to add; "
+            f"it is the total, so for {vocab_size:,} more set {vocab_size + old}",
         )

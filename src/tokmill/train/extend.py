@@ -110,9 +110,13 @@ def _new_characters(
     if scripts:
         totals *= members(class_of(scripts))
     common = common_characters(totals, COVERAGE, END)
-    lacking = [each for each in common if each not in model.vocab][:most]
+    lacking = [each for each in common if each not in model.vocab and not each.isascii()][:most]
     spelled = word_model(model)(Spans.from_bytes([each.encode() for each in lacking]))
     return dict(zip(lacking, spelled.to_lists(), strict=True))
+
+
+def _has_any(counts: Counts, scripts: Sequence[str]) -> bool:
+    return bool(character_counts(counts)[members(class_of(scripts))].any())
 
 
 def extend(
@@ -126,6 +130,8 @@ def extend(
     check_fits(base.rules, counts.rules)
     old, warnings = _kept(base, settings.keep)
     check_sizes(settings.vocab_size, None, old.size)
+    if scripts and not _has_any(counts, scripts):
+        raise SettingError("words.scripts", f"the corpus has no {' or '.join(scripts)}; add some")
     pieces, lacks = _with_bytes(old, bool(settings.add_missing_bytes))
     if (room := settings.vocab_size - old.size - len(pieces)) < 0:
         raise SettingError("vocab_size", f"the missing bytes do not fit; add {-room:,} or more")
@@ -172,7 +178,7 @@ def extend(
 
 def _cut_words(model: Bpe, new_tokens: list[NewToken]) -> list[str]:
     """No amount of text helps where the split has cut the words up already."""
-    script = main_script("".join(each.text for each in new_tokens))
+    script = main_script([each.text for each in new_tokens])
     if not script or not cuts_words(model.rules, [script]):
         return []
     return [

@@ -1,6 +1,5 @@
 """Keep the tokens of a model that serve a corpus best, and number them afresh."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -27,7 +26,7 @@ from tokmill.train.trained import Trained
 from tokmill.train.trim_merges import best_merges
 from tokmill.train.trim_rounds import ByViterbi, by_lookup, in_rounds
 from tokmill.words.byte_symbols import BYTE_SYMBOLS
-from tokmill.words.counts import Counts, WordGroup
+from tokmill.words.counts import Counts
 from tokmill.words.pattern import UnsupportedError
 from tokmill.words.presets import for_model
 from tokmill.words.rules import MARK, flatten, sequence
@@ -86,7 +85,7 @@ def _for_fewest_tokens(base: Model) -> Unigram:
 
 
 def _trimmed_unigram(
-    model: Unigram, tokens: set[str], fixed: set[str], words: Sequence[WordGroup],
+    model: Unigram, tokens: set[str], fixed: set[str], words: Counts,
     settings: Trimming, progress: Progress,
 ) -> Unigram:  # fmt: skip
     try:
@@ -115,20 +114,20 @@ def trim(base: Model, counts: Counts, settings: Trimming, progress: Progress = s
     check_fits(base.rules, counts.rules)
     model = replace(base, rules=for_model(counts.rules))
     model = _for_fewest_tokens(model) if fewest else model
-    fixed, words = _fixed(model, counts), list(counts)
+    fixed = _fixed(model, counts)
     if size < len(fixed):
         raise SettingError(
             "vocab_size", f"the added tokens and the alphabet need {len(fixed):,}; raise it"
         )
     tokens = model.ids.keys() - set(unreachable(model)) | fixed
     if isinstance(model, Unigram):
-        model = _trimmed_unigram(model, tokens, fixed, words, settings, progress)
+        model = _trimmed_unigram(model, tokens, fixed, counts, settings, progress)
     elif isinstance(model, Bpe):
-        used = usage(words, any_word_model(model), model.size)
+        used = usage(counts, any_word_model(model), model.size)
         model = model.only(best_merges(model, tokens, fixed, used, size))
     else:
         ids, always = (np.sort([model.ids[name] for name in each]) for each in (tokens, fixed))
-        kept = set(in_rounds(ids, always, size, by_lookup(model, words), progress).tolist())
+        kept = set(in_rounds(ids, always, size, by_lookup(model, counts), progress).tolist())
         model = model.only(name for name, index in model.ids.items() if index in kept)
     steps = [renumbered(each, model.ids) for each in flatten(model.post_processor, "processors")]
     model = replace(model, post_processor=sequence(steps, "processors"))

@@ -4,7 +4,7 @@ Each round encodes the words, and drops the tenth of the tokens whose loss adds 
 that are seldom used, or whose text takes few of the others.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -19,7 +19,7 @@ from tokmill.models.model import Model
 from tokmill.train.batches import usage
 from tokmill.train.portable import log
 from tokmill.train.seeds import highest
-from tokmill.words.counts import WordGroup
+from tokmill.words.counts import Counts
 
 SHRINK = 0.9
 TIE_BREAK = 0.00001  # of a token's log probability: too little to be worth one token more
@@ -38,7 +38,7 @@ def in_rounds(ids: Array, fixed: Array, size: int, costs: Costs, progress: Progr
     return ids
 
 
-def by_lookup(model: Model, words: Sequence[WordGroup]) -> Costs:
+def by_lookup(model: Model, words: Counts) -> Costs:
     """For WordPiece and WordLevel: a loss adds about one token for each use."""
     names = {index: text for text, index in model.ids.items()}
 
@@ -53,9 +53,7 @@ def by_lookup(model: Model, words: Sequence[WordGroup]) -> Costs:
 class ByViterbi:
     """For Unigram. With `rescore`, each token is scored so that words take the fewest."""
 
-    def __init__(
-        self, cut: Viterbi, tokens: Spans, words: Sequence[WordGroup], *, rescore: bool
-    ) -> None:
+    def __init__(self, cut: Viterbi, tokens: Spans, words: Counts, *, rescore: bool) -> None:
         """`tokens` has the text of each id; none for one that no text becomes."""
         self.cut, self.tokens, self.words, self.rescore = cut, tokens, words, rescore
 

@@ -1,8 +1,8 @@
-"""Train a Unigram model from word counts, by SentencePiece's method (Kudo, 2018).
+"""Train a Unigram model from word counts, after SentencePiece (Kudo, 2018).
 
 It starts from many more tokens than are wanted. Each round estimates their chances twice, and drops
-the quarter whose loss would make the text least likely. Scores end as multiples of 1/256, which
-add up exactly in every reader. Ids go to the special tokens, the bytes, and the rest by score.
+the quarter whose loss would add the fewest tokens. Scores end as multiples of 1/256, which add up
+exactly in every reader. Ids go to the special tokens, the bytes, and the rest by score.
 """
 
 from typing import NamedTuple
@@ -35,6 +35,7 @@ from tokmill.words.transducer import compile_automaton
 
 SEEDS_PER_TOKEN, LEAST_SEEDS = 5, 50_000  # a million took thrice the time, and compressed less
 SHRINK = 0.75
+TOLL = 0.1  # on every token's chance, which favours cuts with fewer: held-out text needs 2% fewer
 RARE = 0.5  # a token that is expected less often than this goes at once
 BYTES_PER_SYMBOL = 0.4  # for check_memory: the search for seeds needs more than the merge loop
 
@@ -60,7 +61,7 @@ class _Pool(NamedTuple):
         return make_trie(self.tokens, np.arange(self.tokens.size))
 
     def chances(self) -> Array:
-        chances: Array = exp_digamma(self.counts.clip(RARE)) / _sum(self.counts)
+        chances: Array = TOLL * exp_digamma(self.counts.clip(RARE)) / _sum(self.counts)
         return chances
 
 
@@ -84,14 +85,9 @@ def _first_pool(characters: list[str], totals: Array, seeds: Seeds, names: list[
 
 
 def _cost_of_losing(pool: _Pool, trie: Array) -> Array:
-    """How much less likely the text gets if each token gives way to its next best cut."""
+    """How many more tokens the text needs if each gives way to its next best cut."""
     cut = Viterbi(trie, log(pool.chances()), NO_BYTES, unknown=-1)
-    parts, offsets = cut(pool.tokens, parts_only=True)
-    counts, lengths = pool.counts.clip(1e-9), np.diff(offsets)
-    total, owners = _sum(counts), np.repeat(np.arange(len(counts)), lengths)
-    instead = np.bincount(owners, log(counts[parts] + counts[owners]))
-    instead -= lengths * log(total + counts * (lengths - 1))
-    cost: Array = counts * (log(counts / total) - instead)
+    cost: Array = pool.counts * (np.diff(cut(pool.tokens, parts_only=True).offsets) - 1)
     return cost
 
 

@@ -81,11 +81,3 @@ def preset_of(rules: WordRules) -> str | None:
     """The name of the split, if it has one."""
     steps = spelled_out(for_counting(for_model(rules)))
     return next((name for name, preset in PRESETS.items() if preset == steps), None)
-
-
-def split_name(rules: WordRules) -> str:
-    """A preset's name; else the steps, each by its regex or its kind."""
-    steps = [
-        next(iter(step.get("pattern", {}).values()), step["type"]) for step in spelled_out(rules)
-    ]
-    return preset_of(rules) or ", then ".join(steps) or "none"
