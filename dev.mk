@@ -39,6 +39,7 @@ test: setup
 .venv-torch/installed: dev.mk
 	$(TORCH_INSTALL) --quiet --target .venv-torch $(TORCH)
 	$(BIN)/python -m pip install --quiet --upgrade --target .venv-torch --no-deps megatron-core==0.16.1 trl==1.20.0 accelerate==1.16.0
+	$(BIN)/python -m pip install --quiet --upgrade --target .venv-torch/filters datatrove==0.10.1 spacy regex
 	@touch $@
 
 test-torch: setup .venv-torch/installed

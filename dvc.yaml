@@ -30,7 +30,7 @@ stages:
         - data/raw/${key}
       params:
         - corpora.${key}
-        - data/pins.json: [code.clean]
+        - data/pins.json: [code.clean, "filters.${key}"]
       outs:
         - data/clean/${key}
 

@@ -123,7 +123,8 @@ evaluate:
     gates: {min_bytes_per_token: 4}
 
 chunks:
-  pretrain: {corpus: mixed, tokenizer: gpt2, length: 2048}
+  pretrain:  # the largest mix that needs no repeats; or set tokens and max_repeats
+    {corpus: mixed, tokenizer: gpt2, length: 2048, mix: {speeches: 50%, code: 30%, "*": 20%}}
   stream: {corpus: speeches, tokenizer: gpt2, length: 512, format: text, separator: newline}
   bytecode:
     {corpus: bytecode, tokenizer: bytecode, length: 512, packing: windows, stride: 128,

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks import corpus, families
+from benchmarks import corpus, crawl, families
 from benchmarks.conversations import PARAMS
 from benchmarks.encoders import ROUTES
 from benchmarks.peers import EOS, texts_of
@@ -92,8 +92,8 @@ def params(mixed, large):
 class Bench:
     def __init__(self, folder, corpora):
         self.folder, self.corpora, self.built = folder, corpora, set()
-        sections = params(corpora / "mixed.jsonl", corpora / "large.jsonl")
-        for more in (PARAMS, families.params(corpora / "mixed.jsonl")):
+        sections = params(mixed := corpora / "mixed.jsonl", large := corpora / "large.jsonl")
+        for more in (PARAMS, families.params(mixed), crawl.params(mixed, large)):
             sections |= {name: sections.get(name, {}) | entries for name, entries in more.items()}
         (folder / "params.yaml").write_text(json.dumps(sections, indent=1))
 

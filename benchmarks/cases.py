@@ -11,6 +11,7 @@ from pathlib import Path
 from benchmarks import corpus
 from benchmarks.bench import ROOT, SIZE
 from benchmarks.conversations import conversations
+from benchmarks.crawl import mixture, near
 from benchmarks.families import families, fewest, sentencepiece
 from benchmarks.runner import Entry, run
 from tokmill.core import machine
@@ -257,7 +258,6 @@ def rerun(bench):
         project, sizes = bench.folder / name.replace(" ", "-"), count(SIZE - 1, -1)
         shutil.rmtree(project, ignore_errors=True)
         run([venv / "bin/python", "-m", "tokmill", "init", project, "--from", source], bench.folder)
-        (project / ".venv").symlink_to(venv)
         run(["make"], project)
 
         def new_size():
@@ -283,6 +283,6 @@ CASES = {
     each.__name__: each
     for each in (
         train, chunk, rerun, established, conversations, sentencepiece, families, fewest, read,
-        tiny, first_run, large,
+        tiny, near, first_run, large, mixture,
     )
 }  # fmt: skip

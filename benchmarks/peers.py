@@ -114,6 +114,39 @@ def chunk_datatrove(clean, model, workers, out):
     )
 
 
+def minhash_datatrove(raw, workers, out):
+    """With FineWeb's settings, which are its defaults. Words are split at spaces, as ours are:
+    its default, spaCy, is several times slower."""
+    from datatrove.pipeline import dedup
+    from datatrove.pipeline.readers import ParquetReader
+    from datatrove.pipeline.writers import ParquetWriter
+
+    def reader():
+        return ParquetReader(raw, glob_pattern="part-*.parquet", read_metadata=False)
+
+    parts, words = len(shards(raw, "part")), at_spaces()
+    sketches, links, groups = (f"{out}/{name}" for name in ("sketches", "links", "groups"))
+    writer = ParquetWriter(f"{out}/kept", compression="zstd")
+    steps = [
+        ([reader(), dedup.MinhashDedupSignature(sketches, language=words)], parts),
+        ([dedup.MinhashDedupBuckets(sketches, links)], 14),
+        ([dedup.MinhashDedupCluster(links, groups)], 1),
+        ([reader(), dedup.MinhashDedupFilter(groups), writer], parts),
+    ]
+    for number, (step, tasks) in enumerate(steps):
+        run_datatrove(step, tasks, workers, f"{out}/{number}")
+
+
+def at_spaces():
+    from datatrove.utils.word_tokenizers import WordTokenizer
+
+    class AtSpaces(WordTokenizer):
+        word_tokenize = staticmethod(str.split)
+        sent_tokenize = span_tokenize = None
+
+    return AtSpaces()
+
+
 def map_chats(clean, tokenizer, workers, out):
     """`datasets.map` with `apply_chat_template`, from the same clean shards to Parquet."""
     import datasets

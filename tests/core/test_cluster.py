@@ -74,6 +74,7 @@ def test_a_cluster_gives_the_bytes_of_a_local_run_even_if_a_worker_dies_or_a_tas
     mill, dask
 ):
     chunks = {"corpus": "c", "tokenizer": "m", "length": 64, "shuffle": 1, "shard_size": "200KB"}
+    chunks |= {"mix": {"c": "100%"}, "max_repeats": 1.5}
     mill.corpus(real_texts() + real_texts()[:30], clean={}, shard_size="100KB").bpe().set(
         chunks={"k": chunks}
     ).build()

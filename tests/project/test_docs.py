@@ -42,7 +42,7 @@ def test_the_generated_files_are_current_and_cover_every_setting(mill):
     assert (ROOT / "docs/settings.md").read_text("utf-8") == maker["page"]()
     assert json.loads(mill.tokmill("schema")) == SCHEMA
     assert json.loads(template.KNOWN.read_bytes()) == template.known_versions()
-    written_inline = {"SpecialToken", "Regex", "Separator", "Between", "JsonValue"}
+    written_inline = {"SpecialToken", "Regex", "Separator", "Between", "Pattern", "JsonValue"}
     assert SCHEMA["$defs"].keys() == maker["PLACES"].keys() | written_inline
 
 

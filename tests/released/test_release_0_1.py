@@ -22,6 +22,7 @@ PARAMS = Params((OLD / "params.yaml").read_bytes()).data
 ENTRIES = [(stage, name) for stage in STAGES for name in PARAMS.get(stage.section, ())]
 # These say more than they did, or hold hashes of files that do.
 GROWN = ("manifest.json", "examples.jsonl", "report.html", "README.md", "release.json")
+NEW = ("tokenizer.gguf",)
 
 
 @pytest.fixture
@@ -38,7 +39,7 @@ def content(mill, label):
         tables = map(pq.read_table, sorted((mill / "data" / label).glob("*.parquet")))
         columns = ("text", "source", "messages", "tools")
         return [{key: each[key] for key in columns if key in each.column_names} for each in tables]
-    grown = (*GROWN, ".npy") if label == "chunks/text" else GROWN  # it had no segments
+    grown = (*GROWN, *NEW, ".npy") if label == "chunks/text" else GROWN + NEW  # it had no segments
     return {name: each for name, each in mill.hashes(label).items() if not name.endswith(grown)}
 
 

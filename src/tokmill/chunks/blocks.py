@@ -19,7 +19,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tokmill.chunks.copying import copy_runs
-from tokmill.chunks.figures import Tally
+from tokmill.chunks.figures import Portion, Tally
 from tokmill.core.arrays import Array, offsets_of, read_range, write_array
 from tokmill.core.errors import SettingError
 from tokmill.core.keys import Stored
@@ -82,6 +82,7 @@ class Filled:
     length: int  # the values in each channel
     tally: Tally
     is_numbered: bool = True  # whether it has `numbers.bin`
+    by_source: dict[str, Portion] | None = None  # of what a mixture has drawn
 
 
 def write_block(folder: Path, channels: Channels, batches: Iterable[Batch]) -> Filled:

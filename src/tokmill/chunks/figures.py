@@ -30,6 +30,15 @@ class Tally:
 
 
 @dataclass(frozen=True)
+class Portion:
+    """What one source gives, with its repeats, and before any padding or overlap."""
+
+    documents: int = 0
+    tokens: int = 0
+    passes: float | None = None  # its tokens here, over all that it has
+
+
+@dataclass(frozen=True)
 class RowFile:
     file: str
     rows: int
@@ -38,6 +47,7 @@ class RowFile:
 @dataclass(frozen=True, kw_only=True)
 class Split(Tally):
     shards: list[RowFile]
+    by_source: dict[str, Portion] | None = None  # release 0.1 did not record it
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from tokmill.chunks.settings import Packing, Tail
 from tokmill.core.arrays import Array, offsets_of
 
 MAX_WINDOW_TOKENS = 100_000_000  # of one document, which is packed in memory
+STRETCHES, LEAST_ROWS = 40, 16  # of a shard, within which `best_fit` may move a mixture's documents
 
 
 class Layout(NamedTuple):
@@ -33,6 +34,7 @@ class Layout(NamedTuple):
     prefix: list[int]  # the tokenizer's template around a window
     suffix: list[int]
     pairs: bool  # whether each document is a preference pair
+    mixed: bool  # whether the order of the documents holds a mixture's shares
 
 
 def window_tokens(lengths: Array, numbers: Array, layout: Layout) -> Array:
@@ -61,6 +63,9 @@ def _plan(documents: Sequences, layout: Layout) -> packing.Plan:
         return packing.windows(
             documents.offsets, documents.values["word_ids"], width, layout.stride
         )
+    if layout.packing == "best_fit" and layout.mixed:
+        span = max(LEAST_ROWS * layout.length, int(documents.offsets[-1]) // STRETCHES)
+        return packing.best_fit_nearby(documents.lengths, layout.length, span)
     pack = packing.concat if layout.packing == "concat" else packing.best_fit
     plan = pack(documents.lengths, layout.length)
     if layout.tail == "drop":

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tokmill.core.arrays import Array, offsets_of
+from tokmill.core.arrays import Array, batches, offsets_of
 
 
 class Plan(NamedTuple):
@@ -70,6 +70,18 @@ def best_fit(lengths: Array, width: int) -> Plan:
     order = np.argsort(homes, kind="stable")  # so rows stay close to the documents' order
     rows = np.cumsum(np.diff(homes[order], prepend=-1) > 0) - 1
     return Plan(rows, documents[order], nth[order] * width, sizes[order])
+
+
+def best_fit_nearby(lengths: Array, width: int, span: int) -> Plan:
+    """Among the documents of about `span` tokens at a time, so that none moves further."""
+    plans, rows = [], 0
+    for start, stop in batches(offsets_of(lengths), span):
+        plan = best_fit(lengths[start:stop], width)
+        plans.append(plan._replace(rows=plan.rows + rows, documents=plan.documents + start))
+        rows += int(plan.rows.max(initial=-1)) + 1
+    return (
+        Plan(*map(np.concatenate, zip(*plans, strict=True))) if plans else best_fit(lengths, width)
+    )
 
 
 def windows(offsets: Array, word_ids: Array, width: int, stride: int) -> Plan:

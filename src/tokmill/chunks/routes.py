@@ -59,6 +59,7 @@ class IdRoute:
             padding_id(ids) or 0,
             *self.template,
             pairs=bool(teaching and teaching.pairs),
+            mixed=bool(settings.mix),
         )
 
     def encode(self, shards: Sequence[Shard], work: Work) -> list[Saved[Filled]]:

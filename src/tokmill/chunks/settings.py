@@ -4,11 +4,12 @@ from collections.abc import Collection
 from datetime import datetime
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, JsonValue, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_validator
 
 from tokmill.chunks.formats import FORMATS
+from tokmill.chunks.mixture import OTHERS, Mixture
 from tokmill.core.errors import SettingError
-from tokmill.core.settings import Settings, Size
+from tokmill.core.settings import Count, Settings, Share, Size
 
 TEXT_FORMAT = "text"  # the one format that holds no ids
 Packing = Literal["concat", "best_fit", "windows", "none"]
@@ -21,6 +22,12 @@ def _date(text: str) -> str:
     except ValueError:
         raise ValueError(f'expected a date such as "2026-01-01", not {text!r}') from None
     return text
+
+
+def _seed(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("this is a seed, such as 0; leave it out to keep the order")
+    return value
 
 
 class Chunks(Settings):
@@ -44,8 +51,15 @@ class Chunks(Settings):
     tail: Tail | None = None
     """What happens to a short row: `pad` by default, but `keep` where documents stay whole in a
     format that stores lengths (`parquet`, `megatron`). `drop` is for the last row of `concat`."""
-    shuffle: Annotated[int, Field(ge=0, lt=2**63)] | None = None
+    shuffle: Annotated[int, Field(ge=0, lt=2**63), BeforeValidator(_seed)] | None = None
     """A seed, to shuffle the documents over the whole corpus."""
+    mix: dict[str, Share] | None = None
+    """Each source label's share of the training tokens, as in `{en: 50%, code: 30%, "*": 20%}`.
+    `"*"` stands for all other sources together."""
+    tokens: Count | None = None
+    """How many training tokens to take, such as `10B`. By default the most that `mix` allows."""
+    max_repeats: Annotated[float, Field(gt=0, le=100)] | None = None
+    """The most passes over a source; 1 by default."""
     dtype: Literal["auto", "uint16", "uint32", "int32"] = "auto"
     """The integer type; `auto` is the narrowest that holds the highest id."""
     shard_size: Annotated[Size, Field(le=2_000_000_000)] = 64_000_000
@@ -85,13 +99,25 @@ class Chunks(Settings):
             *(self.template_variables or ())
         }:
             raise ValueError(f"template_variables: tokmill sets {name} itself; remove it")
+        if self.mix is not None and abs((whole := sum(self.mix.values())) - 1) > 0.005:
+            raise ValueError(f"the shares of mix add up to {whole:.1%}; make that 100%")
+        if self.max_repeats and not self.mixture:
+            raise ValueError("max_repeats belongs to mix or tokens; set one of them")
         if self.format == TEXT_FORMAT:
             self._check_text()
         else:
             self._check_ids()
         return self
 
+    @property
+    def mixture(self) -> Mixture | None:
+        if not (self.mix or self.tokens):
+            return None
+        return Mixture(self.mix or {OTHERS: 1.0}, self.tokens, self.max_repeats or 1)
+
     def _check_text(self) -> None:
+        if self.mixture:
+            raise ValueError("mix and tokens need a format that holds ids; use one such as npy")
         if self.packing != "concat":
             raise ValueError("format: text needs packing: concat")
         if self.separator == "eos":

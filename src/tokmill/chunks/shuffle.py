@@ -15,6 +15,7 @@ from tokmill.core.arrays import Array, offsets_of, read_range, write_array
 from tokmill.core.work import Work
 
 RANGE_BYTES = 64_000_000
+KEYS = "keys.bin"
 
 
 def _scramble(values: Array) -> Array:
@@ -24,15 +25,15 @@ def _scramble(values: Array) -> Array:
     return values
 
 
-def _keys(numbers: Array, seed: int) -> Array:
+def random_keys(numbers: Array, seed: int) -> Array:
     start = _scramble(np.array([seed + 1], np.uint64))
     return _scramble(numbers.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) + start)
 
 
 def _write_sorted(folder: Path, documents: Sequences, seed: int) -> Filled:
-    documents = documents.reordered(np.argsort(_keys(documents.numbers, seed), kind="stable"))
+    documents = documents.reordered(np.argsort(random_keys(documents.numbers, seed), kind="stable"))
     documents.write(folder)
-    write_array(folder / "keys.bin", _keys(documents.numbers, seed))
+    write_array(folder / KEYS, random_keys(documents.numbers, seed))
     return Filled(int(documents.offsets[-1]), Tally())
 
 
@@ -40,30 +41,40 @@ def sort_block(folder: Path, block: Block, channels: Channels, seed: int) -> Fil
     return _write_sorted(folder, load([Part(block, 0, block.length)], channels, whole=True), seed)
 
 
-def collect_keys(
-    folder: Path, blocks: Sequence[Block], channels: Channels, seed: int, part: int, parts: int
-) -> Filled:
+def key_range(
+    blocks: Sequence[Block], channels: Channels, part: int, parts: int
+) -> tuple[Sequences, list[tuple[int, int]]]:
+    """From blocks that are sorted by key: the documents of one range, and where each has them."""
     low = np.uint64((part << 64) // parts)
     high = np.uint64(((part + 1) << 64) // parts - 1)  # inclusive, since 2 ** 64 would not fit
-    spans, lengths, numbers = [], [], []
+    spans, lengths, numbers, places = [], [], [], []
     for block in blocks:
-        keys = np.memmap(block.folder / "keys.bin", np.uint64, "r")
+        keys = np.memmap(block.folder / KEYS, np.uint64, "r")
         first, last = int(keys.searchsorted(low)), int(keys.searchsorted(high, "right"))
         offsets = read_range(block.folder / "offsets.bin", np.int64, first, last + 1)
         spans.append((block.folder, offsets[0], offsets[-1]))
         lengths.append(np.diff(offsets))
         numbers.append(block.numbers(first, last))
+        places.append((first, last))
     offsets = offsets_of(np.concatenate(lengths))
-    return _write_sorted(
-        folder, Sequences(read_spans(spans, channels), offsets, np.concatenate(numbers)), seed
-    )
+    return Sequences(read_spans(spans, channels), offsets, np.concatenate(numbers)), places
+
+
+def range_count(blocks: Sequence[Block], channels: Channels) -> int:
+    width = sum(np.dtype(dtype).itemsize for dtype in channels.values())
+    return 1 + sum(each.length for each in blocks) * width // RANGE_BYTES
+
+
+def collect_keys(
+    folder: Path, blocks: Sequence[Block], channels: Channels, seed: int, part: int, parts: int
+) -> Filled:
+    return _write_sorted(folder, key_range(blocks, channels, part, parts)[0], seed)
 
 
 def shuffled(blocks: Sequence[Block], channels: Channels, seed: int, work: Work) -> list[Block]:
     calls = [(each, channels, seed) for each in blocks if each.length]
     if not (ordered := [Block.of(saved) for saved in work.run(sort_block, calls)]):
         return []
-    width = sum(np.dtype(dtype).itemsize for dtype in channels.values())
-    parts = 1 + sum(each.length for each in ordered) * width // RANGE_BYTES
+    parts = range_count(ordered, channels)
     ranges = [(ordered, channels, seed, part, parts) for part in range(parts)]
     return [Block.of(saved) for saved in work.run(collect_keys, ranges)]

@@ -45,6 +45,7 @@ class Provenance:
     field: str | list[str] | None = None
     take: int | float | None = None
     sample: float | None = None
+    use: str | None = None  # unless it is for training
 
 
 @dataclass(frozen=True)

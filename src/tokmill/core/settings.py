@@ -45,6 +45,18 @@ def parse_size(value: object) -> int:
     raise ValueError(f"expected a size such as 64MB or 5GB, not {value!r}")
 
 
+def parse_count(value: object) -> int:
+    """
+    >>> parse_count("1.5B"), parse_count("300k"), parse_count(1e6), parse_count("2,000")
+    (1500000000, 300000, 1000000, 2000)
+    """
+    text = f"{value:.0f}" if isinstance(value, float) else str(value)
+    found = re.fullmatch(r"(\d+(?:\.\d+)?) ?([KMBT])?", re.sub(r",(?=\d{3}\b)", "", text).upper())
+    if found and (count := round(float(found[1]) * 1000 ** " KMBT".index(found[2] or " "))):
+        return int(count)
+    raise ValueError(f"expected a count such as 500M or 10B, not {value!r}")
+
+
 def parse_share(value: object) -> float:
     """
     >>> parse_share("2.5%"), parse_share(0.25), parse_share(0)
@@ -57,7 +69,10 @@ def parse_share(value: object) -> float:
         return value
     elif value == 0 and value is not False:
         return 0.0
-    raise ValueError(f"expected a share from 0% to 100%, not {value!r}")
+    hint = (
+        f"; did you mean {value}%?" if isinstance(value, int | float) and 1 < value <= 100 else ""
+    )
+    raise ValueError(f"expected a share from 0% to 100%, not {value!r}{hint}")
 
 
 def _listed(value: object) -> object:
@@ -76,6 +91,7 @@ def _repo(value: str) -> str:
 
 
 Size = Annotated[int, BeforeValidator(parse_size, json_schema_input_type=str | int)]
+Count = Annotated[int, BeforeValidator(parse_count, json_schema_input_type=str | float)]
 Share = Annotated[float, BeforeValidator(parse_share, json_schema_input_type=str | float)]
 Repo = Annotated[str, AfterValidator(_repo)]
 VocabSize = Annotated[int, Field(ge=1, le=2**24)]

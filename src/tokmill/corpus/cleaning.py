@@ -1,6 +1,5 @@
-"""Clean raw shards in three steps, each saved per shard: judge, find duplicates, write."""
+"""Clean raw shards in steps that are each saved: judge, find copies and quotations, write."""
 
-from collections import Counter
 from typing import NamedTuple, TypeVar
 
 from tokmill.core.keys import Stored
@@ -10,17 +9,22 @@ from tokmill.corpus import duplicates
 from tokmill.corpus.columns import common
 from tokmill.corpus.duplicates import Duplicates
 from tokmill.corpus.judge import (
+    ALWAYS_COUNTED,
+    AVOIDED,
     DUPLICATE,
     IN_HELDOUT,
-    REASONS,
+    NEAR_DUPLICATE,
     Clean,
     Judged,
     judge_rows,
     runs_in_python,
 )
+from tokmill.corpus.near import NearCopies
+from tokmill.corpus.near import search as search_near
+from tokmill.corpus.overlap import Overlap, benchmark_names, find_overlap, index_benchmarks
 from tokmill.corpus.shards import SPLITS, Amount, Cleaned, Fetched, Shard
 from tokmill.corpus.sift import Columns, Sifted, write_rows
-from tokmill.corpus.verdicts import CHANGES, EXAMPLES, VERDICTS, Example
+from tokmill.corpus.verdicts import CHANGES, LABELS, VERDICTS, JudgedShard
 
 T = TypeVar("T")
 
@@ -30,53 +34,82 @@ MANY_ROWS = 500_000  # Python takes longer over these than processes take to sta
 class CleanShard(NamedTuple):
     """What became of one raw shard."""
 
-    raw: Shard
-    judged: Judged
+    judged: JudgedShard
+    first: Judged
     written: Saved[Sifted]
+    overlap: Saved[Overlap] | None
 
 
-def clean_shards(shards: list[Shard], settings: Clean, work: Work) -> list[CleanShard]:
-    # Judging ignores `dedup`. With a fixed value for it, turning it off keeps the tasks' keys.
-    rules = settings.model_copy(update={"dedup": True})
+class Cleaning(NamedTuple):
+    shards: list[CleanShard]
+    order: list[int]  # in which they were searched: the user's held-out ones first, so theirs stay
+    hashes: list[Stored]  # in that order
+    near: NearCopies | None
+    too_short: dict[str, int]  # by benchmark: the records that nothing can match
+
+    @property
+    def avoided(self) -> dict[str, int] | None:
+        found = (each.overlap.result.by_benchmark for each in self.shards if each.overlap)
+        return total_by_name(found) or None
+
+
+def clean_shards(shards: list[Shard], settings: Clean, own: Stored | None, work: Work) -> Cleaning:
+    """`own` is the file of the user's filter."""
+    # Judging ignores these two. With fixed values for them, changing one keeps the tasks' keys.
+    rules = settings.model_copy(update={"dedup": True, "near_dedup": None})
     many = sum(shard.amount.documents for shard in shards) > MANY_ROWS
-    judged = work.run(
-        judge_rows, [(shard, rules) for shard in shards], holds_gil=many or runs_in_python(rules)
-    )
-    repeats = _repeats(shards, [each.stored(duplicates.HASHES) for each in judged], settings, work)
+    calls = [(shard, rules, own) for shard in shards]
+    saved = work.run(judge_rows, calls, holds_gil=many or runs_in_python(rules))
+    judged = [_judged(shard, each) for shard, each in zip(shards, saved, strict=True)]
+    order = sorted(range(len(shards)), key=lambda index: not shards[index].is_heldout)
+    near = search_near([judged[index] for index in order], work) if settings.near_dedup else None
+    hashes = [saved[index].stored(duplicates.HASHES) for index in order]
+    found = {NEAR_DUPLICATE: [*map(near.of, range(len(shards)))]} if near else {}
+    if settings.dedup:
+        found[DUPLICATE] = duplicates.search(hashes, work)
+    if heldout := sum(shard.is_heldout for shard in shards):
+        found[IN_HELDOUT] = duplicates.search(hashes, work, first=heldout)
+    repeats = {
+        index: {key: each[at] for key, each in found.items()} for at, index in enumerate(order)
+    }
+    overlaps, too_short = _overlaps(judged, work)
+    for index, overlap in overlaps.items():
+        repeats[index][AVOIDED] = Duplicates.of([overlap.folder], 0)
     columns = corpus_columns(shards)
-    calls = [
-        (shard, saved.stored(VERDICTS), saved.stored(CHANGES), rows, columns)
-        for shard, saved, rows in zip(shards, judged, repeats, strict=True)
+    written = work.run(write_rows, [(each, repeats[at], columns) for at, each in enumerate(judged)])
+    cleaned = [
+        CleanShard(judged[at], saved[at].result, written[at], overlaps.get(at))
+        for at in range(len(shards))
     ]
-    return [
-        CleanShard(shard, first.result, last)
-        for shard, first, last in zip(shards, judged, work.run(write_rows, calls), strict=True)
-    ]
+    return Cleaning(cleaned, order, hashes, near, too_short)
+
+
+def _judged(shard: Shard, saved: Saved[Judged]) -> JudgedShard:
+    labels = saved.stored(LABELS) if LABELS in saved.files else None
+    return JudgedShard(
+        shard, saved.stored(VERDICTS), saved.stored(CHANGES), labels, saved.result.reasons
+    )
+
+
+def _overlaps(
+    judged: list[JudgedShard], work: Work
+) -> tuple[dict[int, Saved[Overlap]], dict[str, int]]:
+    """For each shard of a training source, by its place; and `Cleaning.too_short`."""
+    if not (benchmarks := [each for each in judged if each.shard.use == "avoid"]):
+        return {}, {}
+    [index], names = work.run(index_benchmarks, [(benchmarks,)]), benchmark_names(benchmarks)
+    places, stored = [at for at, each in enumerate(judged) if not each.shard.use], index.stored()
+    found = work.run(find_overlap, [(judged[at], stored, names) for at in places])
+    return dict(zip(places, found, strict=True)), index.result.too_short
 
 
 def corpus_columns(shards: list[Shard]) -> Columns:
+    shards = [shard for shard in shards if shard.use != "avoid"]
     names = sorted({name for shard in shards for name in shard.columns})
     return Columns(
         any(shard.amount.conversations for shard in shards),
         {name: common(shard.columns.get(name, "null") for shard in shards) for name in names},
     )
-
-
-def _repeats(
-    shards: list[Shard], hashes: list[Stored], settings: Clean, work: Work
-) -> list[dict[str, Duplicates]]:
-    """For each shard. The user's held-out shards go first, so that their copy stays."""
-    order = sorted(range(len(shards)), key=lambda index: not shards[index].is_heldout)
-    ordered, own = [hashes[index] for index in order], sum(shard.is_heldout for shard in shards)
-    found = {}
-    if settings.dedup:
-        found[DUPLICATE] = duplicates.search(ordered, work)
-    if own:
-        found[IN_HELDOUT] = duplicates.search(ordered, work, first=own)
-    by_shard = {
-        index: {key: each[at] for key, each in found.items()} for at, index in enumerate(order)
-    }
-    return [by_shard[index] for index in range(len(shards))]
 
 
 def account(fetched: Fetched, shards: list[CleanShard], label: str | None = None) -> Cleaned:
@@ -92,26 +125,16 @@ def account(fetched: Fetched, shards: list[CleanShard], label: str | None = None
         total(Amount, (one for each in sifted for one in chosen(each.splits.get(split, {}))))
         for split in SPLITS
     )
-    always = dict.fromkeys((reason for reason in REASONS if reason != IN_HELDOUT), 0)
-    dropped = [one for each in sifted for one in chosen(each.dropped)]
-    repaired = [one for each in shards for one in chosen(each.judged.repaired)]
+    own = [one for each in sifted for one in chosen(each.dropped)]
+    dropped = total_by_name([fetched.dropped, dict.fromkeys(ALWAYS_COUNTED, 0), *own])
+    repaired = [one for each in shards for one in chosen(each.first.repaired)]
+    kept = train.documents + heldout.documents
     return Cleaned(
-        fetched.read,
-        train.documents + heldout.documents,
-        total_by_name([fetched.dropped, always, *dropped]),
+        # With `label_by_language`, a row that fetch read under one label is counted under another.
+        fetched.read if label is None else kept + sum(dropped.values()),
+        kept,
+        dropped,
         total_by_name([{"half_characters": fetched.repaired}, *repaired]),
         train,
         heldout,
     )
-
-
-def first_examples(shards: list[CleanShard]) -> list[Example]:
-    """A few for each source and reason: the repairs, and then the drops."""
-    found = [example for each in shards for example in each.judged.examples]
-    found += [example for each in shards for example in each.written.result.examples]
-    seen, kept = Counter[tuple[str, str]](), []
-    for example in found:
-        seen[example.source, example.reason] += 1
-        if seen[example.source, example.reason] <= EXAMPLES:
-            kept.append(example)
-    return kept

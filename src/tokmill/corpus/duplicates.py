@@ -9,6 +9,7 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 import xxhash
@@ -32,10 +33,11 @@ def save_hashes(folder: Path, digests: bytes, rows: Array) -> None:
     write_array(folder / HASHES, entries[np.argsort(entries["high"], kind="stable")])
 
 
-def _slice(path: Path, part: int, parts: int) -> Array:
+def hash_slice(path: Path, part: int, parts: int, kind: np.dtype = ENTRY) -> Array:
+    """One partition of a file of entries that are sorted by `high`."""
     if not path.stat().st_size:
-        return np.empty(0, ENTRY)
-    entries = np.memmap(path, ENTRY, "r")
+        return np.empty(0, kind)
+    entries = np.memmap(path, kind, "r")
     start, stop = (
         bisect_left(entries["high"], (index << 64) // parts, key=int) for index in (part, part + 1)
     )
@@ -46,7 +48,7 @@ def find_duplicates(
     folder: Path, hashes: list[Stored], part: int, parts: int, first: int | None
 ) -> None:
     """Write each shard's duplicate rows within one partition, and where each shard's start."""
-    slices = [_slice(each.path, part, parts) for each in hashes]
+    slices = [hash_slice(each.path, part, parts) for each in hashes]
     offsets = offsets_of([len(each) for each in slices])
     entries = np.concatenate(slices)
     del slices
@@ -69,6 +71,10 @@ class Duplicates:
     shard: int = field(compare=False)
     hash: str  # of the rows, so a shard is written again only if its own duplicates change
 
+    @classmethod
+    def of(cls, partitions: Sequence[Path], shard: int) -> Self:
+        return cls(partitions, shard, xxhash.xxh3_128_hexdigest(_rows(partitions, shard).tobytes()))
+
     def rows(self) -> Array:
         return _rows(self.partitions, self.shard)
 
@@ -78,14 +84,36 @@ def search(hashes: list[Stored], work: Work, first: int | None = None) -> list[D
 
     With `first`, only the later shards' rows that repeat a row of so many first shards.
     """
-    rows = sum(each.path.stat().st_size for each in hashes) // ENTRY.itemsize
-    parts = 1 + rows * BYTES_PER_ROW // min(MAX_PARTITION, machine.memory_per_worker())
+    parts = partitions(sum(each.path.stat().st_size for each in hashes) // ENTRY.itemsize)
     found = work.run(find_duplicates, [(hashes, part, parts, first) for part in range(parts)])
     folders = [saved.folder for saved in found]
-    return [
-        Duplicates(folders, shard, xxhash.xxh3_128_hexdigest(_rows(folders, shard).tobytes()))
-        for shard in range(len(hashes))
-    ]
+    return [Duplicates.of(folders, shard) for shard in range(len(hashes))]
+
+
+def originals(hashes: list[Stored], copies: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    """For a few duplicates, each a shard and a row: the shard and row of the first like it."""
+    wanted = np.empty(len(copies), ENTRY)
+    for shard in {shard for shard, _ in copies}:
+        entries = np.fromfile(hashes[shard].path, ENTRY)
+        for at in (at for at, copy in enumerate(copies) if copy[0] == shard):
+            [wanted[at]] = entries[entries["row"] == copies[at][1]]
+    found: dict[int, tuple[int, int]] = {}
+    for shard, each in enumerate(hashes):
+        if len(found) == len(copies):
+            break
+        entries = np.fromfile(each.path, ENTRY)
+        low, high = (
+            entries["high"].searchsorted(wanted["high"], side) for side in ("left", "right")
+        )
+        for at in np.flatnonzero(high > low).tolist():
+            alike = entries[low[at] : high[at]]
+            if len(rows := alike["row"][alike["low"] == wanted["low"][at]]):
+                found.setdefault(at, (shard, int(rows[0])))
+    return [found[at] for at in range(len(copies))]
+
+
+def partitions(entries: int) -> int:
+    return 1 + entries * BYTES_PER_ROW // min(MAX_PARTITION, machine.memory_per_worker())
 
 
 def _rows(partitions: Sequence[Path], shard: int) -> Array:

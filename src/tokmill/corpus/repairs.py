@@ -4,14 +4,18 @@ import json
 import re
 from collections.abc import Callable
 from functools import partial
-from typing import Literal
+from typing import Annotated, Any, Literal
 
-from tokmill.core.records import allow_depth
-from tokmill.core.settings import Settings
+from tokmill.core.errors import SettingError
+from tokmill.core.records import Json, allow_depth
+from tokmill.core.settings import Settings, one_or_many
 from tokmill.corpus.documents import Document
+from tokmill.corpus.replacements import Replacement, replacement_step
 
 Steps = dict[str, Callable[[str], str]]  # in order, by the names under which they are counted
 
+REASONING = {"reasoning", "reasoning_content", "thinking"}
+REPLACED = "replaced "
 _CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
 
 
@@ -22,6 +26,9 @@ class Repairs(Settings):
     """Remove control characters, but for tab, line feed and carriage return."""
     normalize: Literal["nfc", "nfd", "nfkc", "nfkd"] | None = None
     """A Unicode normal form for the stored text."""
+    replace: Annotated[list[Replacement] | None, one_or_many(Replacement)] = None
+    """Applied in turn: `email` gives `<email>`, `ip` gives `<ip>`, and `{regex: R, with: TEXT}`
+    replaces a Python regex."""
 
 
 def repair_steps(settings: Repairs) -> Steps:
@@ -39,7 +46,36 @@ def repair_steps(settings: Repairs) -> Steps:
 
         normalize = getattr(normalizers, settings.normalize.upper())().normalize_str
         steps["normalized"] = lambda text: text if text.isascii() else normalize(text)
+    for name, step in map(replacement_step, settings.replace or ()):
+        steps[REPLACED + name] = step
     return steps
+
+
+def _everywhere(value: Any, step: Callable[[str], str]) -> Any:
+    if isinstance(value, dict):
+        return {key: _everywhere(each, step) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_everywhere(each, step) for each in value]
+    return step(value) if isinstance(value, str) else value
+
+
+def _repaired(turn: Json, step: Callable[[str], str], wholly: bool) -> Json:
+    """Its content; or, if `wholly`, its reasoning and its calls' arguments too."""
+    new = turn | {"content": step(turn["content"])}
+    if wholly:
+        new |= {key: _everywhere(turn[key], step) for key in turn.keys() & REASONING}
+        for key in turn.keys() & {"tool_calls"}:
+            new[key] = [_with_arguments(call, step) for call in turn[key]]
+    return new
+
+
+def _with_arguments(call: Any, step: Callable[[str], str]) -> Any:
+    if not isinstance(call, dict):
+        return call
+    return {
+        key: _everywhere(each, step) if key == "arguments" else _with_arguments(each, step)
+        for key, each in call.items()
+    }
 
 
 def repair(document: Document, steps: Steps) -> tuple[Document, list[str]]:
@@ -47,10 +83,14 @@ def repair(document: Document, steps: Steps) -> tuple[Document, list[str]]:
     turns = json.loads(document.messages) if document.messages else [{"content": document.text}]
     applied = []
     for name, step in steps.items():
-        contents = [step(turn["content"]) for turn in turns]
-        if contents != [turn["content"] for turn in turns]:
+        try:
+            changed = [_repaired(turn, step, name.startswith(REPLACED)) for turn in turns]
+        except TimeoutError:
+            problem = f"{name.removeprefix(REPLACED)} is stuck on {document.origin}; simplify it"
+            raise SettingError("replace", problem) from None
+        if changed != turns:
             applied.append(name)
-            turns = [turn | {"content": new} for turn, new in zip(turns, contents, strict=True)]
+            turns = changed
     if not applied:
         return document, []
     text = "\n".join(turn["content"] for turn in turns)

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import xxhash
 
-from tokmill.core.arrays import view_strings
+from tokmill.core.arrays import Array, view_strings
 from tokmill.core.files import replacing
 from tokmill.core.manifest import Artifact, damaged
 from tokmill.core.spans import Texts, text_batches
@@ -64,7 +64,7 @@ class Contents(Amount):
 class ShardEntry(Contents):
     file: str
     source: str
-    use: Literal["heldout"] | None = None  # of a raw shard, unless it is for training
+    use: Literal["heldout", "avoid"] | None = None  # of a raw shard, unless it is for training
     # A large JSONL file is read in parts at once, each of which numbers its lines from 1.
     lines_before: int | None = None
 
@@ -102,6 +102,7 @@ class Cleaned:
 class CleanFigures(Cleaned):
     by_source: dict[str, Cleaned]
     shards: list[ShardEntry]
+    avoided: dict[str, int] | None = None  # by benchmark: the documents that quote it
 
 
 @dataclass(frozen=True)
@@ -113,7 +114,11 @@ class Shard:
     lines_before: int
     labels: dict[str, Amount] | None
     columns: dict[str, Kind]
-    is_heldout: bool  # by its source's `use`
+    use: str | None  # its source's, unless that is for training
+
+    @property
+    def is_heldout(self) -> bool:
+        return self.use == "heldout"
 
     @property
     def by_label(self) -> dict[str, Amount]:
@@ -140,6 +145,12 @@ class Shard:
                 if label in names:
                     chosen = documents.select(places == names.index(label)).table[TEXT]
                     yield from ((label, each) for each in text_batches(*view_strings(chosen)))
+
+    def label_numbers(self) -> Array:
+        """Of a clean shard: each row's label, as its place in `by_label`."""
+        numbers = {label: index for index, label in enumerate(self.by_label)}
+        groups = (Documents(table).labels for table in self._groups([SOURCE]))
+        return np.concatenate([np.array([*map(numbers.get, names)])[at] for names, at in groups])
 
     def origin_of(self, start: str) -> Origin | str:
         return first_origin([self], start)
@@ -173,7 +184,7 @@ def shards_of(corpus: Artifact[RawFigures] | Artifact[CleanFigures], prefix: str
             each.lines_before or 0,
             each.labels,
             each.columns or {},
-            each.use == "heldout",
+            each.use,
         )
         for each in corpus.figures.shards
         if each.file.startswith(f"{prefix}-")

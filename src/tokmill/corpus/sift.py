@@ -1,6 +1,5 @@
 """The last task of clean: write the rows of a raw shard that stay, each to its split."""
 
-import json
 from collections import Counter, defaultdict
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -11,14 +10,13 @@ import numpy as np
 import pyarrow.parquet as pq
 
 from tokmill.core.arrays import Array
-from tokmill.core.keys import Stored
 from tokmill.core.records import total
 from tokmill.corpus.columns import MESSAGES, TEXT, TOOLS, Kind, from_column, to_column
 from tokmill.corpus.documents import Documents
 from tokmill.corpus.duplicates import Duplicates
-from tokmill.corpus.judge import REASONS
+from tokmill.corpus.judge import BENCHMARK
 from tokmill.corpus.shards import Amount, Shard, amount_of, amounts_by_label, open_writer
-from tokmill.corpus.verdicts import EXAMPLE_CHARS, EXAMPLES, STAYS, VERDICT, Example
+from tokmill.corpus.verdicts import EXAMPLE_CHARS, EXAMPLES, STAYS, Example, JudgedShard
 
 
 class Columns(NamedTuple):
@@ -33,34 +31,27 @@ class Sifted:
     splits: dict[str, dict[str, Amount]]  # by label; a split with no rows is not here
     dropped: dict[str, dict[str, int]]  # by label
     examples: list[Example]
+    example_rows: list[int]
 
 
 def write_rows(
-    folder: Path,
-    shard: Shard,
-    verdicts_file: Stored,
-    changes_file: Stored,
-    repeats: dict[str, Duplicates],
-    columns: Columns,
+    folder: Path, judged: JudgedShard, repeats: dict[str, Duplicates], columns: Columns
 ) -> Sifted:
     """`repeats` has rows to drop by their reason. Of two reasons, the later one holds."""
-    verdicts = np.fromfile(verdicts_file.path, VERDICT)
+    shard, verdicts = judged.shard, judged.verdicts()
     reasons = verdicts["reason"]
     for reason, duplicates in repeats.items():
-        reasons[duplicates.rows()] = REASONS.index(reason)
+        reasons[duplicates.rows()] = judged.reasons.index(reason)
     stays, held_out = reasons == STAYS, verdicts["held_out"]
     sides = {"train": stays & ~held_out, "heldout": stays & held_out}
-    with changes_file.path.open("rb") as lines:
-        changes = {row: (text, messages) for row, text, messages in map(json.loads, lines)}
 
-    drops, start = _Drops(), 0
+    drops = _Drops(judged.reasons)
     writers: dict[str, pq.ParquetWriter] = {}
     amounts: dict[str, dict[str, list[Amount]]] = defaultdict(lambda: defaultdict(list))
     with ExitStack() as stack:
-        for raw in shard.documents():
-            rows = range(start, start + len(raw))
-            documents = _changed(_with_columns(raw, shard, columns), rows, changes)
-            drops.add(documents, reasons[start : rows.stop])
+        for rows, repaired in judged.documents():
+            start, documents = rows.start, _with_columns(repaired, shard, columns)
+            drops.add(documents, reasons[start : rows.stop], start)
             for split, mask in sides.items():
                 if not len(part := documents.select(mask[start : rows.stop])):
                     continue
@@ -69,39 +60,45 @@ def write_rows(
                     writers[split] = stack.enter_context(writer)
                 writers[split].write_table(part.table)
                 by_label = (
-                    amounts_by_label(part) if shard.labels else {shard.source: amount_of(part)}
+                    amounts_by_label(part)
+                    if shard.labels or judged.labels_file
+                    else {shard.source: amount_of(part)}
                 )
                 for label, amount in by_label.items():
                     amounts[split][label].append(amount)
-            start = rows.stop
     splits = {
         split: {label: total(Amount, each[label]) for label in sorted(each)}
         for split, each in amounts.items()
     }
     return Sifted(
-        splits, {label: dict(each) for label, each in drops.counts.items()}, drops.examples
+        splits,
+        {label: dict(each) for label, each in drops.counts.items()},
+        drops.examples,
+        drops.rows,
     )
 
 
 class _Drops:
     """Counts the dropped rows, and keeps the first of each label and reason."""
 
-    def __init__(self) -> None:
+    def __init__(self, reasons: list[str]) -> None:
+        self.reasons, self.rows = reasons, list[int]()
         self.counts: dict[str, Counter[str]] = defaultdict(Counter)
         self.examples: list[Example] = []
 
-    def add(self, documents: Documents, reasons: Array) -> None:
+    def add(self, documents: Documents, reasons: Array, start: int) -> None:
         if not len(rows := np.flatnonzero(reasons != STAYS)):
             return
         names, places = documents.labels
         kinds = places[rows].astype(np.int64) * STAYS + reasons[rows]
         shown: dict[int, str] = {}
         for kind in np.unique(kinds).tolist():
-            counts, reason = self.counts[names[kind // STAYS]], REASONS[kind % STAYS]
+            counts, reason = self.counts[names[kind // STAYS]], self.reasons[kind % STAYS]
             alike = rows[kinds == kind]
             shown |= dict.fromkeys(alike[: max(0, EXAMPLES - counts[reason])].tolist(), reason)
             counts[reason] += len(alike)
-        for row in sorted(shown):
+        for row in sorted(each for each in shown if shown[each] != BENCHMARK):
+            self.rows.append(start + row)
             text = documents.table[TEXT][row].as_py()
             self.examples.append(Example(*documents.origin(row), shown[row], text[:EXAMPLE_CHARS]))
 
@@ -118,14 +115,3 @@ def _with_columns(documents: Documents, shard: Shard, columns: Columns) -> Docum
         else:
             kept[name] = to_column([None] * len(documents), kind)
     return Documents(documents.table.drop_columns([*shard.columns])).with_columns(kept)
-
-
-def _changed(documents: Documents, rows: range, changes: dict[int, tuple[str, str]]) -> Documents:
-    """With what the repairs made of some rows."""
-    if not any(row in rows for row in changes):
-        return documents
-    before = zip(documents.values(TEXT), documents.values(MESSAGES), strict=True)
-    after = [changes.get(row, old) for row, old in zip(rows, before, strict=True)]
-    if MESSAGES in documents.table.column_names:
-        documents = documents.with_values(MESSAGES, [messages for _, messages in after])
-    return documents.with_values(TEXT, [text for text, _ in after])

@@ -17,13 +17,14 @@ from tokmill.core.keys import Stored
 from tokmill.core.machine import library_only
 from tokmill.core.manifest import Artifact, open_artifact
 from tokmill.core.phrases import plural
-from tokmill.core.records import total
+from tokmill.core.records import total, total_by_name
 from tokmill.corpus.shards import SPLITS, CleanFigures, Shard, shards_of
 from tokmill.encode.encoder import LOST_BYTES, load_encoder, surely_slow
 from tokmill.models.families import read_model
 from tokmill.models.model import TOKENIZER_FILE
 from tokmill.models.tokenizer import Config, TokenizerFigures
 from tokmill.pipeline.chunk_conversations import teaching_for, warnings
+from tokmill.pipeline.chunk_sources import mixture_warnings, sources_line
 from tokmill.pipeline.console import say_if_slow
 from tokmill.pipeline.output import Output, output
 from tokmill.pipeline.params import Params, in_params
@@ -50,8 +51,14 @@ def chunk(corpus_folder: Path, tokenizer_folder: Path, settings: Chunks, out: Ou
         shards = {split: shards_of(corpus, split) for split in SPLITS}
         every = [shard for each in shards.values() for shard in each]
         teaching = teaching_for(every, Config.read(tokenizer.folder), settings)
+        if mixture := settings.mixture:  # a wrong name need not wait for the encoding
+            sizes = total_by_name(
+                {k: v.bytes + v.conversations for k, v in each.by_label.items()}
+                for each in shards["train"]
+            )
+            mixture._replace(tokens=None).quotas(sizes)
         route = _route(every, tokenizer, settings, teaching, out.label)
-        written = build(shards, route, settings.shuffle, out.work)
+        written = build(shards, route, settings.shuffle, settings.mixture, out.work)
     train, heldout = (_place(written[split], split, route.suffix, out) for split in SPLITS)
     pairs = True if teaching and teaching.pairs else None
     figures = ChunkFigures(
@@ -64,6 +71,7 @@ def chunk(corpus_folder: Path, tokenizer_folder: Path, settings: Chunks, out: Ou
     if settings.format == "llmc":
         out.warn(*llmc.warnings(str(dtype), {name: each.size for name, each in out.placed.items()}))
     _check_losses(figures, settings, out)
+    out.warn(*mixture_warnings(train.by_source or {}, mixture) if mixture else ())
     link(
         tokenizer.folder / TOKENIZER_FILE, out.folder / "tokenizer" / TOKENIZER_FILE
     )  # so the ids keep their meaning
@@ -98,12 +106,16 @@ def _place(written: Written, split: str, suffix: str, out: Output) -> Split:
         listed.append(RowFile(stem + suffix, saved.result.rows))
         for name in saved.files:
             out.place(saved, name, name.replace(STEM, stem))
-    return Split(**vars(written.tally), shards=listed)
+    return Split(**vars(written.tally), shards=listed, by_source=written.by_source)
 
 
 def _check_losses(figures: ChunkFigures, settings: Chunks, out: Output) -> None:
     if not figures.train.rows:
-        cause = "check the tokenizer's split"
+        cause = (
+            "no document fits in tokens, so raise it"
+            if settings.tokens
+            else "check the tokenizer's split"
+        )
         if figures.train.tokens:
             cause = (
                 f"that is less than one row of {settings.length:,}, so use tail: "
@@ -136,4 +148,5 @@ def _summary(figures: ChunkFigures, settings: Chunks) -> str:
     return (
         f"{plural(train.tokens, 'token')} from {plural(train.documents, 'document')} in "
         f"{plural(train.rows, 'row')}{shape} ({', '.join(notes)}){rest}"
+        f"{sources_line(train.by_source or {}, settings.mixture)}"
     )

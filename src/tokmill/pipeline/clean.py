@@ -1,31 +1,35 @@
 """clean: repair, filter and de-duplicate raw shards, and hold some documents out."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from pydantic import Field
 
 from tokmill.core.errors import TokmillError
-from tokmill.core.files import write_text
+from tokmill.core.files import digest, write_text
 from tokmill.core.manifest import open_artifact
-from tokmill.core.phrases import plural, size
-from tokmill.core.records import to_json, total
+from tokmill.core.phrases import plural, size, some
+from tokmill.core.records import Json, to_json, total
 from tokmill.core.settings import Settings
 from tokmill.corpus.cleaning import (
     CleanShard,
     account,
     clean_shards,
     corpus_columns,
-    first_examples,
 )
 from tokmill.corpus.columns import Kind
+from tokmill.corpus.examples import first_examples
 from tokmill.corpus.judge import Clean
+from tokmill.corpus.overlap import WORDS
 from tokmill.corpus.shards import (
     EXAMPLES_FILE,
     SPLITS,
     Amount,
+    Cleaned,
     CleanFigures,
+    Fetched,
     RawFigures,
     ShardEntry,
     shards_of,
@@ -33,7 +37,9 @@ from tokmill.corpus.shards import (
 from tokmill.corpus.sift import write_rows
 from tokmill.pipeline.output import Output, output
 from tokmill.pipeline.params import Params, in_params
+from tokmill.pipeline.paths import inputs_folder
 from tokmill.pipeline.script import run_stage
+from tokmill.pipeline.under_dvc import check_pin
 
 __all__ = ["CleanEntry", "Params", "clean", "output", "run_stage"]
 
@@ -45,12 +51,30 @@ class CleanEntry(Settings):
     clean: Clean = Field(default_factory=Clean)
 
 
+def recorded(settings: Clean) -> Json:
+    """For manifests, which get published: a pattern may spell the very text that it removes."""
+    plain = settings.plain()
+    for each in plain.get("replace", ()):
+        if isinstance(each, dict):
+            each["regex"] = f"withheld, hash {digest(each['regex'])[:8]}"
+    return plain
+
+
 def clean(raw_folder: Path, settings: Clean, out: Output) -> str:
     raw = open_artifact(raw_folder, RawFigures)
     parts = shards_of(raw, "part")
     settings = settings.settled(any(each.is_heldout for each in parts))
     with in_params(f"corpora.{out.name}.clean"):
-        shards = clean_shards(parts, settings, out.work)
+        if own := settings.filter_file(inputs_folder()):
+            check_pin(lambda: own.path, own.hash, lambda pins: pins["filters"][out.name])
+        cleaning = clean_shards(parts, settings, own, out.work)
+    shards = cleaning.shards
+    for name, count in cleaning.too_short.items():
+        if count:
+            out.warn(
+                f"{plural(count, 'record')} of {name} can match nothing, with under {WORDS} "
+                "words; a list under field joins several fields into one record"
+            )
     whole = account(raw.figures, shards)
     dropped = ", ".join(f"{count:,} {reason}" for reason, count in whole.dropped.items() if count)
     if not (whole.train.bytes or whole.train.conversations):
@@ -63,9 +87,7 @@ def clean(raw_folder: Path, settings: Clean, out: Output) -> str:
             f"{out.label}: the corpus is empty: no text is left to train on ({cause}); "
             "check the sources, or loosen the clean settings"
         )
-    by_source = {
-        label: account(fetched, shards, label) for label, fetched in raw.figures.by_source.items()
-    }
+    by_source = _by_source(raw.figures, shards)
     kept = corpus_columns(parts).kept
     for name in kept:
         if kept[name] == "json" and any(
@@ -75,11 +97,15 @@ def clean(raw_folder: Path, settings: Clean, out: Output) -> str:
                 f"the kept column {name} has values of several types, so each is stored as JSON"
             )
     listed = [entry for split in SPLITS for entry in _place_split(shards, split, kept, out)]
-    lines = (json.dumps(to_json(each), ensure_ascii=False) for each in first_examples(shards))
+    lines = (json.dumps(to_json(each), ensure_ascii=False) for each in first_examples(cleaning))
     write_text(out.folder / EXAMPLES_FILE, "".join(f"{line}\n" for line in lines))
-    out.describe(
-        settings.plain(), CleanFigures(**vars(whole), by_source=by_source, shards=listed), [raw]
+    figures = CleanFigures(
+        **vars(whole), by_source=by_source, shards=listed, avoided=cleaning.avoided
     )
+    out.describe(recorded(settings), figures, [raw])
+    if figures.avoided:
+        quoting = (f"{count:,} quote {name}" for name, count in figures.avoided.items())
+        dropped += f"; {some(quoting, 8)}"
     return (
         f"{out.label}: kept {whole.kept:,} of {plural(whole.read, 'document')} "
         f"({size(whole.train.bytes)} to train on, {size(whole.heldout.bytes)} held out)"
@@ -87,21 +113,36 @@ def clean(raw_folder: Path, settings: Clean, out: Output) -> str:
     )
 
 
+def _by_source(raw: RawFigures, shards: list[CleanShard]) -> dict[str, Cleaned]:
+    """The labels that fetch knew, unless clean has given all their rows new ones; and those."""
+    sifted = [each.written.result for each in shards]
+    parts: list[Mapping[str, object]] = [each.dropped for each in sifted]
+    parts += [labels for each in sifted for labels in each.splits.values()]
+    seen = {label for part in parts for label in part}
+    found = {
+        label: account(raw.by_source.get(label, Fetched()), shards, label)
+        for label in dict.fromkeys([*raw.by_source, *sorted(seen)])
+    }
+    return {
+        label: each for label, each in found.items() if each.read or not raw.by_source[label].read
+    }
+
+
 def _place_split(
     shards: list[CleanShard], split: str, kept: dict[str, Kind], out: Output
 ) -> list[ShardEntry]:
     entries: list[ShardEntry] = []
-    for raw, _, written in shards:
+    for judged, _, written, _ in shards:
         if labels := written.result.splits.get(split):
             file = f"{split}-{len(entries):05d}.parquet"
             out.place(written, f"{split}.parquet", file)
             entries.append(
                 ShardEntry(
                     **vars(total(Amount, labels.values())),
-                    labels=labels if raw.labels else None,
+                    labels=labels if judged.shard.labels or judged.labels_file else None,
                     columns=kept or None,
                     file=file,
-                    source=raw.source,
+                    source=judged.shard.source,
                 )
             )
     return entries

@@ -54,6 +54,10 @@ def read_yaml(source: str | bytes, name: str) -> Any:
         problem = error.problem
         if isinstance(error, DuplicateKeyError) and (key := re.search('"(.*?)"', problem)):
             problem = f"{key[1]} appears twice; keep one"
+        elif "alias" in f"{error.context} {problem}":
+            problem = 'a value that starts with * needs quotes, as in "*"'
+        elif "escape character" in problem:
+            problem = f"{problem}; put a text with backslashes in single quotes"
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise TokmillError(f"{name}:{line}: {problem}") from None
     except YAMLError:

@@ -4,6 +4,7 @@ code        for each stage: its script, all that it imports, and package version
 corpora     for each source: a hash of its files, or its commit
 pretrained  the same for a tokenizer
 tokenizers  a hash of the chat template file
+filters     a hash of the code of a corpus's own filter
 hub         the commit of each branch or tag, which stays until `make update-pins`
 """
 
@@ -16,6 +17,7 @@ from tokmill.core.files import digest, write_json
 from tokmill.core.hub import CommitOf, Revision
 from tokmill.core.phrases import plural
 from tokmill.core.records import Json, to_json
+from tokmill.corpus.judge import Clean
 from tokmill.corpus.sources.locate import NoFilesError, Surroundings, locate
 from tokmill.corpus.sources.settings import Source
 from tokmill.corpus.sources.urls import UnreachableError, without_secrets
@@ -66,6 +68,7 @@ def pin(project: Project, *, update: bool = False) -> str:
         "tokenizers": {
             name: _pin_template(each.chat_template) for name, each in project.tokenizers.items()
         },
+        "filters": {name: _pin_filter(name, each.clean) for name, each in project.corpora.items()},
         "hub": commits,
     }
     outputs = tuple(f"{(DATA / label).absolute()}/" for label in project.artifacts)
@@ -83,7 +86,7 @@ def pin(project: Project, *, update: bool = False) -> str:
         write_json(PINS, pins)
     changed = [
         f"{section}.{key}"
-        for section in ("corpora", "pretrained", "tokenizers", "code")
+        for section in ("corpora", "pretrained", "tokenizers", "filters", "code")
         for key, value in sorted(pins[section].items())
         if old.get(section, {}).get(key, value) != value
     ]
@@ -132,6 +135,12 @@ def _pin_source(
             if key in ("hash", "commit", "python")
         },
     }
+
+
+def _pin_filter(corpus: str, settings: Clean) -> str:
+    with in_params(f"corpora.{corpus}.clean"):
+        file = settings.filter_file(inputs_folder())
+    return file.hash if file else "no filter"
 
 
 def _pin_template(setting: str | None) -> str:

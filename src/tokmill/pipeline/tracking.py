@@ -28,6 +28,7 @@ class Pinned(NamedTuple):
 
 PINNED = (
     Pinned("fetch", "corpora.${key}", "sources", lambda entry: entry.sources),
+    Pinned("clean", "filters.${key}", "clean.filter", lambda entry: entry.clean.filter),
     Pinned("fetch_pretrained", "pretrained.${key}", "path", lambda entry: entry.path),
     Pinned(
         "post_configure", "tokenizers.${key}", "chat_template", lambda entry: entry.chat_template

@@ -33,7 +33,9 @@ def load_project(params: Params | None = None) -> Project:
         project = validate(params.data, Project)
     for name, corpus in project.corpora.items():
         if all(source.use != "train" for source in corpus.sources):
-            raise mistake(f"corpora.{name}", "every source is held out; add one to train on")
+            raise mistake(
+                f"corpora.{name}", "every source is held out or avoided; add one to train on"
+            )
     _check_models(project)
     for section, check in (
         ("extend", _check_extension),
@@ -101,8 +103,11 @@ def _check_words(project: Project, entry: FromWords) -> None:
     if isinstance(entry, Fresh):
         check_split(entry, entry.words)
     sources = project.corpora[corpus].sources
-    if any(each.source_field for each in sources):
-        return  # the labels are not known before fetch
+    if (
+        any(each.source_field for each in sources)
+        or project.corpora[corpus].clean.label_by_language
+    ):
+        return  # the labels are not known yet
     labels = dict.fromkeys(each.label for each in sources)
     for label in entry.words.weights:
         _refer("weights", label, labels, f"{corpus}.sources")

@@ -4,10 +4,11 @@ The table is all that the rest of tokmill knows of them. It gives `clean` its se
 manifest its reasons, and the order in which they are asked. The first to object names the reason.
 """
 
-from tokmill.corpus.filters import length, letters, regex
+from tokmill.corpus.filters import language, length, letters, regex
 
 FILTERS = (
     length.FILTER,
     regex.FILTER,
     letters.FILTER,
+    language.FILTER,
 )

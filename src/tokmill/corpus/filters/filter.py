@@ -6,7 +6,13 @@ from typing import Any, NamedTuple
 from tokmill.core.settings import Settings
 from tokmill.corpus.documents import Document
 
-Check = Callable[[Document], str | None]  # the reason to drop a document, or None to keep it
+
+class Drop(NamedTuple):
+    reason: str
+    evidence: str  # for the examples
+
+
+Check = Callable[[Document], str | Drop | None]  # why to drop a document; None to keep it
 
 
 class Filter(NamedTuple):
@@ -14,4 +20,5 @@ class Filter(NamedTuple):
     reasons: tuple[str, ...]  # all that its check can give
     make: Callable[[Any], Check | None]  # from those settings; None if they leave it off
     quick: bool = False  # so quick that it needs no processes of its own
+    always_counted: bool = True  # whether manifests list its reasons even with a count of 0
     may_hang: bool = False  # then its check can use `within_seconds`, of core/time_limit.py

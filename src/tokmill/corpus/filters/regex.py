@@ -16,7 +16,11 @@ SECONDS = 3
 CHARS_PER_SECOND = 100_000
 
 
-def _valid(pattern: str) -> str:
+def seconds_for(text: str) -> float:
+    return SECONDS + len(text) / CHARS_PER_SECOND
+
+
+def valid_regex(pattern: str) -> str:
     try:
         re.compile(pattern)
     except re.error as error:
@@ -25,7 +29,7 @@ def _valid(pattern: str) -> str:
 
 
 class DropRegex(Settings):
-    drop_regex: Annotated[list[Annotated[str, AfterValidator(_valid)]], one_or_many(str)] = []
+    drop_regex: Annotated[list[Annotated[str, AfterValidator(valid_regex)]], one_or_many(str)] = []
     """Drop documents in which one of these Python regexes is found."""
 
 
@@ -34,7 +38,7 @@ def _make(settings: DropRegex) -> Check | None:
 
     def check(document: Document) -> str | None:
         text = document.text
-        seconds = SECONDS + len(text) / CHARS_PER_SECOND
+        seconds = seconds_for(text)
         for pattern in patterns:
             try:
                 if within_seconds(seconds, pattern.search, text):

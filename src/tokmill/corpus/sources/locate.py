@@ -55,6 +55,7 @@ def locate(source: Source, around: Surroundings) -> Located:
         hash=digest([(file.name, file.hash) for file in files]) if source.path else None,
         commit=commit,
         python=source.python,
+        use=None if source.use == "train" else source.use,
         **source.model_dump(include=told),
     )
     return Located(files, provenance)

@@ -39,8 +39,9 @@ class Source(Reading):
     """A wheel, as `name==version`. It is read as a zip file, never installed."""
     name: Annotated[str, Field(min_length=1)] | None = None
     """The label in reports and weights. By default the file, folder, repo or package name."""
-    use: Literal["train", "heldout"] = "train"
-    """`heldout` makes it a validation set of your own, whose texts leave the training side."""
+    use: Literal["train", "heldout", "avoid"] = "train"
+    """`heldout` makes it a validation set of your own, whose texts leave the training side.
+    `avoid` makes it a benchmark: a document that shares 13 words in a row with it is dropped."""
     revision: str | None = None
     """`hub` only: a branch, tag or commit; `main` by default."""
     config: str | None = None

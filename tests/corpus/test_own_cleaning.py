@@ -1,0 +1,189 @@
+"""replace, languages, and the user's own filter."""
+
+import json
+import re
+
+import pytest
+from helpers import RAW, ROOT, django_texts, real_texts
+
+from tokmill.core.errors import TokmillError
+from tokmill.corpus.filters import regex
+
+
+def examples(mill):
+    return [*map(json.loads, (mill / "data/clean/c/examples.jsonl").read_text().splitlines())]
+
+
+def test_replace_marks_addresses_and_leaves_what_only_looks_like_one(mill):
+    changed = {
+        "Write to a.b+c@mail.example.org.": "Write to <email>.",
+        "邮箱ann@example.com谢谢": "邮箱<email>谢谢",
+        "192.168.0.1:80, [2001:db8::7334] or ::ffff:10.0.0.1.": "<ip>:80, [<ip>] or <ip>.",
+        "Card 1234567812345678": "Card <1234>",
+    }
+    same = [
+        "@property x@y",
+        "1.2.3.4.5 999.1.1.1 v1.2.3.4",
+        "a::b x[::2] 12:30:45",
+        "a" * 10**5 + "@",
+    ]
+    settings = ["email", "ip", {"regex": r"(\d{4})\d{12}", "with": r"<\1>"}]
+    mill.corpus([*changed, *same], clean=RAW | {"replace": settings}).build()
+    assert mill.texts() == [*changed.values(), *same]
+    manifest = mill.manifest("clean/c")
+    assert manifest["settings"]["replace"][:2] == ["email", "ip"]
+    assert "{12}" not in str(manifest["settings"])
+    assert (manifest["repaired"]["replaced email"], manifest["repaired"]["replaced ip"]) == (2, 1)
+    assert (examples(mill)[0]["text"], examples(mill)[0]["repaired"]) == next(iter(changed.items()))
+
+
+def test_replace_reaches_every_part_of_a_conversation(mill):
+    call = {
+        "type": "function",
+        "function": {"name": "send", "arguments": {"to": ["a@example.org"]}},
+    }
+    turns = [
+        {"role": "user", "content": "Mail a@example.org"},
+        {
+            "role": "assistant",
+            "content": "",
+            "reasoning_content": "a@example.org",
+            "tool_calls": [call],
+        },
+    ]
+    mill.corpus([{"messages": turns}], clean=RAW | {"replace": "email"}).build()
+    [messages] = mill.texts(column="messages")
+    assert "@" not in messages and messages.count("<email>") == 3
+
+
+def test_replace_hides_no_quotation_of_a_benchmark(mill):
+    quiz = (
+        "Please write to Ann Smith at ann@example.org when the server at 10.0.0.1 stops today too"
+    )
+    mill.write("quiz.txt", quiz)
+    mill.corpus(["fine", f"Q: {quiz}"], clean=RAW | {"replace": ["email", "ip"]})
+    mill.params["corpora"]["c"]["sources"].append({"path": "quiz.txt", "use": "avoid"})
+    mill.set().build()
+    assert mill.texts() == ["fine"]
+    assert [each.get("use") for each in mill.manifest("clean/c")["sources"]] == [None, "avoid"]
+
+
+def test_an_exact_duplicate_names_the_first_of_its_kind(mill):
+    texts = [*real_texts()[:30], real_texts()[20], real_texts()[1], real_texts()[20]]
+    mill.corpus(texts, clean={"holdout": 0}, shard_size="20kB").build()
+    assert [(each["record"], each["evidence"]) for each in examples(mill)] == [
+        (record, f"the same as c.jsonl:{first} of c")
+        for record, first in ((31, 21), (32, 2), (33, 21))
+    ]
+
+
+def test_a_replacement_that_is_stuck_names_the_document(mill, monkeypatch):
+    monkeypatch.setattr(regex, "SECONDS", 0.2)
+    mill.corpus(["fine", "a" * 60 + "!"], clean={"replace": {"regex": "(a+)+$", "with": ""}})
+    with pytest.raises(TokmillError, match=r"stuck on c.jsonl:2"):
+        mill.build()
+
+
+def passages(locale):
+    return [" ".join(django_texts(locale)[at : at + 20]) for at in range(200, 300, 20)]
+
+
+def test_languages_keeps_those_named_and_can_label_by_them(mill):
+    texts = [*passages("ru"), *passages("ja"), *real_texts()[:4], "12345"]
+    clean = RAW | {"languages": ["ru", "en"], "label_by_language": True}
+    mill.corpus(texts, clean=clean).bpe(words={"weights": {"ru": 2}})
+    mill.set(
+        chunks={"k": {"corpus": "c", "tokenizer": "m", "mix": {"ru": "50%", "en": "50%"}}}
+    ).build()
+    assert mill.texts() == [*passages("ru"), *real_texts()[:4]]
+    assert mill.texts(column="source") == ["ru"] * 5 + ["en"] * 4
+    by_source = mill.manifest("clean/c")["by_source"]
+    assert {label: (each["read"], each["kept"]) for label, each in by_source.items()} == {
+        "en": (4, 4), "ja": (5, 0), "ru": (5, 5), "und": (1, 0),
+    }  # fmt: skip
+    assert (examples(mill)[0]["reason"], examples(mill)[0]["evidence"]) == (
+        "language",
+        "detected as ja",
+    )
+    assert mill.manifest("chunks/k")["train"]["by_source"].keys() == {"en", "ru"}
+
+
+def test_a_wrong_code_and_a_missing_extra_are_named(mill):
+    with pytest.raises(TokmillError, match=r"rus is no code .* did you mean ru"):
+        mill.corpus(["text"], clean={"languages": "rus"}).build()
+    mill.write("hidden/py3langid.py", "raise ImportError")
+    assert "tokmill[languages]" in mill.script("clean", "c", ok=False, PYTHONPATH=mill / "hidden")
+
+
+FILTERS = """
+from words import BANNED
+
+def keep(document):
+    if BANNED in document:
+        return "rude"
+    return document.fields["score"] > 1 and document.source == "c" and document.text == document
+"""
+
+
+def test_editing_a_filter_or_what_it_imports_reruns_clean_and_a_comment_does_not(mill):
+    mill.init().write("lib/filters.py", FILTERS)
+    mill.write("lib/words.py", "BANNED = 'darn'")
+    rows = [
+        {"text": text, "score": score}
+        for text, score in (("darn", 5), ("heck", 5), ("dull", 0), ("fine", 5))
+    ]
+    mill.corpus(rows, clean=RAW | {"filter": "lib/filters.py:keep"}, keep_fields=["score"]).repro()
+    dropped = mill.manifest("clean/c")["by_source"]["c"]["dropped"]
+    assert mill.texts() == ["heck", "fine"] and (dropped["rude"], dropped["filter"]) == (1, 1)
+    assert [(each["reason"], each["record"]) for each in examples(mill)] == [
+        ("rude", 1),
+        ("filter", 3),
+    ]
+    mill.write("lib/filters.py", f"# a comment\n{FILTERS}")
+    assert mill.repro() == set()
+    mill.write("lib/words.py", "BANNED = 'heck'  # for now")
+    assert mill.repro() == {"clean@c"} and mill.texts() == ["darn", "fine"]
+    assert "all match" in mill.run("make", "check")
+
+
+@pytest.mark.parametrize(
+    ("source", "told"),
+    [
+        (
+            "def keep(text):\n    return 1 / len(text.strip('b')) > 0",
+            r"f.py:2 raised ZeroDivisionError .* on c.jsonl:2",
+        ),
+        ("def keep(text):\n    pass", "returned None for c.jsonl:1"),
+        ("def kept(text):\n    return True", "did you mean kept"),
+        ("import nowhere", "ModuleNotFoundError .* as it was loaded"),
+        ("def keep(:", "f.py:1"),
+        (None, "there is no f.py"),
+    ],
+)
+def test_a_filter_that_fails_says_where(mill, source, told):
+    if source:
+        mill.write("f.py", source)
+    with pytest.raises(TokmillError, match=told):
+        mill.corpus(["a", "b"], clean={"filter": "f.py:keep"}).build()
+
+
+@pytest.mark.torch
+def test_the_manuals_filter_runs_datatroves(mill):
+    [source] = [
+        each
+        for each in re.findall(r"(?s)```python\n(.*?)```", (ROOT / "docs/cleaning.md").read_text())
+        if "datatrove" in each
+    ]
+    mill.write("filters.py", source)
+    prose = (
+        "The mill stands where the river bends, and farmers have brought their barley to it for "
+        "three hundred years. Its wheel turns slowly in summer, when little water comes down from "
+        "those hills, but autumn rain makes both stones hum all night. Visitors may climb a narrow "
+        "ladder and watch fresh flour fall into paper sacks below them."
+    )
+    mill.corpus([prose, "buy now"], clean=RAW | {"filter": "filters.py:keep"})
+    mill.script("fetch", "c")
+    assert (
+        "1 gopher_short_doc" in mill.script("clean", "c", PYTHONPATH=ROOT / ".venv-torch/filters")
+        and len(mill.texts()) == 1
+    )
