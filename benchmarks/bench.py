@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks import corpus, crawl, families
+from benchmarks import corpus, crawl, fairness, families
 from benchmarks.conversations import PARAMS
 from benchmarks.encoders import ROUTES
 from benchmarks.peers import EOS, texts_of
@@ -25,7 +25,7 @@ CUSTOM = r" ?\p{L}[\p{L}\p{M}]*| ?\p{N}{1,2}| ?[^\s\p{L}\p{N}]+\n?|\s+(?!\S)|\s+
 ENVIRONMENTS = {  # tokenizers 1.0 cannot share one with what needs 0.23
     "new": "tokenizers==1.0.0 gigabpe==0.1.0 gigatoken==0.10.0 fastokens==0.3.5 "
     "rustbpe==0.1.0 snaptokens==0.2.6 tiktoken==0.14.0 pyarrow",
-    "old": "tokenizers==0.23.3 datatrove[io]==0.10.1 orjson regex sentencepiece==0.2.3",
+    "old": "tokenizers==0.23.3 datatrove[io]==0.10.1 orjson regex xxhash<4 sentencepiece==0.2.3",
 }
 
 ENCODERS = {  # the environment, and the ways in which encoders.py can feed each
@@ -93,7 +93,12 @@ class Bench:
     def __init__(self, folder, corpora):
         self.folder, self.corpora, self.built = folder, corpora, set()
         sections = params(mixed := corpora / "mixed.jsonl", large := corpora / "large.jsonl")
-        for more in (PARAMS, families.params(mixed), crawl.params(mixed, large)):
+        for more in (
+            PARAMS,
+            families.params(mixed),
+            fairness.params(mixed),
+            crawl.params(mixed, large),
+        ):
             sections |= {name: sections.get(name, {}) | entries for name, entries in more.items()}
         (folder / "params.yaml").write_text(json.dumps(sections, indent=1))
 
@@ -187,8 +192,8 @@ class Bench:
             files = sorted(self.folder.glob(f"data/chunks/{name}/train-*.npy"))
             ours = np.concatenate([np.load(each).ravel() for each in files])
             ours = ours[: manifest["train"]["tokens"]]
-            if manifest["template"][0]:  # the peers put no BOS before a document
-                ours = ours[ours != manifest["token_ids"]["bos_token"]]
+            if ours[0] == (bos := manifest["token_ids"].get("bos_token")):  # the peers add none
+                ours = ours[ours != bos]
             if must and not np.array_equal(ours, theirs):
                 raise SystemExit(f"{name}: the library gave other ids")
             return "the same ids" if np.array_equal(ours, theirs) else "other ids"

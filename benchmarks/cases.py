@@ -12,6 +12,7 @@ from benchmarks import corpus
 from benchmarks.bench import ROOT, SIZE
 from benchmarks.conversations import conversations
 from benchmarks.crawl import mixture, near
+from benchmarks.fairness import parity
 from benchmarks.families import families, fewest, sentencepiece
 from benchmarks.runner import Entry, run
 from tokmill.core import machine
@@ -283,6 +284,6 @@ CASES = {
     each.__name__: each
     for each in (
         train, chunk, rerun, established, conversations, sentencepiece, families, fewest, read,
-        tiny, near, first_run, large, mixture,
+        tiny, near, first_run, large, mixture, parity,
     )
 }  # fmt: skip

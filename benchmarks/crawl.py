@@ -6,7 +6,8 @@ from benchmarks import corpus
 from tokmill.core import machine
 
 NEAR = {"near_dedup": True, "holdout": "0%"}
-MIX = {"linux-source-6.1": "87%", "*": "13%"}  # near the corpus's own shares, so nearly all is used
+# As many tokens as the whole corpus has
+MIX = {"mix": {"linux-source-6.1": "80%", "*": "20%"}, "tokens": "472M", "max_repeats": 4}
 
 
 def params(mixed, large):
@@ -19,7 +20,7 @@ def params(mixed, large):
             "copies": {"sources": [{"path": "copies.jsonl"}], "clean": NEAR},
             "labelled": {"sources": [labelled], "clean": {"dedup": False, "holdout": "0%"}},
         },
-        "chunks": {"labelled": entry, "mixture": entry | {"mix": MIX}},
+        "chunks": {"labelled": entry, "mixture": entry | MIX},
     }
 
 

@@ -110,7 +110,8 @@ def tokenizers_1(model):
 def tokenizers(model):
     from tokenizers import Tokenizer
 
-    encode = Tokenizer.from_file(model).encode_batch_fast
+    tokenizer = Tokenizer.from_file(model)
+    tokenizer.encode_special_tokens, encode = True, tokenizer.encode_batch_fast
     return by_strings(
         lambda texts: joined(
             [np.array(each.ids, np.uint32) for each in encode(texts, add_special_tokens=False)]

@@ -7,6 +7,7 @@ from benchmarks import corpus
 from benchmarks.peers import EOS, texts_of
 from tokmill.core import machine
 from tokmill.encode.encoder import Encoder
+from tokmill.encode.hidden import plain_model
 from tokmill.models.families import read_model
 
 SIZE = 32_000
@@ -97,10 +98,10 @@ def families(bench):
     bench.need("count llama", "train_bpe llama", "fetch_pretrained xlmr")
     for title, name in (("XLM-R", "xlmr"), ("a Llama 2 style model", "llama")):
         bench.need(f"post_configure {name}")
-        ours, model = (
-            bench.ours("tokmill", f"chunk {name}"),
-            f"data/tokenizers/{name}/tokenizer.json",
-        )
+        # The text spells <s>, which the library keeps as text only if the model lacks it.
+        (plain := bench.folder / f"plain-{name}").mkdir(exist_ok=True)
+        plain_model(read_model(bench.folder / "data/tokenizers" / name)).write(plain)
+        ours, model = bench.ours("tokmill", f"chunk {name}"), plain / "tokenizer.json"
         same = bench.same_ids(name, must=True)
         yield (
             f"Chunk a sixth of mixed.jsonl with {title}",

@@ -40,6 +40,25 @@ def train_sentencepiece(text, kind, size, threads, out):
         )
 
 
+def train_parity(clean, merges, out):
+    import pyarrow.parquet as pq
+    from tokenizers import Tokenizer, models, pre_tokenizers, trainers
+
+    steering, texts = pq.read_table(f"{clean}/parallel/steering.parquet").to_pydict(), {}
+    for path in shards(clean):
+        table = pq.read_table(path, columns=["source", "text"]).to_pydict()
+        for label, text in zip(table["source"], table["text"], strict=True):
+            texts.setdefault(label, []).append(text)
+    tokenizer = Tokenizer(models.BPE())
+    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    trainers.ParityBpeTrainer(num_merges=int(merges), show_progress=False).train_from_iterator(
+        tokenizer,
+        train_iterators=[texts[label] for label in steering],
+        dev_iterators=[*steering.values()],
+    )
+    tokenizer.save(out)
+
+
 def train_tokenizers(clean, model, out):
     """With the pipeline and the starting symbols of our model, so that the results can be equal."""
     from tokenizers import Tokenizer, models, pre_tokenizers, trainers

@@ -22,7 +22,7 @@ PARAMS = Params((OLD / "params.yaml").read_bytes()).data
 ENTRIES = [(stage, name) for stage in STAGES for name in PARAMS.get(stage.section, ())]
 # These say more than they did, or hold hashes of files that do.
 GROWN = ("manifest.json", "examples.jsonl", "report.html", "README.md", "release.json")
-NEW = ("tokenizer.gguf",)
+NEW = ("tokenizer.gguf", "training.sketch")
 
 
 @pytest.fixture
@@ -40,6 +40,15 @@ def content(mill, label):
         columns = ("text", "source", "messages", "tools")
         return [{key: each[key] for key in columns if key in each.column_names} for each in tables]
     grown = (*GROWN, *NEW, ".npy") if label == "chunks/text" else GROWN + NEW  # it had no segments
+    if label.startswith("reports/"):  # these have more figures now
+        read = {
+            each: json.loads((mill / "data" / label / f"{each}.json").read_bytes())
+            for each in ("metrics", "curve")
+        }
+        for figures in read["metrics"].values():
+            for name in ("interval", "lost_rate", "split_character_rate", "trained_on"):
+                figures.pop(name, None)
+        return read
     return {name: each for name, each in mill.hashes(label).items() if not name.endswith(grown)}
 
 

@@ -1,9 +1,5 @@
 import json
 import math
-import os
-import shutil
-import subprocess
-from html.parser import HTMLParser
 
 import pytest
 from helpers import Mill, jsonl, real_texts
@@ -46,11 +42,19 @@ def test_the_figures_are_what_the_library_and_tokenization_scorer_give(project, 
         project.library(name),
         read(project, "metrics.json")[name],
     )
+
+    def cost_of(text):
+        """An unknown token counts as the bytes that it stands for."""
+        found = tokenizer.encode(text, add_special_tokens=False)
+        spans = zip(found.ids, found.offsets, strict=True)
+        return sum(1 if token else len(text[start:end].encode()) for token, (start, end) in spans)
+
     rows = [each.ids for each in tokenizer.encode_batch(texts, add_special_tokens=False)]
     ids = [token for row in rows for token in row]
+    cost = sum(map(cost_of, texts))
     expected = {
-        "bytes_per_token": len("".join(texts).encode()) / len(ids),
-        "tokens_per_word": len(ids) / len(" ".join(texts).split()),
+        "bytes_per_token": len("".join(texts).encode()) / cost,
+        "tokens_per_word": cost / len(" ".join(texts).split()),
         "unknown_rate": ids.count(0) / len(ids),
         "round_trip": sum(
             tokenizer.decode(row) == text for row, text in zip(rows, texts, strict=True)
@@ -64,8 +68,7 @@ def test_the_figures_are_what_the_library_and_tokenization_scorer_give(project, 
 
     def compression(some):
         return pytest.approx(
-            len("".join(some).encode())
-            / sum(len(tokenizer.encode(each, add_special_tokens=False)) for each in some),
+            len("".join(some).encode()) / sum(map(cost_of, some)),
             abs=1e-4,
         )
 
@@ -127,57 +130,3 @@ def test_the_report_is_the_same_in_another_process(project):
     before = project.hashes("reports/e")
     project.script("evaluate", "e", PYTHONHASHSEED=5, LC_ALL="C", TZ="Asia/Tokyo")
     assert project.hashes("reports/e") == before
-
-
-class Page(HTMLParser):
-    def __init__(self, source):
-        super().__init__()
-        self.tags, self.attributes, self.text = [], set(), ""
-        self.feed(source)
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.append(tag)
-        self.attributes |= {name for name, _ in attributes}
-
-    def handle_data(self, data):
-        self.text += data
-
-
-def test_in_a_browser_the_report_needs_nothing_and_corpus_text_stays_text(project, tmp_path):
-    browser = (
-        shutil.which("chromium")
-        or shutil.which("chromium-browser")
-        or shutil.which("google-chrome")
-    )
-    if not browser and not os.environ.get("CI"):
-        pytest.skip("Chromium is not installed")
-    quiet = [
-        "--disable-gpu",
-        "--disable-quic",
-        "--no-first-run",
-        "--disable-background-networking",
-        "--disable-component-update",
-        "--disable-sync",
-    ]
-    options = [
-        "--headless",
-        *quiet,
-        *["--no-sandbox"] * (os.geteuid() == 0),
-        f"--user-data-dir={tmp_path}",
-        "--dump-dom",
-    ]
-    address = (project / "data/reports/e/report.html").as_uri()
-    page = Page(
-        subprocess.run(
-            [browser, *options, address], capture_output=True, text=True, timeout=120, check=True
-        ).stdout
-    )
-    assert not {"script", "img", "link"} & set(page.tags) and "src" not in page.attributes
-    assert page.tags.index("table") < page.tags.index("svg")
-    assert (
-        page.text.count(HOSTILE) >= 3
-        and "<b>web" in page.text
-        and "e: tokenizers compared" in page.text
-    )
-    for heading in ("By writing system", "Token by token", "What cleaning dropped", "Warnings"):
-        assert heading in page.text

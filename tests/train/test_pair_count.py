@@ -9,8 +9,9 @@ import pytest
 
 from tokmill.core.arrays import offsets_of
 from tokmill.train import pair_count
-from tokmill.train.merge import Symbols, learn
+from tokmill.train.merge import learn
 from tokmill.train.merge_kernels import WALL
+from tokmill.train.pairs import Symbols
 
 RNG = random.Random(0)
 WORDS = [RNG.choices(range(9), range(1, 10), k=RNG.choice([2, 3, 9, 200])) for _ in range(300)]
@@ -29,7 +30,7 @@ def test_each_pair_has_its_count_and_its_places_in_order(cores):
     for place, pair in enumerate(pairwise(symbols)):
         if WALL not in pair:
             expected.setdefault(pair, []).append(place)
-    places, found, _ = pair_count.count_pairs(cells, np.array([3]), 12, floor=300)
+    places, found, _ = pair_count.count_pairs(cells, np.array([3]), 12, floor=300, spare=0.5)
     assert {
         divmod(key - 1, 2**32): (count, places[first : first + size].tolist())
         for key, count, first, size in found.tolist()

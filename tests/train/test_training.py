@@ -10,7 +10,8 @@ from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, trainers
 
 from tokmill.core.errors import TokmillError
 from tokmill.train import merge
-from tokmill.train.merge import Symbols, learn
+from tokmill.train.merge import learn
+from tokmill.train.pairs import Symbols
 
 GPT2 = pre_tokenizers.ByteLevel(add_prefix_space=False)
 

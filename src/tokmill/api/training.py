@@ -8,7 +8,7 @@ from tokmill.api.keywords import Keywords
 from tokmill.api.texts import TextsLike, as_batches
 from tokmill.api.tokenizer import LoadedTokenizer
 from tokmill.api.warning import warn
-from tokmill.core.errors import TokmillError
+from tokmill.core.errors import SettingError, TokmillError
 from tokmill.core.spans import Texts
 from tokmill.corpus.documents import drawn
 from tokmill.models.assemble import (
@@ -43,7 +43,7 @@ def train_bpe(texts: TextsLike, vocab_size: int, **settings: Any) -> LoadedToken
     The keywords are settings of params.yaml, by the same names and with the same defaults:
 
         of a `bpe` entry         special_tokens, min_frequency, max_token_bytes, ...
-        of its `words`           split, normalize, sample, min_count
+        of its `words`           split, normalize, sample, min_count, skip
         of a `tokenizers` entry  eos_token, bos_token, add_bos, chat_template, ...
         of a source              field, documents, format, encoding, on_error, ...
 
@@ -94,6 +94,8 @@ def _train(
 ) -> LoadedTokenizer:
     keywords = Keywords(given, [kind, Counting, Assembly])
     training, assembly = keywords.of(kind), keywords.of(Assembly)
+    if isinstance(training, BpeTraining) and training.balance:
+        raise SettingError("balance", "parity needs labelled sources; use a project (tokmill init)")
     check_split(training, keywords.of(Counting))
     check_tokens(assembly, "the model", [each.content for each in training.added if each.special])
     template = read_template(assembly.chat_template, Path())
@@ -114,7 +116,7 @@ def _count(batches: Iterable[Texts], words: Counting, default: WordRules) -> Cou
         available = sum(batch.length for batch in batches)
     rules, share = words.rules(default), words.share_of(available)
     chosen = (drawn(batch, share) for batch in batches)
-    counts = count_texts(chosen, rules, words.min_count, slow=bool(why_slow(rules)))
+    counts = count_texts(chosen, rules, words.min_count, bool(why_slow(rules)), words.skip or ())
     if not counts.figures.bytes and share == 1:
         raise TokmillError("texts holds no text; if it is a generator, it may be used up")
     if not counts.figures.distinct:

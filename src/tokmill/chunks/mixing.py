@@ -15,9 +15,10 @@ import numpy as np
 from tokmill.chunks.blocks import Block, Channels, Filled, Part, load
 from tokmill.chunks.figures import Portion, Tally
 from tokmill.chunks.mixture import Mixture
-from tokmill.chunks.shuffle import KEYS, key_range, random_keys, range_count
+from tokmill.chunks.shuffle import KEYS, key_range, range_count
 from tokmill.chunks.sources import Sourced
 from tokmill.core.arrays import Array, read_range, write_array
+from tokmill.core.chance import random_keys
 from tokmill.core.work import Work
 
 PARTS = "parts.bin"  # beside the keys: the number of each document's part

@@ -105,7 +105,7 @@ def _look_inside(typical: _Candidate, sniffed: Sniffed) -> None:
         if kind in ("parquet", "arrow"):
             records = table_records(stream, kind)
         elif kind not in ("wet", "warc"):
-            head, stream = streams.as_utf8(stream, "utf-8")
+            head, stream, _ = streams.as_utf8(stream, "utf-8")
             if kind == "txt" and not _starts_with_json(head):
                 sniffed.told.append(
                     f"format txt, {_pick_documents(typical, head, sniffed.settings)}"

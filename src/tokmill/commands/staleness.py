@@ -4,7 +4,7 @@ from tokmill.core.manifest import MANIFEST, Manifest, open_artifact
 from tokmill.core.records import Json
 from tokmill.models.chat_template import read_template
 from tokmill.models.tokenizer import Config
-from tokmill.pipeline import fetch, post_configure
+from tokmill.pipeline import clean, fetch, post_configure
 from tokmill.pipeline.paths import DATA, inputs_folder
 from tokmill.pipeline.project import Project
 from tokmill.pipeline.training import FromWords
@@ -20,7 +20,7 @@ def _settings_now(project: Project, label: str) -> Json | None:
             return fetch.recorded(project.corpora[name].sources)
         case "clean":
             corpus = project.corpora[name]
-            return corpus.clean.settled(corpus.has_own_heldout).plain()
+            return clean.recorded(corpus.clean.settled(corpus.has_own_heldout))
         case "counts" if isinstance(entry := project.models[name], FromWords):
             return entry.words.plain()
         case "models":

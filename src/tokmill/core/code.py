@@ -132,7 +132,8 @@ def installed(package: str) -> str:
 def code_hash(path: Path) -> str:
     """Changes when the file, or anything that it imports, does something else.
 
-    A module's templates count as part of it: they are named after it, as `page.html.jinja`.
+    A module's templates count as part of it: they are named after it, as `card.md.jinja` is, or
+    lie in a folder that is.
     """
     files, packages = closure(path)
     templates = [
@@ -141,6 +142,8 @@ def code_hash(path: Path) -> str:
         for name in _listing(file.parent)
         if name.startswith(f"{file.stem}.") and name.endswith(".jinja")
     ]
+    own = (file.with_suffix("") for file in files if PACKAGE in file.parents)
+    templates += [folder / name for folder in own for name in _listing(folder)]
     return digest(
         sorted(_outline(file).hash for file in files),
         sorted(map(file_hash, templates)),

@@ -54,9 +54,9 @@ def kernel(function: F) -> F:
     return cast(F, call)
 
 
-def bound(compiled: Callable[..., Any], *arguments: Any) -> Callable[[int], Any]:
-    """A kernel with all its arguments but the last, an int. Calling it checks no types."""
-    return partial(vars(compiled)["code_for"](*arguments, 0), *arguments)
+def bound(compiled: Callable[..., Any], *arguments: Any, numbers: int = 1) -> Callable[..., Any]:
+    """A kernel with all its arguments but so many last ones, ints. Calling it checks no types."""
+    return partial(vars(compiled)["code_for"](*arguments, *[0] * numbers), *arguments)
 
 
 def helper(function: F) -> F:

@@ -22,6 +22,18 @@ def size(count: float) -> str:
     return f"{count:.0f} B"
 
 
+def percent(share: float) -> str:
+    """With enough digits to tell it from none, and from all.
+
+    >>> percent(0.25), percent(1), percent(0.0000012), percent(0.99996)
+    ('25.0%', '100%', '0.0001%', '99.996%')
+    """
+    if share in (0, 1):
+        return f"{share:.0%}"
+    shown = (f"{share:.{digits}%}" for digits in range(1, 18))
+    return next(each for each in shown if float(each[:-1]) not in (0, 100))
+
+
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

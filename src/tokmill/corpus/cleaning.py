@@ -1,5 +1,6 @@
 """Clean raw shards in steps that are each saved: judge, find copies and quotations, write."""
 
+from collections.abc import Iterator
 from typing import NamedTuple, TypeVar
 
 from tokmill.core.keys import Stored
@@ -13,6 +14,7 @@ from tokmill.corpus.judge import (
     AVOIDED,
     DUPLICATE,
     IN_HELDOUT,
+    IN_PARALLEL,
     NEAR_DUPLICATE,
     Clean,
     Judged,
@@ -22,8 +24,11 @@ from tokmill.corpus.judge import (
 from tokmill.corpus.near import NearCopies
 from tokmill.corpus.near import search as search_near
 from tokmill.corpus.overlap import Overlap, benchmark_names, find_overlap, index_benchmarks
+from tokmill.corpus.parallel import Gathered, gather_parallel
+from tokmill.corpus.repairs import Repairs
 from tokmill.corpus.shards import SPLITS, Amount, Cleaned, Fetched, Shard
 from tokmill.corpus.sift import Columns, Sifted, write_rows
+from tokmill.corpus.top_up import DRAWS, Drawn, draw_rows, more_rows
 from tokmill.corpus.verdicts import CHANGES, LABELS, VERDICTS, JudgedShard
 
 T = TypeVar("T")
@@ -46,6 +51,7 @@ class Cleaning(NamedTuple):
     hashes: list[Stored]  # in that order
     near: NearCopies | None
     too_short: dict[str, int]  # by benchmark: the records that nothing can match
+    parallel: Saved[Gathered] | None
 
     @property
     def avoided(self) -> dict[str, int] | None:
@@ -55,8 +61,8 @@ class Cleaning(NamedTuple):
 
 def clean_shards(shards: list[Shard], settings: Clean, own: Stored | None, work: Work) -> Cleaning:
     """`own` is the file of the user's filter."""
-    # Judging ignores these two. With fixed values for them, changing one keeps the tasks' keys.
-    rules = settings.model_copy(update={"dedup": True, "near_dedup": None})
+    # Judging ignores these. With fixed values for them, changing one keeps the tasks' keys.
+    rules = settings.model_copy(update={"dedup": True, "near_dedup": None, "holdout_min": None})
     many = sum(shard.amount.documents for shard in shards) > MANY_ROWS
     calls = [(shard, rules, own) for shard in shards]
     saved = work.run(judge_rows, calls, holds_gil=many or runs_in_python(rules))
@@ -69,6 +75,9 @@ def clean_shards(shards: list[Shard], settings: Clean, own: Stored | None, work:
         found[DUPLICATE] = duplicates.search(hashes, work)
     if heldout := sum(shard.is_heldout for shard in shards):
         found[IN_HELDOUT] = duplicates.search(hashes, work, first=heldout)
+    if parallel := _parallel(shards, settings, work):
+        reported = parallel.stored(duplicates.HASHES)
+        found[IN_PARALLEL] = duplicates.search([reported, *hashes], work, first=1)[1:]
     repeats = {
         index: {key: each[at] for key, each in found.items()} for at, index in enumerate(order)
     }
@@ -76,12 +85,15 @@ def clean_shards(shards: list[Shard], settings: Clean, own: Stored | None, work:
     for index, overlap in overlaps.items():
         repeats[index][AVOIDED] = Duplicates.of([overlap.folder], 0)
     columns = corpus_columns(shards)
-    written = work.run(write_rows, [(each, repeats[at], columns) for at, each in enumerate(judged)])
+    more = _topped_up(judged, repeats, settings.holdout_min, work)
+    written = work.run(
+        write_rows, [(each, repeats[at], more[at], columns) for at, each in enumerate(judged)]
+    )
     cleaned = [
         CleanShard(judged[at], saved[at].result, written[at], overlaps.get(at))
         for at in range(len(shards))
     ]
-    return Cleaning(cleaned, order, hashes, near, too_short)
+    return Cleaning(cleaned, order, hashes, near, too_short, parallel)
 
 
 def _judged(shard: Shard, saved: Saved[Judged]) -> JudgedShard:
@@ -89,6 +101,32 @@ def _judged(shard: Shard, saved: Saved[Judged]) -> JudgedShard:
     return JudgedShard(
         shard, saved.stored(VERDICTS), saved.stored(CHANGES), labels, saved.result.reasons
     )
+
+
+def _parallel(shards: list[Shard], settings: Clean, work: Work) -> Saved[Gathered] | None:
+    if not (parallel := [each for each in shards if each.use == "parallel"]):
+        return None
+    repairs = Repairs.model_construct(
+        **{key: getattr(settings, key) for key in Repairs.model_fields}
+    )
+    return work.run(gather_parallel, [(parallel, repairs)])[0]
+
+
+def _topped_up(
+    judged: list[JudgedShard],
+    repeats: dict[int, dict[str, Duplicates]],
+    least: int | None,
+    work: Work,
+) -> list[list[int]]:
+    if not least:
+        return [[] for _ in judged]
+    saved = work.run(draw_rows, [(each,) for each in judged])
+
+    def drawn() -> Iterator[Drawn]:
+        for at, each in enumerate(saved):
+            yield Drawn(judged[at], each.stored(DRAWS), each.result, [*repeats[at].values()])
+
+    return more_rows(drawn, least)
 
 
 def _overlaps(
@@ -104,7 +142,7 @@ def _overlaps(
 
 
 def corpus_columns(shards: list[Shard]) -> Columns:
-    shards = [shard for shard in shards if shard.use != "avoid"]
+    shards = [shard for shard in shards if not shard.is_aside]
     names = sorted({name for shard in shards for name in shard.columns})
     return Columns(
         any(shard.amount.conversations for shard in shards),

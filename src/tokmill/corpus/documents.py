@@ -148,9 +148,11 @@ class Document:
         return self.batch.origin(self.row)
 
 
-def content_draw(text: bytes | memoryview, purpose: Literal["holdout", "source", "words"]) -> float:
+def content_draw(
+    text: bytes | memoryview, purpose: Literal["holdout", "source", "words", "parallel"]
+) -> float:
     """A number in [0, 1) that depends on the text alone; each purpose draws independently."""
-    seed = {"holdout": 1, "source": 2, "words": 3}[purpose]
+    seed = {"holdout": 1, "source": 2, "words": 3, "parallel": 4}[purpose]
     return (xxhash.xxh3_64_intdigest(text, seed) >> 11) / 2**53
 
 

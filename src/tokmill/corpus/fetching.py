@@ -80,7 +80,7 @@ def shared_names(sources: list[Source]) -> Iterator[str]:
     """Warnings about sources that have the same label by accident."""
     first: dict[str, Source] = {}
     for source in sources:
-        if source.source_field:
+        if source.label_field:
             continue
         other = first.setdefault(source.label, source)
         by_default = not (source.name and other.name)

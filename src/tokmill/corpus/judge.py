@@ -14,7 +14,7 @@ from tokmill.core.arrays import write_array
 from tokmill.core.errors import SettingError
 from tokmill.core.files import write_json
 from tokmill.core.keys import Stored
-from tokmill.core.settings import Share
+from tokmill.core.settings import Share, Size
 from tokmill.core.time_limit import in_main_thread
 from tokmill.corpus.documents import Document, content_draw
 from tokmill.corpus.duplicates import save_hashes
@@ -23,15 +23,14 @@ from tokmill.corpus.filters.filter import Check, Drop
 from tokmill.corpus.filters.language import language_of
 from tokmill.corpus.own_filter import OwnFilter, own_check
 from tokmill.corpus.repairs import Repairs, repair, repair_steps
-from tokmill.corpus.shards import Shard
+from tokmill.corpus.shards import ASIDE, Shard
 from tokmill.corpus.verdicts import CHANGES, EXAMPLES, LABELS, STAYS, VERDICT, VERDICTS, Example
 
 DUPLICATE, NEAR_DUPLICATE, IN_HELDOUT = "duplicate", "near_duplicate", "in_heldout"
-BENCHMARK = "benchmark"  # a benchmark's own record
-AVOIDED = "avoided"  # a document that quotes one
+AVOIDED, IN_PARALLEL = "avoided", "in_parallel"
 REASONS = (
     *dict.fromkeys(reason for each in FILTERS for reason in each.reasons),
-    *(DUPLICATE, NEAR_DUPLICATE, IN_HELDOUT, BENCHMARK, AVOIDED),
+    *(DUPLICATE, NEAR_DUPLICATE, IN_HELDOUT, AVOIDED, IN_PARALLEL, *ASIDE.values()),
 )
 ALWAYS_COUNTED = (
     *(name for each in FILTERS if each.always_counted for name in each.reasons),
@@ -50,6 +49,8 @@ class Clean(OwnFilter, *(each.settings for each in reversed(FILTERS)), Repairs):
     holdout: Annotated[Share, Field(lt=1)] = 0.01
     """The share of documents kept out of training, drawn by content hash. By default none if
     a source has `use: heldout`."""
+    holdout_min: Size | None = None
+    """Hold out at least this much of each source, such as `200kB`, but at most a fifth of it."""
 
     def settled(self, has_own_heldout: bool) -> Self:
         by_default = "holdout" not in self.model_fields_set
@@ -110,8 +111,8 @@ class _Verdicts:
 
 
 def _checks(shard: Shard, settings: Clean, own: Stored | None) -> list[Check]:
-    if shard.use == "avoid":
-        return [lambda document: BENCHMARK]
+    if shard.is_aside:
+        return [lambda document: ASIDE[str(shard.use)]]
     checks = [check for each in FILTERS if (check := each.make(settings))]
     if own:
         checks.append(own_check(own, str(settings.filter), shard.columns, taken=REASONS))
@@ -119,12 +120,10 @@ def _checks(shard: Shard, settings: Clean, own: Stored | None) -> list[Check]:
 
 
 def _judge(folder: Path, shard: Shard, settings: Clean, own: Stored | None) -> Judged:
-    steps, holdout = (
-        repair_steps(settings),
-        settings.holdout,
-    )  # a benchmark must match repaired text
+    # A benchmark is repaired too, or `replace` would hide quotations. Passages are, later on.
+    steps, holdout = {} if shard.use == "parallel" else repair_steps(settings), settings.holdout
     found, held_out, hashes = _Verdicts(_checks(shard, settings, own)), bytearray(), bytearray()
-    relabels = settings.label_by_language and shard.use != "avoid"
+    relabels = settings.label_by_language and not shard.is_aside
     repaired: dict[str, Counter[str]] = defaultdict(Counter)
     examples, labels = [], []
     with (folder / CHANGES).open("w", encoding="utf-8") as changes:

@@ -22,6 +22,7 @@ from tokmill.corpus.columns import FILE, MESSAGES, RECORD, SOURCE, TEXT, Kind
 from tokmill.corpus.documents import Documents, Origin
 
 SPLITS = ("train", "heldout")
+ASIDE = {"avoid": "benchmark", "parallel": "parallel"}  # by `use`: why its rows are dropped
 GROUP_BYTES = 4_000_000  # of text in a row group, which readers take one at a time
 EXAMPLES_FILE = "examples.jsonl"  # beside clean shards: a few rows for each repair and reason
 
@@ -64,7 +65,9 @@ class Contents(Amount):
 class ShardEntry(Contents):
     file: str
     source: str
-    use: Literal["heldout", "avoid"] | None = None  # of a raw shard, unless it is for training
+    use: Literal["heldout", "avoid", "parallel"] | None = (
+        None  # of a raw shard, unless it is for training
+    )
     # A large JSONL file is read in parts at once, each of which numbers its lines from 1.
     lines_before: int | None = None
 
@@ -99,10 +102,21 @@ class Cleaned:
 
 
 @dataclass(frozen=True)
+class ParallelFigures:
+    labels: list[str]
+    # Passages
+    steering: int
+    report: int
+    incomplete: int  # left out, since a language lacks them
+    second_translations: int  # left out, since the first one holds
+
+
+@dataclass(frozen=True)
 class CleanFigures(Cleaned):
     by_source: dict[str, Cleaned]
     shards: list[ShardEntry]
     avoided: dict[str, int] | None = None  # by benchmark: the documents that quote it
+    parallel: ParallelFigures | None = None
 
 
 @dataclass(frozen=True)
@@ -119,6 +133,11 @@ class Shard:
     @property
     def is_heldout(self) -> bool:
         return self.use == "heldout"
+
+    @property
+    def is_aside(self) -> bool:
+        """Whether its rows are for neither split."""
+        return self.use in ASIDE
 
     @property
     def by_label(self) -> dict[str, Amount]:

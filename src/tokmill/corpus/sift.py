@@ -14,8 +14,7 @@ from tokmill.core.records import total
 from tokmill.corpus.columns import MESSAGES, TEXT, TOOLS, Kind, from_column, to_column
 from tokmill.corpus.documents import Documents
 from tokmill.corpus.duplicates import Duplicates
-from tokmill.corpus.judge import BENCHMARK
-from tokmill.corpus.shards import Amount, Shard, amount_of, amounts_by_label, open_writer
+from tokmill.corpus.shards import ASIDE, Amount, Shard, amount_of, amounts_by_label, open_writer
 from tokmill.corpus.verdicts import EXAMPLE_CHARS, EXAMPLES, STAYS, Example, JudgedShard
 
 
@@ -35,14 +34,22 @@ class Sifted:
 
 
 def write_rows(
-    folder: Path, judged: JudgedShard, repeats: dict[str, Duplicates], columns: Columns
+    folder: Path,
+    judged: JudgedShard,
+    repeats: dict[str, Duplicates],
+    topped_up: list[int],
+    columns: Columns,
 ) -> Sifted:
-    """`repeats` has rows to drop by their reason. Of two reasons, the later one holds."""
+    """`repeats` has rows to drop by their reason. Of two reasons, the later one holds.
+
+    The rows that are `topped_up` are held out, whatever their verdicts say.
+    """
     shard, verdicts = judged.shard, judged.verdicts()
     reasons = verdicts["reason"]
     for reason, duplicates in repeats.items():
         reasons[duplicates.rows()] = judged.reasons.index(reason)
     stays, held_out = reasons == STAYS, verdicts["held_out"]
+    held_out[topped_up] = True
     sides = {"train": stays & ~held_out, "heldout": stays & held_out}
 
     drops = _Drops(judged.reasons)
@@ -97,7 +104,7 @@ class _Drops:
             alike = rows[kinds == kind]
             shown |= dict.fromkeys(alike[: max(0, EXAMPLES - counts[reason])].tolist(), reason)
             counts[reason] += len(alike)
-        for row in sorted(each for each in shown if shown[each] != BENCHMARK):
+        for row in sorted(each for each in shown if shown[each] not in ASIDE.values()):
             self.rows.append(start + row)
             text = documents.table[TEXT][row].as_py()
             self.examples.append(Example(*documents.origin(row), shown[row], text[:EXAMPLE_CHARS]))

@@ -13,6 +13,7 @@ from tokmill.core.manifest import open_artifact
 from tokmill.core.phrases import plural, size, some
 from tokmill.core.records import Json, to_json, total
 from tokmill.core.settings import Settings
+from tokmill.core.work import Saved
 from tokmill.corpus.cleaning import (
     CleanShard,
     account,
@@ -23,6 +24,7 @@ from tokmill.corpus.columns import Kind
 from tokmill.corpus.examples import first_examples
 from tokmill.corpus.judge import Clean
 from tokmill.corpus.overlap import WORDS
+from tokmill.corpus.parallel import FILES, Gathered
 from tokmill.corpus.shards import (
     EXAMPLES_FILE,
     SPLITS,
@@ -30,6 +32,7 @@ from tokmill.corpus.shards import (
     Cleaned,
     CleanFigures,
     Fetched,
+    ParallelFigures,
     RawFigures,
     ShardEntry,
     shards_of,
@@ -76,7 +79,11 @@ def clean(raw_folder: Path, settings: Clean, out: Output) -> str:
                 "words; a list under field joins several fields into one record"
             )
     whole = account(raw.figures, shards)
-    dropped = ", ".join(f"{count:,} {reason}" for reason, count in whole.dropped.items() if count)
+    dropped = ", ".join(
+        f"{count:,} {reason}"
+        for reason, count in whole.dropped.items()
+        if count and reason != "parallel"
+    )
     if not (whole.train.bytes or whole.train.conversations):
         cause = (
             "holdout took all that is left"
@@ -100,7 +107,11 @@ def clean(raw_folder: Path, settings: Clean, out: Output) -> str:
     lines = (json.dumps(to_json(each), ensure_ascii=False) for each in first_examples(cleaning))
     write_text(out.folder / EXAMPLES_FILE, "".join(f"{line}\n" for line in lines))
     figures = CleanFigures(
-        **vars(whole), by_source=by_source, shards=listed, avoided=cleaning.avoided
+        **vars(whole),
+        by_source=by_source,
+        shards=listed,
+        avoided=cleaning.avoided,
+        parallel=cleaning.parallel and _place_parallel(cleaning.parallel, by_source, out),
     )
     out.describe(recorded(settings), figures, [raw])
     if figures.avoided:
@@ -109,7 +120,35 @@ def clean(raw_folder: Path, settings: Clean, out: Output) -> str:
     return (
         f"{out.label}: kept {whole.kept:,} of {plural(whole.read, 'document')} "
         f"({size(whole.train.bytes)} to train on, {size(whole.heldout.bytes)} held out)"
-        f"{f'; dropped {dropped}' if dropped else ''}{out.reuse(write_rows)}"
+        f"{f'; dropped {dropped}' if dropped else ''}{_of_parallel(figures.parallel)}"
+        f"{out.reuse(write_rows)}"
+    )
+
+
+def _place_parallel(
+    parallel: Saved[Gathered], by_source: dict[str, Cleaned], out: Output
+) -> ParallelFigures:
+    (out.folder / "parallel").mkdir()
+    for name in FILES.values():
+        out.place(parallel, name, name)
+    figures, trained = parallel.result.figures, [k for k, v in by_source.items() if v.train.bytes]
+    out.warn(*parallel.result.warnings)
+    if lacking := [label for label in figures.labels if label not in trained]:
+        out.warn(
+            f"the parallel text has {some(lacking, 8)}, but no training text has that label (there "
+            f"is {some(trained, 8)}); give a source that name, or list the languages under field"
+        )
+    return figures
+
+
+def _of_parallel(figures: ParallelFigures | None) -> str:
+    if not figures:
+        return ""
+    unused = {"incomplete": figures.incomplete, "second translations": figures.second_translations}
+    left_out = " and ".join(f"{count:,} {what}" for what, count in unused.items() if count)
+    return (
+        f"; {plural(figures.steering + figures.report, 'parallel passage')} in "
+        f"{len(figures.labels):,} languages{f', without {left_out}' if left_out else ''}"
     )
 
 

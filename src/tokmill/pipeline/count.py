@@ -1,10 +1,15 @@
 """count: how often each word occurs in a corpus's training documents."""
 
+from dataclasses import replace
 from pathlib import Path
+
+import numpy as np
 
 from tokmill.core.errors import TokmillError, suggest
 from tokmill.core.manifest import open_artifact
 from tokmill.core.phrases import plural, size
+from tokmill.core.work import Saved
+from tokmill.corpus.parallel import read_parallel
 from tokmill.corpus.shards import CleanFigures, shards_of
 from tokmill.models.families import read_model
 from tokmill.pipeline.console import say_if_slow
@@ -14,11 +19,14 @@ from tokmill.pipeline.script import run_stage
 from tokmill.pipeline.stages import sections_of
 from tokmill.train.base import extensible
 from tokmill.words.corpus_counts import count_shards
-from tokmill.words.counting import WORDS_FILE, count_shard
+from tokmill.words.counting import WORDS_FILE, count_shard, count_texts, write_counts
+from tokmill.words.counts import PARALLEL_FILE, label_folder
 from tokmill.words.presets import for_counting, preset_of
 from tokmill.words.rules import WordRules
 from tokmill.words.settings import BERT, BYTE_LEVEL, SENTENCEPIECE, CountEntry, Words
+from tokmill.words.sketch import hashes_of
 from tokmill.words.splitter import why_slow
+from tokmill.words.totals import Totals
 
 __all__ = ["SECTIONS", "CountEntry", "Params", "count", "default_rules", "output", "run_stage"]
 
@@ -35,6 +43,11 @@ def default_rules(section: str, name: str, base: Path) -> WordRules:
         return for_counting((extensible(model, base.name) if section == "extend" else model).rules)
 
 
+def _place(files: list[Saved[Totals]], folder: str, out: Output) -> None:
+    for index, saved in enumerate(files):
+        out.place(saved, WORDS_FILE, f"{folder}words-{index:05d}.parquet")
+
+
 def count(corpus_folder: Path, words: Words, default: WordRules, out: Output) -> str:
     corpus = open_artifact(corpus_folder, CleanFigures)
     with in_params(f"{out.name}.words"):
@@ -43,9 +56,22 @@ def count(corpus_folder: Path, words: Words, default: WordRules, out: Output) ->
         hint = suggest(name, corpus.figures.by_source)
         raise TokmillError(f"{out.label}: weights: {corpus.label} has no source {name}; {hint}")
     say_if_slow(out.label, reason := why_slow(rules))
-    files, figures = count_shards(shards_of(corpus, "train"), words, rules, bool(reason), out.work)
-    for index, saved in enumerate(files):
-        out.place(saved, WORDS_FILE, f"words-{index:05d}.parquet")
+    parallel = read_parallel(corpus, "steering")
+    with in_params(f"{out.name}.words"):
+        shards = shards_of(corpus, "train")
+        counted = count_shards(shards, words, rules, bool(reason), parallel, out.work)
+    _place(counted.whole, "", out)
+    counted.sketch.write(out.folder)
+    for number, (label, texts) in enumerate(parallel.items()):
+        (folder := out.folder / label_folder(number)).mkdir(parents=True)
+        own = count_texts([texts], rules, 1, bool(reason), words.skip or ())
+        write_counts(folder / PARALLEL_FILE, own)
+        _place(counted.apart.get(label, []), f"{label_folder(number)}/", out)
+    figures = counted.figures
+    if parallel:
+        seen, checked = counted.sketch.overlap(np.concatenate([*map(hashes_of, parallel.values())]))
+        share = round(seen / max(1, checked), 4)
+        figures = replace(figures, parallel=[*parallel], parallel_counted=share)
     if not figures.distinct:
         raise TokmillError(f"{out.label}: {words.nothing_left()}")
     named = {"split": [preset]} if (preset := preset_of(rules)) else {}  # even the default one

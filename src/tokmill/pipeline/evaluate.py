@@ -8,18 +8,22 @@ from tokmill.core.files import write_json, write_text
 from tokmill.core.machine import library_only
 from tokmill.core.manifest import Artifact, open_artifact
 from tokmill.core.phrases import size
-from tokmill.corpus.shards import CleanFigures
+from tokmill.corpus.shards import EXAMPLES_FILE, CleanFigures
 from tokmill.encode.encoder import Encoder
 from tokmill.models.families import read_model
 from tokmill.pipeline.console import say, say_if_slow
 from tokmill.pipeline.output import Output, output
 from tokmill.pipeline.params import Params
 from tokmill.pipeline.script import run_stage
+from tokmill.report.comparison import Compared, Comparison
 from tokmill.report.figures import METRICS, CurvePoint, ReportFigures
+from tokmill.report.findings import findings
 from tokmill.report.metrics import measure
-from tokmill.report.page import Compared, render_page
+from tokmill.report.page import render_page
 from tokmill.report.sample import Sample, draw_sample, size_of
-from tokmill.report.settings import Evaluate, Gates
+from tokmill.report.settings import Evaluate
+from tokmill.report.sizes import Sizes, common_size
+from tokmill.words.sketch import sketch_of
 
 __all__ = ["Evaluate", "Params", "evaluate", "output", "run_stage"]
 
@@ -39,47 +43,75 @@ class Verdict(NamedTuple):
         return self.line
 
 
-def _compare(tokenizer: Artifact[None], sample: Sample, gates: Gates) -> Compared:
-    tokenizer.verify()
-    encoder = Encoder(read_model(tokenizer.folder), slow=library_only())
-    say_if_slow(tokenizer.label, encoder.why_slow)
-    measured = measure(encoder, sample)
-    return Compared(
-        encoder.model.family, encoder.library, *measured, gates.failures(measured.metrics)
+def _compare(
+    tokenizers: dict[str, Artifact[None]], sample: Sample, settings: Evaluate, out: Output
+) -> tuple[dict[str, Compared], int | None]:
+    """And the size at which they are compared too."""
+    for each in tokenizers.values():
+        each.verify()
+    models = {name: read_model(each.folder) for name, each in tokenizers.items()}
+    sizes = {name: Sizes(each) for name, each in models.items()}
+    common, compared = common_size(sizes), {}
+    with out.progress("measure", len(tokenizers)) as advance:
+        for name, artifact in tokenizers.items():
+            encoder = Encoder(model := models.pop(name), slow=library_only())
+            say_if_slow(artifact.label, encoder.why_slow)
+            at = sizes[name].nearest(common) if common else None
+            measured = measure(encoder, sample, sizes[name], at, sketch_of(artifact))
+            gates = settings.gates.check(measured.metrics) if name in settings.tokenizers else None
+            unknown = next((k for k, v in model.ids.items() if v == model.unknown_id), "")
+            compared[name] = Compared(
+                model.family, encoder.library, model.unknown_id, unknown, measured, gates
+            )
+            advance(1)
+    return compared, common
+
+
+def _ranked(comparison: Comparison) -> str:
+    barred = comparison.overall.barred
+    metrics = {name: each.measured.metrics for name, each in comparison.tokenizers.items()}
+    notes = {name: f" ({why})" for name, why in barred.items()}
+    return ", ".join(
+        f"{name} {metrics[name].bytes_per_token:.2f}{notes.get(name, '')}"
+        for name in sorted(metrics, key=lambda k: (k in barred, -metrics[k].bytes_per_token))
     )
 
 
 def evaluate(corpus_folder: Path, folders: list[Path], settings: Evaluate, out: Output) -> Verdict:
+    """`folders` are those of `settings.tokenizers`; the baselines lie beside them."""
     corpus = open_artifact(corpus_folder, CleanFigures)
-    tokenizers = [open_artifact(folder) for folder in folders]
+    named = dict(zip(settings.tokenizers, folders, strict=True))
+    named |= {name: folders[0].with_name(name) for name in settings.baselines or ()}
+    tokenizers = {name: open_artifact(folder) for name, folder in named.items()}
     sample = draw_sample(corpus, settings.sample)
     if not sample.batches:
         holdout = f"corpora.{settings.corpus}.clean.holdout"
         setting = "sample" if corpus.figures.heldout.bytes else holdout
         raise TokmillError(f"{out.label}: there is no held-out text to compare on; raise {setting}")
-    compared = {
-        name: _compare(tokenizer, sample, settings.gates)
-        for name, tokenizer in zip(settings.tokenizers, tokenizers, strict=True)
-    }
-    write_json(out.folder / METRICS, {name: each.metrics for name, each in compared.items()})
-    curve = [CurvePoint(name, *point) for name, each in compared.items() for point in each.curve]
+    compared, common = _compare(tokenizers, sample, settings, out)
+    comparison = Comparison(settings.corpus, corpus.figures, sample, compared, common)
+    measured = {name: each.measured for name, each in compared.items()}
+    write_json(out.folder / METRICS, {name: each.metrics for name, each in measured.items()})
+    curve = [CurvePoint(k, *point) for k, each in measured.items() for point in each.curve.items()]
     write_json(out.folder / "curve.json", curve)
-    page = render_page(out.name, corpus, sample, compared, curve, settings.gates)
+    page = render_page(out.name, comparison, corpus.folder / EXAMPLES_FILE)
     write_text(out.folder / "report.html", page)
-    length = size_of(sample.batches)
+    out.warn(*(f"{each.what}. {each.advice}" for each in findings(comparison) if each.serious))
+    failed = {name: [*map(str, each.failed)] for name, each in compared.items() if each.failed}
     figures = ReportFigures(
-        documents=sum(batch.size for batch in sample.batches),
-        bytes=length,
-        failed_gates={name: each.failures for name, each in compared.items() if each.failures},
-        odd_tokens={name: each.tokens for name, each in compared.items()},
+        documents=sample.documents,
+        bytes=size_of(sample.batches),
+        failed_gates=failed,
+        odd_tokens={name: each.tokens for name, each in measured.items()},
+        too_little=comparison.too_little or None,
     )
-    out.describe(settings.plain(), figures, [corpus, *tokenizers])
-    values = {name: each.metrics.bytes_per_token for name, each in compared.items()}
-    ranked = ", ".join(
-        f"{name} {values[name]:.2f}" for name in sorted(values, key=lambda name: -values[name])
-    )
+    out.describe(settings.plain(), figures, [corpus, *tokenizers.values()])
+    line = f"bytes per token on {size(figures.bytes)} of held-out text: {_ranked(comparison)}"
+    if sample.parallel:
+        parities = ((name, each.metrics.parity) for name, each in measured.items())
+        ratios = (f"{name} {each.worst_over_best:.2f}" for name, each in parities if each)
+        line += f"; the worst language over the best: {', '.join(ratios)}"
     return Verdict(
-        f"{out.label}: bytes per token on {size(length)} of held-out text: {ranked}; "
-        "see its report.html",
-        [f"{name}: {failure}" for name, each in compared.items() for failure in each.failures],
+        f"{out.label}: {line}; see its report.html",
+        [f"{name}: {failure}" for name, failures in failed.items() for failure in failures],
     )

@@ -58,7 +58,7 @@ def fetch(sources: list[Source], out: Output, commit_of: CommitOf) -> str:
     figures = RawFigures(**vars(whole), by_source=by_source, shards=shards)
     out.describe(recorded(sources), figures, sources=[each.provenance for each in located])
     labels = ""
-    if any(source.source_field for source in sources):
+    if any(source.label_field for source in sources):
         labels = f", with {plural(sum(bool(each.kept) for each in by_source.values()), 'label')}"
     notes = whole.dropped | {"repaired": whole.repaired}
     return (

@@ -29,6 +29,7 @@ from tokmill.pipeline.paths import inputs_folder
 from tokmill.pipeline.script import run_stage
 from tokmill.pipeline.under_dvc import check_pin
 from tokmill.words.scripts import split_name
+from tokmill.words.sketch import carry_sketch
 
 __all__ = ["Params", "TokenizerEntry", "output", "post_configure", "run_stage"]
 
@@ -77,6 +78,7 @@ def post_configure(model_folder: Path, settings: TokenizerEntry, out: Output) ->
         write_json(out.folder / NEW_TOKENS, kept + added)
     if (old_ids := read_old_ids(model_folder)) is not None:
         write_old_ids(out.folder, old_ids[: model.size - len(added)])
+    carry_sketch([source], out.folder)
     roles = tokenizer.config.roles
     ids = {role: model.ids[token] for role, token in roles.items()}
     figures = TokenizerFigures(

@@ -20,7 +20,8 @@ from tokmill.pipeline.train_unigram import UnigramEntry
 from tokmill.pipeline.train_wordpiece import WordPieceEntry
 from tokmill.pipeline.training import FromWords
 from tokmill.train.base import cannot_extend, check_sizes
-from tokmill.train.settings import Fresh, check_split
+from tokmill.train.parity import NO_PARALLEL
+from tokmill.train.settings import Balancing, Fresh, check_split
 from tokmill.train.trim import check_smaller
 
 _ANY_MODEL = f"{', '.join(MODEL_SECTIONS[:-1])} or {MODEL_SECTIONS[-1]}"
@@ -33,9 +34,7 @@ def load_project(params: Params | None = None) -> Project:
         project = validate(params.data, Project)
     for name, corpus in project.corpora.items():
         if all(source.use != "train" for source in corpus.sources):
-            raise mistake(
-                f"corpora.{name}", "every source is held out or avoided; add one to train on"
-            )
+            raise mistake(f"corpora.{name}", "no source is for training; add one with no use")
     _check_models(project)
     for section, check in (
         ("extend", _check_extension),
@@ -93,6 +92,9 @@ def _check_models(project: Project) -> None:
             if isinstance(entry, FromWords):
                 with in_params(f"{section}.{name}.words"):
                     _check_words(project, entry)
+                uses = [each.use for each in project.corpora[entry.words.corpus].sources]
+                if isinstance(entry, Balancing) and entry.balance and "parallel" not in uses:
+                    raise mistake(f"{section}.{name}.balance", NO_PARALLEL)
 
 
 def _check_words(project: Project, entry: FromWords) -> None:
@@ -103,10 +105,7 @@ def _check_words(project: Project, entry: FromWords) -> None:
     if isinstance(entry, Fresh):
         check_split(entry, entry.words)
     sources = project.corpora[corpus].sources
-    if (
-        any(each.source_field for each in sources)
-        or project.corpora[corpus].clean.label_by_language
-    ):
+    if any(each.label_field for each in sources) or project.corpora[corpus].clean.label_by_language:
         return  # the labels are not known yet
     labels = dict.fromkeys(each.label for each in sources)
     for label in entry.words.weights:
@@ -156,10 +155,11 @@ def _check_tokenizer(project: Project, name: str) -> None:
 def _check_comparison(project: Project, name: str) -> None:
     comparison = project.evaluate[name]
     _refer("corpus", comparison.corpus, project.corpora, "corpora")
-    for each in comparison.tokenizers:
-        _refer("tokenizers", each, project.tokenizers, "tokenizers")
+    for setting in ("tokenizers", "baselines"):
+        for each in getattr(comparison, setting) or ():
+            _refer(setting, each, project.tokenizers, "tokenizers")
     corpus = project.corpora[comparison.corpus]
-    if not (corpus.clean.holdout or corpus.has_own_heldout):
+    if not (corpus.clean.holdout or corpus.clean.holdout_min or corpus.has_own_heldout):
         raise SettingError(
             "corpus", f"{comparison.corpus} holds no text out; raise its clean.holdout"
         )

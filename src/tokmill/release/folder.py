@@ -12,12 +12,14 @@ from tokmill.models.tokenizer import Config, Tokenizer
 from tokmill.release.card import CARD, render_card
 from tokmill.release.listing import RELEASE, Listed, Publishable, Release
 from tokmill.release.settings import Publish
+from tokmill.words.sketch import SKETCH
 
 
 def write_release(folder: Path, artifact: Publishable, settings: Publish) -> Release:
     artifact.verify()
     for name in (*artifact.manifest.files, MANIFEST):
-        link(artifact.folder / name, folder / name)
+        if name != SKETCH:  # it would tell anyone whether a document of theirs was trained on
+            link(artifact.folder / name, folder / name)
     left_out, differences = {}, {}
     if settings.kind == "model":
         model = read_model(artifact.folder)

@@ -1,64 +1,58 @@
 """The chart of bytes per token by vocabulary size."""
 
 import math
+from collections.abc import Mapping
 
-from tokmill.report.figures import CurvePoint
-
-WIDTH, HEIGHT = 550, 322
-LEFT, RIGHT, TOP, BOTTOM = 54, WIDTH - 16, 8, HEIGHT - 44  # the edges of the plot
-MOST_TICKS = 7
-GREY = "#78716c"
+MOST_TICKS = 6
+MOST_LABELS = 6  # along the sizes, so that they fit a phone
+TOP, BELOW = 8, 24  # pixels above and below the plot; page.css leaves room at its sides
 
 
 def _ticks(low: float, high: float) -> list[float]:
     """Round values that enclose a range.
 
     >>> _ticks(1.3, 4.1), _ticks(4, 4)
-    ([1.0, 1.5, 2.0, 2.5, 3.0, 3.5, 4.0, 4.5], [3.7, 3.8, 3.9, 4.0, 4.1, 4.2, 4.3])
+    ([1.0, 1.5, 2.0, 2.5, 3.0, 3.5, 4.0, 4.5], [3.6, 3.8, 4.0, 4.2, 4.4])
     """
     if high - low < 0.01:
-        low, high = low - 0.3, high + 0.3
+        low, high = low - 0.35, high + 0.35
     steps = (digit * 10.0**power for power in range(-3, 9) for digit in (1, 2, 5))
     step = next(each for each in steps if (high - low) / each < MOST_TICKS)
     return [round(n * step, 3) for n in range(math.floor(low / step), math.ceil(high / step) + 1)]
 
 
-def _text(x: float, y: float, content: str, more: str = "") -> str:
-    return f'<text x="{x:.1f}" y="{y:.1f}"{more}>{content}</text>'
-
-
-def draw_chart(curve: list[CurvePoint], colours: dict[str, str]) -> str:
-    """An SVG whose layout never depends on measuring text, so not on the machine's fonts."""
-    sizes, values = [each.vocab_size for each in curve], [each.bytes_per_token for each in curve]
+def draw_chart(
+    curves: Mapping[str, Mapping[int, float]], colours: Mapping[str, str], height: int
+) -> str:
+    """An SVG that is as wide as its place. Only the plot stretches, so labels keep their size."""
+    sizes = [size for curve in curves.values() for size in curve]
+    values = [value for curve in curves.values() for value in curve.values()]
     first = min(sizes).bit_length() - 1
     last = max(first + 1, (max(sizes) - 1).bit_length())
-    ticks = _ticks(min(values), max(values))
+    ticks, bottom = _ticks(min(values), max(values)), height - BELOW
 
-    def x(size: int) -> float:
-        return LEFT + (RIGHT - LEFT) * (math.log2(size) - first) / (last - first)
+    def x(size: int) -> str:
+        """In percent."""
+        return f"{100 * (math.log2(size) - first) / (last - first):.1f}"
 
-    def y(value: float) -> float:
-        return BOTTOM - (BOTTOM - TOP) * (value - ticks[0]) / (ticks[-1] - ticks[0])
+    def y(value: float) -> str:
+        return f"{bottom - (bottom - TOP) * (value - ticks[0]) / (ticks[-1] - ticks[0]):.1f}"
 
     powers = [1 << power for power in range(first, last + 1)]
-    grid = [f"M{x(size):.1f} {TOP}V{BOTTOM}" for size in powers]
-    grid += [f"M{LEFT} {y(tick):.1f}H{RIGHT}" for tick in ticks]
-    parts = [
-        f'<path d="{"".join(grid)}" stroke="{GREY}" stroke-opacity="0.2"/>',
-        *(_text(x(n), BOTTOM + 19, f"{n // 1024}k" if n >= 1024 else str(n)) for n in powers),
-        *(_text(LEFT - 6, y(tick) + 4, f"{tick:g}", ' text-anchor="end"') for tick in ticks),
-        _text((LEFT + RIGHT) / 2, HEIGHT - 6, "vocabulary size"),
-        _text(-(TOP + BOTTOM) / 2, 13, "bytes per token", ' transform="rotate(-90)"'),
-    ]
-    for name, colour in colours.items():
-        own = [each for each in curve if each.tokenizer == name]
-        points = [(f"{x(each.vocab_size):.1f}", f"{y(each.bytes_per_token):.1f}") for each in own]
-        line = " ".join(map(",".join, points))
-        parts.append(f'<polyline points="{line}" fill="none" stroke="{colour}" stroke-width="2"/>')
-        radius = 2.5 if len(points) > 1 else 5
-        parts += [f'<circle cx="{a}" cy="{b}" r="{radius}" fill="{colour}"/>' for a, b in points]
+    grid = [f"M{x(size)} {TOP}V{bottom}" for size in powers]
+    grid += [f"M0 {y(tick)}H100" for tick in ticks]
+    lines, marks = [f'<path class="grid" d="{"".join(grid)}"/>'], []
+    for name, curve in curves.items():
+        points = " ".join(f"{x(size)},{y(value)}" for size, value in curve.items())
+        lines.append(f'<polyline class="{colours[name]}" points="{points}"/>')
+        own = max(curve)
+        marks.append(f'<circle class="{colours[name]}" cx="{x(own)}%" cy="{y(curve[own])}" r="4"/>')
+    for size in powers[:: -math.ceil(len(powers) / MOST_LABELS)]:
+        label = f"{size // 1024}k" if size >= 1024 else size
+        marks.append(f'<text x="{x(size)}%" y="{height - 6}" text-anchor="middle">{label}</text>')
+    marks += [f'<text x="-6" y="{y(n)}" dy="4" text-anchor="end">{n:g}</text>' for n in ticks]
     return (
-        f'<svg viewBox="0 0 {WIDTH} {HEIGHT}" role="img" fill="{GREY}" font-size="13" '
-        'text-anchor="middle" aria-label="Bytes per token by vocabulary size">'
-        f"{''.join(parts)}</svg>"
+        f'<svg height="{height}" role="img" aria-label="Bytes per token by vocabulary size">'
+        f'<svg viewBox="0 0 100 {height}" preserveAspectRatio="none">{"".join(lines)}</svg>'
+        f"{''.join(marks)}</svg>"
     )

@@ -6,6 +6,19 @@ METRICS = "metrics.json"
 
 
 @dataclass(frozen=True)
+class Interval:
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Parity:
+    gini: float
+    worst_over_best: float
+    tokens: dict[str, int]  # for the same parallel text, by label
+
+
+@dataclass(frozen=True)
 class Metrics:
     """One tokenizer's entry in metrics.json."""
 
@@ -22,6 +35,12 @@ class Metrics:
     rare_tokens: int
     by_source: dict[str, float]  # bytes per token
     by_script: dict[str, float]
+    # Release 0.1 had none of these, and each is left out where it is not known.
+    interval: Interval | None = None  # of bytes_per_token
+    lost_rate: float | None = None
+    split_character_rate: float | None = None
+    trained_on: float | None = None
+    parity: Parity | None = None
 
 
 @dataclass(frozen=True)
@@ -54,3 +73,4 @@ class ReportFigures:
     bytes: int
     failed_gates: dict[str, list[str]]  # by tokenizer
     odd_tokens: dict[str, OddTokens]
+    too_little: dict[str, int] | None = None  # the sources that cannot be judged: their documents

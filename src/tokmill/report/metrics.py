@@ -1,31 +1,56 @@
 """The figures for one tokenizer."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from tokmill.core.arrays import Array
+from tokmill.core.arrays import Array, offsets_of
 from tokmill.core.spans import Texts
-from tokmill.core.tasks import in_threads
-from tokmill.encode import reach
+from tokmill.core.unicode import class_edges, contains
 from tokmill.encode.encoder import Encoder
-from tokmill.encode.reach import text_tokens
-from tokmill.models.bpe import Bpe
-from tokmill.models.model import Model
-from tokmill.report.figures import Metrics, OddToken, OddTokens
-from tokmill.report.sample import Sample, size_of
+from tokmill.encode.ids import Ids
+from tokmill.report.figures import Interval, Metrics, OddTokens, Parity
+from tokmill.report.losses import Loss, losses
+from tokmill.report.ranking import Tally, interval, ratio
+from tokmill.report.sample import LETTERS, Sample, lengths_of
+from tokmill.report.sizes import CHARTED, USUAL, Sizes
+from tokmill.report.vocabulary import look_over
+from tokmill.words.sketch import Sketch, hashes_of
 
 RENYI_POWER = 2.5
-RARE = 10  # a token seen fewer times in the training text
-LISTED = 24
-MUCH_TEXT = 10_000_000  # bytes; for less, this thread's warm word cache beats more threads
+
+Curve = dict[int, float]  # bytes per token, by vocabulary size
+
+
+class Trained(NamedTuple):
+    """Which of the sample's texts a tokenizer was trained on."""
+
+    seen: int
+    checked: int  # those of which its sketch can tell
+    whole: bool  # whether that covers all its training
 
 
 class Measured(NamedTuple):
     metrics: Metrics
-    curve: list[tuple[int, float]]  # vocabulary size, bytes per token
+    whole: Tally
+    at_common_size: Tally | None
+    by_source: dict[str, Tally]
+    by_script: dict[str, Tally]
+    curve: Curve
+    curves: dict[str, Curve]  # by source
     tokens: OddTokens
+    trained: Trained | None
+    parallel_trained: Trained | None
+
+
+class _Encoded(NamedTuple):
+    """Some documents."""
+
+    ids: Ids
+    tally: Tally
+    losses: dict[int, Loss]
 
 
 def renyi_efficiency(counts: Array) -> float:
@@ -37,101 +62,138 @@ def renyi_efficiency(counts: Array) -> float:
     return entropy / math.log2(len(shares))
 
 
-def _frequencies(encoder: Encoder, batches: list[Texts], size: int) -> Array:
-    counts = np.zeros(size, np.int64)
-    run = in_threads if size_of(batches) > MUCH_TEXT else map
-
-    def tally(texts: Texts) -> Array:
-        return np.bincount(encoder.encode(texts).documents.ids, minlength=size)
-
-    for each in run(tally, batches):
-        counts += each
-    return counts
+def gini(values: Sequence[int]) -> float:
+    """
+    >>> gini([5, 5]), gini([0, 0, 0, 8])
+    (0.0, 0.75)
+    """
+    ranked = sum((2 * at - len(values) + 1) * each for at, each in enumerate(sorted(values)))
+    return ratio(ranked, len(values) * sum(values))
 
 
-def _round_trips(encoder: Encoder, batch: Texts) -> int:
-    decoded = encoder.library.decode_batch(encoder.encode(batch).documents.to_lists(), False)
-    return sum(one == other for one, other in zip(decoded, batch.to_text(), strict=True))
+def _sums(values: Array, offsets: Array) -> Array:
+    return np.diff(offsets_of(values)[offsets])
 
 
-def _ratio(top: float, bottom: float) -> float:
-    return round(float(top / bottom), 4) if bottom else 0.0
+def _joined(parts: list[Ids]) -> Ids:
+    lengths = np.concatenate([np.diff(each.offsets) for each in parts])
+    return Ids(np.concatenate([each.ids for each in parts]), offsets_of(lengths))
 
 
-def measure(encoder: Encoder, sample: Sample) -> Measured:
-    size, batches = encoder.model.size, sample.batches
-    encoder.check(batches[0], sample.where)
-    by_source = {name: _frequencies(encoder, each, size) for name, each in sample.by_source.items()}
-    counts = np.sum(list(by_source.values()), axis=0)
-    length, tokens, unknown = size_of(batches), int(counts.sum()), encoder.model.unknown_id
-    odd, unreachable, rare = _odd_tokens(encoder, _frequencies(encoder, sample.training, size))
-    whole = sum(_round_trips(encoder, each) for each in batches)
+def _costs(tokens: Array, unknown: Array, lost: Array) -> Array:
+    """Lost text is never compression: it costs a token for each byte, as byte fallback would."""
+    costs: Array = tokens + (lost - unknown).clip(0)
+    return costs
+
+
+def _encode(encoder: Encoder, batches: list[Texts]) -> _Encoded:
+    parts, found, start = [encoder.encode(each).documents for each in batches], {}, 0
+    for batch, own in zip(batches, parts, strict=True):
+        found |= {start + at: each for at, each in losses(encoder, batch, own).items()}
+        start += batch.size
+    ids, lost = _joined(parts), np.zeros(start, np.int64)
+    lost[[*found]] = [each.bytes for each in found.values()]
+    unknown = _sums(ids.ids == encoder.model.unknown_id, ids.offsets)
+    costs, spaces = _costs(np.diff(ids.offsets), unknown, lost), (x.spaces for x in found.values())
+    return _Encoded(ids, Tally(lengths_of(batches), costs, int(lost.sum()), sum(spaces)), found)
+
+
+def _of_script(encoder: Encoder, sample: Sample, name: str, found: dict[int, Loss]) -> Tally:
+    """`found` is by the documents' numbers in the whole sample."""
+    stretches, edges = sample.by_script[name], class_edges(f"[{LETTERS[name]}]")
+    ids = _joined([encoder.encode(each).documents for each in stretches.batches])
+    every = sorted({each for loss in found.values() for each in loss.characters})
+    own = {each for each in every if contains(edges, np.array(ord(each)))}
+    lost = np.zeros(sample.documents, np.int64)
+    for index, loss in found.items() if own else ():
+        lost[index] = Loss({c: n for c, n in loss.characters.items() if c in own}, 0).bytes
+    lost = lost[stretches.owners[np.diff(stretches.owners, prepend=-1) > 0]]
+    lengths, tokens, unknown = (
+        stretches.by_document(each)
+        for each in (
+            lengths_of(stretches.batches),
+            np.diff(ids.offsets),
+            _sums(ids.ids == encoder.model.unknown_id, ids.offsets),
+        )
+    )
+    return Tally(lengths, _costs(tokens, unknown, lost), int(lost.sum()), 0)
+
+
+def _together(tallies: list[Tally]) -> Tally:
+    lengths, costs, lost, spaces = zip(*tallies, strict=True)
+    return Tally(np.concatenate(lengths), np.concatenate(costs), sum(lost), sum(spaces))
+
+
+def _curve(tally: Tally, counts: Array, sizes: list[int], pieces: Array) -> Curve:
+    seen = np.flatnonzero(counts)
+    costs = counts[seen] @ (pieces[seen] - 1) + tally.costs.sum()
+    return {size: ratio(tally.lengths.sum(), each) for size, each in zip(sizes, costs, strict=True)}
+
+
+def _trained(sketch: Sketch | None, batches: list[Texts]) -> Trained | None:
+    if not (sketch and batches):
+        return None
+    return Trained(*sketch.overlap(np.concatenate([*map(hashes_of, batches)])), sketch.whole)
+
+
+def _parity(encoder: Encoder, sample: Sample) -> Parity | None:
+    tokens = {
+        label: int(_encode(encoder, [texts]).tally.costs.sum())
+        for label, texts in sample.parallel.items()
+    }
+    costs = [*tokens.values()]
+    return Parity(gini(costs), ratio(max(costs), min(costs)), tokens) if costs else None
+
+
+def measure(
+    encoder: Encoder, sample: Sample, sizes: Sizes, common: int | None, sketch: Sketch | None
+) -> Measured:
+    """`common` is the size at which it is also compared with others."""
+    size, unknown = encoder.model.size, encoder.model.unknown_id
+    encoder.check(sample.batches[0], sample.where)
+    wanted = sorted({*filter(sizes.nearest, [*CHARTED, *USUAL]), size, common or size})
+    wanted = [each for each in wanted if sizes.least <= each <= size]
+    pieces, counts = sizes.pieces(wanted), np.zeros(size, np.int64)
+    by_source, curves, found, more = {}, {}, {}, []
+    for label, batches in sample.by_source.items():
+        start = sum(len(each.costs) for each in by_source.values())
+        ids, by_source[label], own = _encode(encoder, batches)
+        found |= {start + index: each for index, each in own.items()}
+        counts += (frequencies := np.bincount(ids.ids, minlength=size))
+        curves[label] = _curve(by_source[label], frequencies, wanted, pieces)
+        more.append(_sums(pieces[:, wanted.index(common or size)][ids.ids] - 1, ids.offsets))
+    whole, tokens = _together([*by_source.values()]), int(counts.sum())
+    by_script = {name: _of_script(encoder, sample, name, found) for name in sample.by_script}
+    vocabulary, trained = look_over(encoder, sample.training), _trained(sketch, sample.batches)
+    spread = interval(whole.lengths, whole.costs)
     metrics = Metrics(
         vocab_size=size,
-        bytes_per_token=_ratio(length, tokens),
+        bytes_per_token=whole.bytes_per_token,
         tokens=tokens,
-        tokens_per_word=_ratio(tokens, sample.words),
+        tokens_per_word=ratio(whole.costs.sum(), sample.words),
         unknown_rate=0.0 if unknown is None else int(counts[unknown]) / max(1, tokens),
-        round_trip=whole / sum(each.size for each in batches),
-        vocab_used=_ratio(int(np.count_nonzero(counts)), size),
+        round_trip=(sample.documents - len(found)) / sample.documents,
+        vocab_used=ratio(int(np.count_nonzero(counts)), size),
         renyi_efficiency=round(renyi_efficiency(counts), 4),
-        unreachable_tokens=unreachable,
-        rare_tokens=rare,
-        by_source={
-            name: _ratio(size_of(sample.by_source[name]), each.sum())
-            for name, each in by_source.items()
-        },
-        by_script={
-            name: _ratio(size_of(each), _frequencies(encoder, each, size).sum())
-            for name, each in sample.by_script.items()
-        },
+        unreachable_tokens=vocabulary.unreachable,
+        rare_tokens=vocabulary.rare,
+        by_source={label: each.bytes_per_token for label, each in by_source.items()},
+        by_script={name: each.bytes_per_token for name, each in by_script.items()},
+        interval=spread and Interval(round(spread.low, 4), round(spread.high, 4)),
+        lost_rate=whole.lost_rate,
+        split_character_rate=ratio(counts[vocabulary.splitting].sum(), tokens),
+        trained_on=trained.seen / trained.checked if trained and trained.checked else None,
+        parity=_parity(encoder, sample),
     )
-    points = [(at, _ratio(length, needed)) for at, needed in tokens_by_size(encoder.plain, counts)]
-    return Measured(metrics, points, odd)
-
-
-def tokens_by_size(model: Model, counts: Array) -> list[tuple[int, int]]:
-    """How many tokens the text would need if the vocabulary were cut to several sizes.
-
-    Undoing the last merge turns each of its tokens into its two parts, and so on backwards. That
-    is exact if each merge makes a new token, in order of id; other models get only their own size.
-    """
-    tokens = int(counts.sum())
-    points = [(len(counts), tokens)]
-    if not isinstance(model, Bpe) or model.ignore_merges or model.is_marked:
-        return points
-    vocab = model.vocab
-    merges = [(vocab[left], vocab[right], vocab[left + right]) for left, right in model.merges]
-    table = np.array(merges, np.int64).reshape(-1, 3)
-    if (np.diff(table[:, 2]) <= 0).any() or (table[:, :2].max(axis=1) >= table[:, 2]).any():
-        return points
-    wanted = {base << power for power in range(22) for base in (256, 320, 384, 448)}
-    held = counts.tolist()
-    for left, right, made in reversed(merges):
-        held[left] += held[made]
-        held[right] += held[made]
-        tokens += held[made]
-        if made in wanted:
-            points.append((made, tokens))
-    return points[::-1]
-
-
-def _odd_tokens(encoder: Encoder, trained: Array) -> tuple[OddTokens, int, int]:
-    """Some of each kind; and how many tokens in all are unreachable, and rare."""
-    model, seen = encoder.model, trained.tolist()
-    content = {model.ids[token]: text for token, text in text_tokens(model).items()}
-    unreachable = sorted(model.ids[token] for token in reach.unreachable(encoder.plain))
-    rare = [index for index in content.keys() - set(unreachable) if seen[index] < RARE]
-
-    def listed(ids: list[int]) -> list[OddToken]:
-        return [
-            OddToken(i, content[i].decode(errors="backslashreplace"), len(content[i]), seen[i])
-            for i in ids[:LISTED]
-        ]
-
-    odd = OddTokens(
-        listed(unreachable),
-        listed(sorted(rare, key=lambda index: (seen[index], -len(content[index]), index))),
-        listed(sorted(content, key=lambda index: (-len(content[index]), index))),
+    return Measured(
+        metrics,
+        whole,
+        whole._replace(costs=whole.costs + np.concatenate(more)) if common else None,
+        by_source,
+        by_script,
+        _curve(whole, counts, wanted, pieces),
+        curves,
+        vocabulary.odd,
+        trained,
+        _trained(sketch, [*sample.parallel.values()]),
     )
-    return odd, len(unreachable), len(rare)

@@ -5,9 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tokmill.core.arrays import Array, offsets_of
 from tokmill.core.manifest import Artifact
 from tokmill.core.spans import Texts
 from tokmill.corpus.drawing import draw
+from tokmill.corpus.parallel import read_parallel
 from tokmill.corpus.shards import CleanFigures, first_origin, shards_of
 from tokmill.words.pattern import parse
 from tokmill.words.scan import scan
@@ -19,28 +21,53 @@ LETTERS = {name: rf"\p{{{name}}}" for name in SCRIPTS[: SCRIPTS.index("Han")]} |
     "Han and kana": r"\p{Han}\p{Hiragana}\p{Katakana}\x{30FC}"
 }
 MIN_SCRIPT_BYTES = 200  # less says nothing
+SOURCE_BYTES = 50_000  # of each source, if it has them, however small its share of the sample
+
+
+class Stretches(NamedTuple):
+    """Parts of the sample's documents."""
+
+    batches: list[Texts]
+    owners: Array  # each one's document, by its number in the whole sample
+
+    def by_document(self, values: Array) -> Array:
+        """The sum of some values for each document that has a stretch."""
+        firsts = np.flatnonzero(np.diff(self.owners, prepend=-1))
+        return np.add.reduceat(values.astype(np.int64), firsts)
 
 
 class Sample(NamedTuple):
     by_source: dict[str, list[Texts]]
-    by_script: dict[str, list[Texts]]  # stretches of words in one writing system
+    by_script: dict[str, Stretches]  # of words in one writing system
     words: int  # as spaces part them
     training: list[Texts]
+    parallel: dict[str, Texts]  # the half that training never sees
     where: Where
 
     @property
     def batches(self) -> list[Texts]:
         return [batch for batches in self.by_source.values() for batch in batches]
 
+    @property
+    def documents(self) -> int:
+        return sum(batch.size for batch in self.batches)
+
 
 def size_of(batches: list[Texts]) -> int:
     return sum(batch.length for batch in batches)
 
 
-def _matches(regex: str, batches: list[Texts]) -> list[Texts]:
-    automaton = compile_automaton(parse(regex), keep_gaps=False)
-    found = (scan(automaton, batch).spans for batch in batches)
-    return [Texts(each.data, np.array(each.starts), np.array(each.ends)) for each in found]
+def lengths_of(batches: list[Texts]) -> Array:
+    return np.concatenate([batch.ends - batch.starts for batch in batches]).astype(np.int64)
+
+
+def _matches(regex: str, batches: list[Texts]) -> Stretches:
+    automaton, found, owners = compile_automaton(parse(regex), keep_gaps=False), [], []
+    for batch, start in zip(batches, offsets_of([each.size for each in batches]), strict=False):
+        spans, first = scan(automaton, batch)
+        found.append(Texts(spans.data, np.array(spans.starts), np.array(spans.ends)))
+        owners.append(np.repeat(np.arange(batch.size) + start, np.diff(first)))
+    return Stretches(found, np.concatenate([np.empty(0, np.int64), *owners]))
 
 
 def draw_sample(corpus: Artifact[CleanFigures], limit: int) -> Sample:
@@ -50,22 +77,21 @@ def draw_sample(corpus: Artifact[CleanFigures], limit: int) -> Sample:
     )
     background.shutdown(wait=False)
     by_source: dict[str, list[Texts]] = {}
-    for source, batch in draw(shards_of(corpus, "heldout"), limit, spread=False):
+    least = min(SOURCE_BYTES, limit // (2 * len(corpus.figures.by_source)))
+    for source, batch in draw(shards_of(corpus, "heldout"), limit, spread=False, least=least):
         by_source.setdefault(source, []).append(batch)
     batches = [batch for each in by_source.values() for batch in each]
     stretches = {
         name: _matches(rf"(?: ?[{each}][{each}\p{{M}}]*)+", batches)
         for name, each in LETTERS.items()
     }
-    largest_first = sorted(stretches, key=lambda name: -size_of(stretches[name]))
+    sizes = {name: size_of(each.batches) for name, each in stretches.items()}
+    largest_first = sorted(sizes, key=lambda name: -sizes[name])
     return Sample(
         by_source,
-        {
-            name: stretches[name]
-            for name in largest_first
-            if size_of(stretches[name]) >= MIN_SCRIPT_BYTES
-        },
-        sum(each.size for each in _matches(r"\S+", batches)),
+        {name: stretches[name] for name in largest_first if sizes[name] >= MIN_SCRIPT_BYTES},
+        len(_matches(r"\S+", batches).owners),
         training.result(),
+        read_parallel(corpus, "report"),
         lambda text: first_origin(shards_of(corpus, "heldout"), text),
     )

@@ -8,7 +8,7 @@ from tokmill.core.arrays import Array, batches
 from tokmill.core.spans import Spans
 from tokmill.core.tasks import in_threads
 from tokmill.encode.ids import WordModel
-from tokmill.train.merge import Symbols
+from tokmill.train.pairs import Symbols
 from tokmill.words.counts import WordGroup
 
 BATCH_BYTES = 500_000

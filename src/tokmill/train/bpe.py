@@ -1,5 +1,7 @@
 """Train a BPE model from word counts."""
 
+from collections.abc import Iterable, Iterator
+
 import numpy as np
 
 from tokmill.core.phrases import plural
@@ -7,33 +9,37 @@ from tokmill.core.progress import Progress, silent
 from tokmill.models.bpe import ByteBpe
 from tokmill.models.model import numbered
 from tokmill.train.character_bpe import learn_character_bpe
+from tokmill.train.joining import keeps_characters
 from tokmill.train.memory import check_memory
-from tokmill.train.merge import Symbols, learn
+from tokmill.train.pairs import Symbols
+from tokmill.train.parity import learn_balanced
 from tokmill.train.settings import BpeTraining
 from tokmill.train.trained import Trained
-from tokmill.words.byte_symbols import BYTE_SYMBOLS
-from tokmill.words.counts import Counts
+from tokmill.words.byte_symbols import BYTE_SYMBOLS, unspell
+from tokmill.words.counts import Counts, WordGroup
 from tokmill.words.rules import byte_level
 
 
 def learn_bpe(counts: Counts, settings: BpeTraining, progress: Progress = silent) -> Trained:
     if settings.alphabet == "characters":
         return learn_character_bpe(counts, settings, progress)
-    room = check_memory(counts.figures, settings.vocab_size)
+    room = check_memory(counts.figures, settings.vocab_size, 1, settings.balance)
     alphabet = _alphabet(counts) if settings.alphabet == "seen" else sorted(BYTE_SYMBOLS)
     settings.check_room(len(alphabet))
     ids = numbered([*(each.content for each in settings.added), *alphabet])
     byte_ids = np.array([ids.get(symbol, 0) for symbol in BYTE_SYMBOLS], np.int32)
     longest = settings.max_token_bytes or float("inf")
-    learned = learn(
-        (Symbols(byte_ids[words.data], np.append(0, words.ends), times) for words, times in counts),
-        room,
-        list(ids),
-        lambda left, right: left + right if len(left) + len(right) <= longest else None,
-        vocab_size=settings.vocab_size,
-        min_frequency=settings.min_frequency,
-        progress=progress,
-    )
+
+    def spell(groups: Iterable[WordGroup]) -> Iterator[Symbols]:
+        for words, times in groups:
+            yield Symbols(byte_ids[words.data], np.append(0, words.ends), times)
+
+    def join(left: str, right: str) -> str | None:
+        text = left + right
+        is_cut = settings.whole_characters and not keeps_characters(unspell(text))
+        return None if is_cut or len(text) > longest else text
+
+    learned = learn_balanced(counts, spell, room, list(ids), join, settings, progress)
     model = ByteBpe(
         rules=counts.rules,
         added=settings.added,

@@ -5,6 +5,7 @@ Each token's text merges into that token, so SentencePiece, which knows no merge
 """
 
 from dataclasses import replace
+from functools import partial
 
 from tokmill.core.progress import Progress
 from tokmill.encode.word_models import word_model
@@ -15,7 +16,7 @@ from tokmill.train.batches import encoded
 from tokmill.train.characters import COVERAGE, alphabet, character_counts, losses
 from tokmill.train.joining import Limits, joiner
 from tokmill.train.memory import check_memory
-from tokmill.train.merge import learn
+from tokmill.train.parity import learn_balanced
 from tokmill.train.settings import BpeTraining
 from tokmill.train.trained import Trained
 from tokmill.words.counts import Counts
@@ -24,7 +25,7 @@ from tokmill.words.rules import MARK
 
 
 def learn_character_bpe(counts: Counts, settings: BpeTraining, progress: Progress) -> Trained:
-    room = check_memory(counts.figures, settings.vocab_size)
+    room = check_memory(counts.figures, settings.vocab_size, 1, settings.balance)
     tokens = [*(each.content for each in settings.added), *fallback.BYTE_TOKENS]
     coverage, free = settings.character_coverage or COVERAGE, settings.vocab_size - len(tokens)
     tokens += alphabet(character_counts(counts), coverage, free, MARK)
@@ -38,15 +39,9 @@ def learn_character_bpe(counts: Counts, settings: BpeTraining, progress: Progres
         vocab=numbered(tokens),
         merges=[],
     )
-    learned = learn(
-        encoded(counts, word_model(start)),
-        room,
-        tokens,
-        joiner(start, Limits(settings.max_token_bytes)),
-        vocab_size=settings.vocab_size,
-        min_frequency=settings.min_frequency,
-        progress=progress,
-    )
+    spell = partial(encoded, encode=word_model(start))
+    join = joiner(start, Limits(settings.max_token_bytes))
+    learned = learn_balanced(counts, spell, room, tokens, join, settings, progress)
     model = replace(start, vocab=numbered(learned.tokens), merges=learned.merges)
     figures = model.figures(merges=len(model.merges))
     return Trained(model, figures, losses(counts, model.added) + learned.warnings)

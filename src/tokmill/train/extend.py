@@ -6,6 +6,7 @@ a coarser split than the base's, the new tokens can cross spaces: that is SuperB
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Annotated
 
 from pydantic import Field
@@ -26,8 +27,8 @@ from tokmill.train.batches import encoded
 from tokmill.train.characters import COVERAGE, character_counts, common_characters, losses
 from tokmill.train.joining import Limits, content_of, joiner
 from tokmill.train.memory import check_memory
-from tokmill.train.merge import learn
-from tokmill.train.settings import Training
+from tokmill.train.parity import learn_balanced
+from tokmill.train.settings import Balancing
 from tokmill.train.trained import Trained
 from tokmill.words.byte_symbols import BYTE_SYMBOLS
 from tokmill.words.counts import Counts
@@ -36,7 +37,7 @@ from tokmill.words.presets import for_model
 from tokmill.words.scripts import class_of, cuts_words, main_script
 
 
-class Extension(Training):
+class Extension(Balancing):
     keep: VocabSize | None = None
     """Start from only the base's first tokens. By default all of them."""
     max_token_bytes: Annotated[int, Field(ge=2)] | None = None
@@ -144,18 +145,22 @@ def extend(
         raise SettingError("base", f"it has {error}; set add_missing_bytes: true") from None
     by_id = {index: text for text, index in start.ids.items()}
     colon_rule = settings.max_words if settings.colon_rule is None else settings.colon_rule
-    learned = learn(
-        encoded(counts, encode),
-        check_memory(counts.figures, settings.vocab_size, _bytes_per_symbol(counts, encode)),
-        [
-            by_id.get(index, f" unused {index}") for index in range(start.size)
-        ],  # no token has a space
-        joiner(
-            start, Limits(settings.max_token_bytes, settings.max_words, bool(colon_rule), scripts)
-        ),
-        vocab_size=settings.vocab_size,
-        min_frequency=settings.min_frequency,
-        progress=progress,
+    limits = Limits(
+        settings.max_token_bytes,
+        settings.max_words,
+        bool(colon_rule),
+        scripts,
+        settings.whole_characters,
+    )
+    density = _bytes_per_symbol(counts, encode)
+    learned = learn_balanced(
+        counts,
+        partial(encoded, encode=encode),
+        check_memory(counts.figures, settings.vocab_size, density, settings.balance),
+        [by_id.get(index, f" unused {index}") for index in range(start.size)],  # none has a space
+        joiner(start, limits),
+        settings,
+        progress,
     )
     new_ids = {text: index for index, text in enumerate(learned.tokens) if index >= old.size}
     model = replace(start, vocab=old.ids | new_ids, merges=[*old.merges, *learned.merges])
@@ -171,17 +176,17 @@ def extend(
     return Extended(
         model,
         model.figures(kept=old.size, merges=len(model.merges)),
-        warnings + lacks + (_cut_words(model, new_tokens) or learned.warnings),
+        warnings + lacks + _cut_words(model, new_tokens, learned.warnings),
         new_tokens,
     )
 
 
-def _cut_words(model: Bpe, new_tokens: list[NewToken]) -> list[str]:
-    """No amount of text helps where the split has cut the words up already."""
+def _cut_words(model: Bpe, new_tokens: list[NewToken], warnings: list[str]) -> list[str]:
+    """No amount of text helps where the split has cut the words up already, so none is advised."""
     script = main_script([each.text for each in new_tokens])
     if not script or not cuts_words(model.rules, [script]):
-        return []
-    return [
+        return warnings
+    return [each for each in warnings if not each.startswith("only ")] + [
         f"the split cuts {script} words at their vowel signs, so no token can hold a whole one, "
         f"and there are {model.size:,} tokens; set words.scripts: [{script}]"
     ]

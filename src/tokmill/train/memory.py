@@ -6,19 +6,22 @@ from tokmill.core.phrases import size
 from tokmill.words.counts import CountFigures, Remainder
 
 BYTES_PER_CELL = 18  # a cell, 1.5 places, and the notes of a frequent pair
+PARITY_BYTES_PER_CELL = 60  # it keeps every pair, and with global merges each word twice
 BYTES_PER_TOKEN = 3000  # the pair table, the heap, and the vocabulary as Python and JSON text
 MAX_CELLS = 2**31 - 16
 
 
-def check_memory(counts: CountFigures, vocab_size: int, bytes_per_symbol: float = 1) -> int:
+def check_memory(
+    counts: CountFigures, vocab_size: int, bytes_per_symbol: float = 1, balance: str | None = None
+) -> int:
     """The most cells that the words can need. Stops, naming a remedy, if they will not fit."""
-    budget = machine.memory()
+    budget, per_cell = machine.memory(), PARITY_BYTES_PER_CELL if balance else BYTES_PER_CELL
 
     def cells(row: Remainder) -> int:
         return int(row.bytes / bytes_per_symbol) + row.distinct
 
     def need(cell_count: int) -> int:
-        return cell_count * BYTES_PER_CELL + min(vocab_size, cell_count) * BYTES_PER_TOKEN
+        return cell_count * per_cell + min(vocab_size, cell_count) * BYTES_PER_TOKEN
 
     def fits(cell_count: int) -> bool:
         return need(cell_count) <= budget and cell_count <= MAX_CELLS

@@ -10,7 +10,8 @@
 `pairs` is a hash table of the pairs whose count was at least `floor` when they were made; counts
 only fall after that. Each pair owns a run of `places`: the cells where it starts, in order, some
 of which may have been merged away since. So a merge costs time for its own places alone, however
-long the words are. `heap` has the same pairs, with counts that may be too high.
+long the words are. `heap` has the same pairs, with counts that may be too high. Of two equal
+counts the smaller ids go first; or, if there are `ranks`, the tokens with the greater ranks.
 
 A merge sums up what each neighbouring token gains and loses in `sides`, a small dense table, and
 only then touches `pairs`, once for each distinct neighbour.
@@ -26,11 +27,12 @@ KEY, COUNT, FIRST, SIZE = 0, 1, 2, 3  # of pairs; the heap has the first two
 LOSS, GAIN, NUMBER, CURSOR = 0, 1, 2, 3  # of sides, whose row is 2 * token + LEFT or RIGHT
 LEFT, RIGHT = 0, 1
 PLACE, RIGHT_SIDE, PREVIOUS, LEFT_SIDE = 0, 1, 2, 3  # of notes: a row for each place just merged
-PAIRS_USED, PLACES_USED, HEAP_USED, FLOOR, TOP = 0, 1, 2, 3, 4  # of state
+PAIRS_USED, PLACES_USED, HEAP_USED, FLOOR, TIDY_AT, SAVED = 0, 1, 2, 3, 4, 5  # of state
 
 WALL = 2**31 - 1
 NO_SIDE = -1
-EXHAUSTED, FULL = -1, -2  # in place of a pair: none reaches the floor; or an array is full
+EXHAUSTED = -1  # in place of a pair: none is left that is frequent enough
+DONE, UNTIDY, FULL = 0, 1, 2  # after a merge: `places` is nearly full; an array is full
 AHEAD = 12  # places fetched from memory ahead of their turn
 
 
@@ -61,19 +63,27 @@ def _slot(pairs: Array, key: int) -> int:
 
 
 @helper
-def _beats(count: int, key: int, heap: Array, row: int) -> bool:
-    return bool(count > heap[row, COUNT] or (count == heap[row, COUNT] and key < heap[row, KEY]))
+def _beats(count: int, key: int, heap: Array, ranks: Array, row: int) -> bool:
+    if count != heap[row, COUNT]:
+        return bool(count > heap[row, COUNT])
+    if not len(ranks):
+        return bool(key < heap[row, KEY])
+    one, other = key - 1, heap[row, KEY] - 1
+    if one >> 32 != other >> 32:
+        return at(ranks, one >> 32) > at(ranks, other >> 32)
+    return at(ranks, one & 0xFFFFFFFF) > at(ranks, other & 0xFFFFFFFF)
 
 
 @helper
-def _sink(heap: Array, size: int, count: int, key: int) -> None:
+def _sink(heap: Array, ranks: Array, size: int, count: int, key: int) -> None:
     """Replace the top of the heap."""
     row = 0
     while 2 * row + 1 < size:
         child = 2 * row + 1
-        if child + 1 < size and _beats(heap[child + 1, COUNT], heap[child + 1, KEY], heap, child):
-            child += 1
-        if _beats(count, key, heap, child):
+        other = child + 1
+        if other < size and _beats(heap[other, COUNT], heap[other, KEY], heap, ranks, child):
+            child = other
+        if _beats(count, key, heap, ranks, child):
             break
         heap[row, KEY], heap[row, COUNT] = heap[child, KEY], heap[child, COUNT]
         row = child
@@ -81,17 +91,15 @@ def _sink(heap: Array, size: int, count: int, key: int) -> None:
 
 
 @helper
-def _add_pair(pairs: Array, heap: Array, state: Array, key: int, count: int, size: int) -> int:
+def _add_pair(
+    pairs: Array, heap: Array, ranks: Array, state: Array, key: int, count: int, size: int
+) -> int:
     """Enter a new pair, and return where its run of places starts."""
     slot, first = _slot(pairs, key), at(state, PLACES_USED)
-    pairs[slot, KEY], pairs[slot, COUNT], pairs[slot, FIRST], pairs[slot, SIZE] = (
-        key,
-        count,
-        first,
-        size,
-    )
+    pairs[slot, KEY], pairs[slot, COUNT] = key, count
+    pairs[slot, FIRST], pairs[slot, SIZE] = first, size
     row = at(state, HEAP_USED)
-    while row and _beats(count, key, heap, (row - 1) // 2):
+    while row and _beats(count, key, heap, ranks, (row - 1) // 2):
         parent = (row - 1) // 2
         heap[row, KEY], heap[row, COUNT] = heap[parent, KEY], heap[parent, COUNT]
         row = parent
@@ -103,13 +111,15 @@ def _add_pair(pairs: Array, heap: Array, state: Array, key: int, count: int, siz
 
 
 @helper
-def _settle(pairs: Array, heap: Array, state: Array, sides: Array, side: int, key: int) -> None:
+def _settle(
+    pairs: Array, heap: Array, ranks: Array, state: Array, sides: Array, side: int, key: int
+) -> None:
     """Enter the pair that a side has gained, if it reaches the floor, and clear the side."""
     count, number = sides[side, GAIN], sides[side, NUMBER]
     sides[side, LOSS] = sides[side, GAIN] = sides[side, NUMBER] = 0
     sides[side, CURSOR] = -1
     if count >= state[FLOOR]:
-        sides[side, CURSOR] = _add_pair(pairs, heap, state, key, count, number)
+        sides[side, CURSOR] = _add_pair(pairs, heap, ranks, state, key, count, number)
 
 
 @helper
@@ -123,28 +133,26 @@ def _record(places: Array, sides: Array, side: int, place: int) -> None:
 
 
 @kernel
-def enter_pairs(found: Array, pairs: Array, heap: Array, state: Array) -> None:
+def enter_pairs(found: Array, pairs: Array, heap: Array, ranks: Array, state: Array) -> None:
     """`found` has rows as `pairs` does, in the order of their runs."""
     for row in range(len(found)):
         state[PLACES_USED] = found[row, FIRST]
-        _add_pair(pairs, heap, state, found[row, KEY], found[row, COUNT], found[row, SIZE])
+        _add_pair(pairs, heap, ranks, state, found[row, KEY], found[row, COUNT], found[row, SIZE])
 
 
-@helper
-def _best(pairs: Array, heap: Array, state: Array) -> int:
-    """Take the most frequent pair off the heap, and leave its slot in `state`."""
-    while at(state, HEAP_USED):
+@kernel
+def take_best(pairs: Array, heap: Array, ranks: Array, state: Array, least: int) -> int:
+    """Take the most frequent pair off the heap, as `left << 32 | right`."""
+    while at(state, HEAP_USED) and heap[0, COUNT] >= least:
         size, key = at(state, HEAP_USED), at(heap, 0)
-        slot = _slot(pairs, key)
-        count = pairs[slot, COUNT]
+        count = pairs[_slot(pairs, key), COUNT]
         current = count == heap[0, COUNT]
         if current or count < state[FLOOR]:
             state[HEAP_USED] = size - 1
-            _sink(heap, size - 1, heap[size - 1, COUNT], heap[size - 1, KEY])
+            _sink(heap, ranks, size - 1, heap[size - 1, COUNT], heap[size - 1, KEY])
         else:
-            _sink(heap, size, count, key)
+            _sink(heap, ranks, size, count, key)
         if current:
-            state[TOP] = slot
             return key - 1
     return EXHAUSTED
 
@@ -165,9 +173,9 @@ def _note(sides: Array, touched: Array, seen: int, side: int, weight: int) -> in
 def _merge_places(
     cells: Array, weights: Array, run: Array, sides: Array, touched: Array, notes: Array,
     left: int, right: int, token: int,
-) -> tuple[int, int]:  # fmt: skip
-    """Merge a pair wherever it still is. Returns how often, and how many sides that touched."""
-    merged = seen = previous_end = 0
+) -> tuple[int, int, int]:  # fmt: skip
+    """Merge a pair wherever it still is. Returns the places, sides and occurrences touched."""
+    merged = seen = saved = previous_end = 0
     for index in range(min(AHEAD, len(run))):
         prefetch(cells, at(run, index))
     for index in range(len(run)):
@@ -196,8 +204,8 @@ def _merge_places(
         cells[np.uint64(place), SYMBOL] = token
         cells[np.uint64(place + 1), SYMBOL] = cells[np.uint64(second), SYMBOL] = place - end
         cells[np.uint64(end - 1), SYMBOL] = place - end
-        merged, previous_end = merged + 1, end
-    return merged, seen
+        merged, saved, previous_end = merged + 1, saved + weight, end
+    return merged, seen, saved
 
 
 @helper
@@ -207,35 +215,34 @@ def _beside(side: int, left: int, right: int) -> int:
 
 
 @kernel
-def merge_and_find_next(
-    cells: Array, weights: Array, places: Array, pairs: Array, heap: Array, state: Array,
-    sides: Array, touched: Array, notes: Array, token: int,
+def merge_pair(
+    cells: Array, weights: Array, places: Array, pairs: Array, heap: Array, ranks: Array,
+    state: Array, sides: Array, touched: Array, notes: Array, pair: int, token: int,
 ) -> int:  # fmt: skip
-    """Merge the pair that was returned last into `token`, unless that is negative.
-
-    Returns the next pair, as `left << 32 | right`. After FULL the merge is done, but the pairs
-    must be counted afresh.
-    """
-    if token >= 0:
-        top = at(state, TOP)
-        left, right = (at(pairs, top) - 1) >> 32, (at(pairs, top) - 1) & 0xFFFFFFFF
-        run = places[pairs[top, FIRST] : pairs[top, FIRST] + pairs[top, SIZE]]
-        merged, seen = _merge_places(cells, weights, run, sides, touched, notes, left, right, token)
-        pairs[top, COUNT] = 0
-        if state[PLACES_USED] + 2 * merged > len(places) or state[PAIRS_USED] + seen > len(heap):
-            return FULL
-        for index in range(seen):
-            prefetch(pairs, mix(_beside(at(touched, index), left, right)) & (len(pairs) - 1))
-        for index in range(seen):
-            side = at(touched, index)
-            slot = _slot(pairs, _beside(side, left, right))
-            if side >> 1 != token and at(pairs, slot):
-                pairs[slot, COUNT] -= sides[side, LOSS]
-            _settle(pairs, heap, state, sides, side, _beside(side, token, token))
-        for index in range(merged):
-            _record(places, sides, notes[index, LEFT_SIDE], notes[index, PREVIOUS])
-            _record(places, sides, notes[index, RIGHT_SIDE], notes[index, PLACE])
-    return _best(pairs, heap, state)
+    """After FULL the merge is done too, but `sides` must be cleared, and the pairs counted."""
+    top, left, right = _slot(pairs, pair + 1), pair >> 32, pair & 0xFFFFFFFF
+    if not pairs[top, COUNT]:
+        return DONE
+    run = places[pairs[top, FIRST] : pairs[top, FIRST] + pairs[top, SIZE]]
+    merged, seen, saved = _merge_places(
+        cells, weights, run, sides, touched, notes, left, right, token
+    )
+    pairs[top, COUNT] = 0
+    state[SAVED] += saved
+    if state[PLACES_USED] + 2 * merged > len(places) or state[PAIRS_USED] + seen > len(heap):
+        return FULL
+    for index in range(seen):
+        prefetch(pairs, mix(_beside(at(touched, index), left, right)) & (len(pairs) - 1))
+    for index in range(seen):
+        side = at(touched, index)
+        slot = _slot(pairs, _beside(side, left, right))
+        if side >> 1 != token and at(pairs, slot) and slot != top:
+            pairs[slot, COUNT] -= sides[side, LOSS]
+        _settle(pairs, heap, ranks, state, sides, side, _beside(side, token, token))
+    for index in range(merged):
+        _record(places, sides, notes[index, LEFT_SIDE], notes[index, PREVIOUS])
+        _record(places, sides, notes[index, RIGHT_SIDE], notes[index, PLACE])
+    return UNTIDY if state[PLACES_USED] > state[TIDY_AT] else DONE
 
 
 @kernel

@@ -31,7 +31,7 @@ SUM, NUMBER = 0, 1  # columns of tallies, whose row is a right token; NUMBER the
 
 
 class PairCount(NamedTuple):
-    places: Array  # with room for half as many again
+    places: Array
     found: Array  # the pairs that reach the floor, as rows of `pairs`, in the order of their runs
     largest: int  # the most places that one left token has
 
@@ -91,8 +91,8 @@ def _next_wall(symbols: Array, place: int) -> int:
     return place
 
 
-def count_pairs(cells: Array, weights: Array, tokens: int, floor: int) -> PairCount:
-    """No token's id reaches `tokens`."""
+def count_pairs(cells: Array, weights: Array, tokens: int, floor: int, spare: float) -> PairCount:
+    """No token's id reaches `tokens`. There is room for `spare` times as many places again."""
     cores = min(machine.workers(), 1 + len(cells) // CELLS_PER_CORE)
     walls = [_next_wall(cells[:, SYMBOL], (len(cells) - 1) * n // cores) for n in range(cores + 1)]
     sizes = np.zeros((cores, tokens), np.int64)
@@ -103,7 +103,7 @@ def count_pairs(cells: Array, weights: Array, tokens: int, floor: int) -> PairCo
 
     group(sizes, np.empty(0, np.int32))
     edges = offsets_of(totals := sizes.sum(axis=0))
-    places = np.empty(int(edges[-1] * 1.5) + 1024, np.int32)
+    places = np.empty(int(edges[-1] * (1 + spare)) + 1024, np.int32)
     group(edges[:-1] + np.cumsum(sizes, axis=0) - sizes, places)
 
     def sort(lefts: tuple[int, int]) -> Array:

@@ -28,6 +28,24 @@ class Training(Sized):
     """Stop when no pair occurs this often."""
 
 
+class Balancing(Training):
+    """What BPE and its extension add to that."""
+
+    balance: Literal["parity"] | None = None
+    """`parity` gives each merge to the language whose parallel text then needs the most tokens.
+    The corpus must have a `use: parallel` source."""
+    global_merges: Annotated[int, Field(ge=0)] | None = None
+    """With `parity`: so many plain merges, over all the text, come first."""
+    whole_characters: bool | None = None
+    """A new token is whole characters, or the first bytes of one character, and nothing else."""
+
+    @model_validator(mode="after")
+    def _needs_parity(self) -> Self:
+        if self.global_merges and not self.balance:
+            raise ValueError("global_merges is for balance: parity; set that, or remove this")
+        return self
+
+
 class Fresh(Sized):
     """For a model that starts from nothing."""
 
@@ -86,7 +104,7 @@ class FreshTraining(Fresh, Training):
     """For the merge loop, from nothing."""
 
 
-class BpeTraining(FreshTraining):
+class BpeTraining(Balancing, FreshTraining):
     max_token_bytes: Annotated[int, Field(ge=2)] | None = None
     """The longest token, inclusive. The library's `max_token_length` is this plus one."""
     alphabet: Literal["bytes", "seen", "characters"] = "bytes"

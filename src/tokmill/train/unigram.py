@@ -72,7 +72,10 @@ def _known_parts(counts: Counts, characters: list[str]) -> WordGroup:
     for words, times in counts:
         found, first = scan(automaton, words)
         counter.add(found, np.repeat(times, np.diff(first)))
-    return WordGroup(counter.words(), counter.counts())
+    # Only whole occurrences are known here. A word that a weight takes below one stays one.
+    return WordGroup(
+        counter.words(), ((counter.counts() + counts.scale // 2) // counts.scale).clip(1)
+    )
 
 
 def _first_pool(characters: list[str], totals: Array, seeds: Seeds, names: list[str]) -> _Pool:

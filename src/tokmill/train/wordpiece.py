@@ -19,7 +19,8 @@ from tokmill.models.model import numbered
 from tokmill.models.special_tokens import SpecialToken, SpecialTokens
 from tokmill.models.wordpiece import WordPiece
 from tokmill.train.memory import check_memory
-from tokmill.train.merge import Symbols, learn
+from tokmill.train.merge import learn
+from tokmill.train.pairs import Symbols
 from tokmill.train.settings import FreshTraining
 from tokmill.train.trained import Trained
 from tokmill.words.counts import Counts
@@ -88,7 +89,7 @@ def learn_wordpiece(
         lengths = np.diff(offsets)
         too_long += int(times[lengths > settings.max_word_chars].sum())
         longest = max(longest, int(lengths.max()))
-    warnings = []
+    warnings, too_long = [], -(-too_long // counts.scale)
     if too_long:
         warnings.append(
             f"{plural(too_long, 'word')} of {counts.figures.words:,} exceed "
@@ -112,6 +113,7 @@ def learn_wordpiece(
         lambda left, right: left + right.removeprefix(PREFIX),
         vocab_size=settings.vocab_size,
         min_frequency=settings.min_frequency,
+        scale=counts.scale,
         progress=progress,
     )
     model = WordPiece(

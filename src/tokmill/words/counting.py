@@ -1,7 +1,7 @@
 """Count words: of texts in memory, or as the tasks of corpus_counts.py."""
 
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from tokmill.core import machine
-from tokmill.core.arrays import numbers, strings
+from tokmill.core.arrays import Array, numbers, strings, write_array
 from tokmill.core.records import total
 from tokmill.core.spans import Texts
 from tokmill.core.tasks import in_threads
@@ -21,6 +21,8 @@ from tokmill.words.counter import WordCounter
 from tokmill.words.counts import SCHEMA, Counts, Volume, WordGroup
 from tokmill.words.rules import WordRules
 from tokmill.words.runs import Run, add_up, over_budget, write_run
+from tokmill.words.sketch import Sketch, hashes_of
+from tokmill.words.skipping import without
 from tokmill.words.splitter import (
     Where,
     check_words,
@@ -28,9 +30,10 @@ from tokmill.words.splitter import (
     library_splitter,
     literal_marks,
 )
-from tokmill.words.totals import Totals
+from tokmill.words.totals import Totals, threshold
 
 WORDS_FILE = "words.parquet"
+HASHES = ".hashes"  # beside each run: those of its documents, for the sketch
 TEXT_PER_FILE = 500_000_000
 GROUPS_PER_FILE = 8
 
@@ -38,28 +41,30 @@ GROUPS_PER_FILE = 8
 class _Tallier:
     """Splits batches of text into a counter, and checks the first batch against the library."""
 
-    def __init__(self, rules: WordRules, slow: bool, where: Where) -> None:
+    def __init__(self, rules: WordRules, skip: Sequence[str], slow: bool, where: Where) -> None:
         self.library = library_splitter(rules)
         self.split = self.library if slow else fast_splitter(rules)
-        self.rules, self.checked, self.where = rules, slow, where
+        self.rules, self.skip, self.checked, self.where = rules, skip, slow, where
         self.counter = WordCounter()
 
     def add(self, texts: Texts) -> Volume:
         if texts.size and not self.checked:
             check_words(self.split, self.library, texts, self.where)
             self.checked = True
-        words = self.split(texts).spans
+        words = self.split(without(texts, self.skip)).spans
         self.counter.add(words)
         return Volume(texts.size, texts.length, words.size, literal_marks(texts, self.rules))
 
 
-def count_texts(batches: Iterable[Texts], rules: WordRules, min_count: int, slow: bool) -> Counts:
+def count_texts(
+    batches: Iterable[Texts], rules: WordRules, min_count: int, slow: bool, skip: Sequence[str] = ()
+) -> Counts:
     """In memory, on all cores. `slow` is for rules that only the library can run."""
     by_thread: dict[int, _Tallier] = {}
 
     def add(texts: Texts) -> Volume:
         if (thread := threading.get_ident()) not in by_thread:
-            by_thread[thread] = _Tallier(rules, slow, lambda text: "texts")
+            by_thread[thread] = _Tallier(rules, skip, slow, lambda text: "texts")
         return by_thread[thread].add(texts)
 
     volume = total(Volume, in_threads(add, batches))
@@ -68,13 +73,13 @@ def count_texts(batches: Iterable[Texts], rules: WordRules, min_count: int, slow
         counter.add(other.words(), other.counts())
     (text, offsets, counts), totals = _finished(counter, min_count)
     group = WordGroup(Texts.of(text, offsets), counts)
-    return Counts(totals.figures(rules, {"texts": volume}), lambda: iter([group]))
+    return Counts(totals.figures(rules, {"texts": volume}), [group])
 
 
-def _finished(counter: WordCounter, min_count: int) -> tuple[Counted, Totals]:
+def _finished(counter: WordCounter, min_count: int, scale: int = 1) -> tuple[Counted, Totals]:
     counts = counter.counts()
-    counted, _ = by_bucket(counter.words(), counts, min_count)
-    return counted, Totals.of(counts, counter.lengths, min_count)
+    counted, _ = by_bucket(counter.words(), counts, threshold(min_count, scale))
+    return counted, Totals.of(counts, counter.lengths, min_count, scale)
 
 
 @dataclass(frozen=True)
@@ -84,20 +89,23 @@ class CountedShard:
 
 
 def count_shard(
-    folder: Path, shard: Shard, rules: WordRules, share: float, slow: bool
+    folder: Path, shard: Shard, rules: WordRules, skip: list[str], share: float, slow: bool
 ) -> CountedShard:
-    tallier, budget = _Tallier(rules, slow, shard.origin_of), machine.memory_per_worker()
-    counted = CountedShard([], {})
+    tallier, budget = _Tallier(rules, skip, slow, shard.origin_of), machine.memory_per_worker()
+    counted, hashes = CountedShard([], {}), list[Array]()
 
     def end_run(label: str) -> None:
         write_run(folder / str(len(counted.runs)), tallier.counter)
+        write_array(folder / f"{len(counted.runs)}{HASHES}", Sketch.of(hashes).hashes)
+        hashes.clear()
         counted.runs.append(label)
         tallier.counter = WordCounter()
 
     for label, batches in groupby(shard.texts_by_label(), lambda pair: pair[0]):
         volumes = []
         for _, texts in batches:
-            volumes.append(tallier.add(drawn(texts, share)))
+            volumes.append(tallier.add(chosen := drawn(texts, share)))
+            hashes.append(hashes_of(chosen))
             if over_budget(tallier.counter, budget):
                 end_run(label)
         end_run(label)
@@ -112,7 +120,7 @@ def bucket_ranges(text_bytes: int) -> list[range]:
     return [range(BUCKETS * n // files, BUCKETS * (n + 1) // files) for n in range(files)]
 
 
-def add_counts(folder: Path, runs: list[Run], buckets: range, min_count: int) -> Totals:
+def add_counts(folder: Path, runs: list[Run], buckets: range, min_count: int, scale: int) -> Totals:
     """Write the totals of some buckets, as a fixed number of row groups."""
     budget, step = machine.memory_per_worker(), len(buckets) // GROUPS_PER_FILE
     totals = []
@@ -122,7 +130,7 @@ def add_counts(folder: Path, runs: list[Run], buckets: range, min_count: int) ->
             yield from added(part[: len(part) // 2])
             yield from added(part[len(part) // 2 :])
         else:
-            counted, figures = _finished(counter, min_count)
+            counted, figures = _finished(counter, min_count, scale)
             totals.append(figures)
             yield counted
 
@@ -135,3 +143,12 @@ def add_counts(folder: Path, runs: list[Run], buckets: range, min_count: int) ->
                 table = pa.Table.from_arrays([column, numbers(counts)], schema=SCHEMA)
                 writer.write_table(table, row_group_size=len(table))
     return total(Totals, totals)
+
+
+def write_counts(path: Path, counts: Counts) -> None:
+    """Those that `count_texts` gave."""
+    with open_writer(path, SCHEMA) as writer:
+        for words, times in counts:
+            if len(times):
+                column = strings(words.data, np.append(0, words.ends))
+                writer.write_table(pa.Table.from_arrays([column, numbers(times)], schema=SCHEMA))

@@ -1,11 +1,13 @@
 """Counts: the distinct words of some text, and how often each occurs. Training sees nothing else.
 
-On disk they are Parquet files with the columns `word` and `count`.
+On disk they are Parquet files with the columns `word` and `count`. If the corpus has parallel text,
+`labels/N/` has the training words and the parallel words of its label number N too.
 """
 
 import json
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +21,7 @@ from tokmill.core.spans import Spans
 from tokmill.words.rules import WordRules
 
 SCHEMA = pa.schema([("word", pa.string()), ("count", pa.int64())])
+PARALLEL_FILE = "parallel.parquet"
 # The figures say what each of these would leave, so that training can name one that fits.
 MIN_COUNTS = (1, 2, 3, 5, 10, 20, 50, 100, 1000, 10_000)
 
@@ -55,6 +58,9 @@ class CountFigures:
     by_min_count: list[Remainder]
     by_source: dict[str, Volume] | None = None  # before weights; release 0.1 did not record it
     space_marks: int | None = None
+    scale: int | None = None  # with fractional weights: what one occurrence adds to a count
+    parallel: list[str] | None = None  # the labels of the corpus's parallel text
+    parallel_counted: float | None = None  # the share of that text which is training text too
 
 
 class WordGroup(NamedTuple):
@@ -67,10 +73,17 @@ class Counts:
     """Iterating gives the words a group at a time, so that they need not all be in memory."""
 
     figures: CountFigures
-    groups: Callable[[], Iterator[WordGroup]]
+    groups: Iterable[WordGroup]
+    # For each label of the parallel text: its training words, without weights; and that text's
+    by_label: dict[str, Iterable[WordGroup]] = field(default_factory=dict)
+    parallel: dict[str, Iterable[WordGroup]] = field(default_factory=dict)
 
     def __iter__(self) -> Iterator[WordGroup]:
-        return self.groups()
+        return iter(self.groups)
+
+    @property
+    def scale(self) -> int:
+        return self.figures.scale or 1
 
     @property
     def rules(self) -> WordRules:
@@ -79,15 +92,33 @@ class Counts:
         return WordRules(*json.loads(json.dumps(parts, sort_keys=True)))
 
 
-def read_counts(artifact: Artifact[CountFigures]) -> Counts:
-    artifact.verify()
+@dataclass(frozen=True)
+class _Files:
+    paths: list[Path]
 
-    def groups() -> Iterator[WordGroup]:
-        for name in artifact.manifest.files:
-            with pq.ParquetFile(str(artifact.folder / name)) as file:
+    def __iter__(self) -> Iterator[WordGroup]:
+        for path in self.paths:
+            with pq.ParquetFile(str(path)) as file:
                 for index in range(file.num_row_groups):
                     table = file.read_row_group(index, use_threads=False)
                     words = Spans.of(*view_strings(table["word"]))
                     yield WordGroup(words, view_numbers(table["count"], np.int64))
 
-    return Counts(artifact.figures, groups)
+
+def label_folder(number: int) -> str:
+    return f"labels/{number:03d}"
+
+
+def read_counts(artifact: Artifact[CountFigures]) -> Counts:
+    artifact.verify()
+
+    def files(start: str) -> _Files:
+        names = artifact.manifest.files
+        return _Files([artifact.folder / each for each in names if each.startswith(start)])
+
+    counts = Counts(artifact.figures, files("words-"))
+    for number, label in enumerate(artifact.figures.parallel or ()):
+        counts.parallel[label] = files(f"{label_folder(number)}/{PARALLEL_FILE}")
+        if (own := files(f"{label_folder(number)}/words-")).paths:
+            counts.by_label[label] = own
+    return counts

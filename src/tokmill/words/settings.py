@@ -11,6 +11,7 @@ from tokmill.core.settings import Separator, Settings, one_or_many, parse_share,
 from tokmill.words.presets import PRESETS, isolate, remove
 from tokmill.words.rules import MARKING, WordRules, byte_level, sequence
 from tokmill.words.scripts import SCRIPTS, class_of, with_whole_words
+from tokmill.words.weights import FINEST, MAX_WEIGHT
 
 Normalizer = Literal["nfc", "nfd", "nfkc", "nfkd", "lowercase", "strip_accents"]
 
@@ -82,6 +83,9 @@ class Counting(Settings):
     """Count only about this much text (`5GB`, or `10%`), drawn by content hash."""
     min_count: Annotated[int, Field(ge=1)] = 1
     """Leave rarer words out of training."""
+    skip: Annotated[list[Annotated[str, Field(min_length=1)]] | None, one_or_many(str)] = None
+    """Texts that are not counted, and part words as special tokens do. List those here, or text
+    that spells `<|endoftext|>` teaches the model its fragments."""
 
     def rules(self, default: WordRules) -> WordRules:
         """These settings as parts of a tokenizer; what they leave out comes from `default`."""
@@ -144,13 +148,23 @@ def _script(name: str) -> str:
 Script = Annotated[str, AfterValidator(_script)]
 
 
+def _weight(value: object) -> int | float:
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        raise ValueError(f"expected a number such as 3 or 0.5, not {value!r}")
+    if value and not 1 / FINEST <= value <= MAX_WEIGHT:
+        raise ValueError(f"expected 0, or from {1 / FINEST} to {MAX_WEIGHT:,}, not {value!r}")
+    return int(value) if value == int(value) else value  # DVC takes 2 and 2.0 for the same
+
+
 class Words(Counting):
     """Which text to count, and how it is cut into words. No token crosses a word's edge."""
 
     corpus: str
     """An entry of `corpora`."""
-    weights: dict[str, Annotated[int, Field(ge=0, le=1_000_000)]] = {}
-    """By source name: count that source as if it were repeated so often."""
+    weights: dict[str, Annotated[int | float, BeforeValidator(_weight)]] = {}
+    """By source label: count that source as if it were repeated so often, such as 3 or 0.5."""
+    temperature: Annotated[float, Field(ge=1)] | None = None
+    """Give small sources more weight: each counts as its size to the power 1 / temperature."""
     scripts: Annotated[Annotated[list[Script], Field(min_length=1)] | None, one_or_many(Script)] = (
         None
     )

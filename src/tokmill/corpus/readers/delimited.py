@@ -68,6 +68,8 @@ def likely_header(rows: list[Header]) -> Header:
 def _find_header(head: bytes, reading: Reading) -> Header:
     """The first row that names the field."""
     rows = top_rows(head, reading)
+    if reading.takes_all:
+        return likely_header(rows)
     for field in anchors(reading):
         if naming := [row for row in rows if match_name(field, row.names) is not None]:
             header = min(naming, key=lambda row: (row.row, -len(row.names)))
@@ -110,7 +112,7 @@ def _columns(header: Header, reading: Reading, head: bytes) -> dict[str, int]:
     holds_json = re.search(rb"""\[\s*\{\s*["']""", head) is not None
     wanted = needed(reading, header.names, lambda field: holds_json)
     names = [name for field in wanted if (name := match_name(field, header.names)) is not None]
-    if not any(match_name(field, names) for field in anchors(reading)):
+    if not (reading.takes_all or any(match_name(field, names) for field in anchors(reading))):
         raise UnreadableError(no_field(reading, header.names))
     for name in names:
         if header.names.count(name) > 1:
@@ -123,7 +125,7 @@ def read_tsv(file: Opened, reading: Reading) -> Records:
 
 
 def read_csv(file: Opened, reading: Reading, usual: str = ",") -> Records:
-    head, stream = file
+    head, stream = file.head, file.stream
     if not head.strip():
         return
     header = (

@@ -8,6 +8,7 @@ from tokmill.core.phrases import some
 from tokmill.corpus.readers import conversations
 from tokmill.corpus.readers.lookup import MISSING, dump, kind_of, lookup, match_name
 from tokmill.corpus.readers.messages import ROLE_KEYS
+from tokmill.corpus.readers.passages import parallel_row
 from tokmill.corpus.readers.records import FILTERED, Broken, Content, Note, Records, Row
 from tokmill.corpus.readers.settings import Reading
 from tokmill.corpus.readers.where import as_text, holds, is_blank
@@ -30,7 +31,9 @@ def needed(
 
     `may_be_messages` says of a field whether its column can hold a conversation.
     """
-    if reading.conversation:
+    if reading.use == "parallel":
+        text = reading.fields or [*names]
+    elif reading.conversation:
         text = reading.conversation.names
     elif reading.fields:
         text = reading.fields
@@ -72,15 +75,21 @@ def passed_over(names: Collection[str]) -> tuple[str, ...]:
 
 def table_notes(names: Collection[str], reading: Reading) -> Records:
     """The same for a table's columns that are not read. If messages are, each row has its note."""
-    by_default = not (reading.field or reading.conversation) and match_name("text", names)
-    if by_default and not any(match_name(name, names) for name in conversations.LISTS):
+    by_default = not (reading.field or reading.conversation or reading.takes_all)
+    if (
+        by_default
+        and match_name("text", names)
+        and not any(match_name(name, names) for name in conversations.LISTS)
+    ):
         yield from ((0, Note(text)) for text in passed_over(names))
 
 
 def from_record(record: Any, reading: Reading, raw: bytes | None = None) -> Content:
     """`raw` is the record as it was written."""
     try:
-        if isinstance(record, str) and not (reading.field or reading.conversation):
+        if isinstance(record, str) and not (
+            reading.field or reading.conversation or reading.takes_all
+        ):
             return record
         if isinstance(record, list):
             record = _named(record, reading)
@@ -139,6 +148,8 @@ _known_label = lru_cache(1024)(_label)
 
 
 def _document(record: dict[str, Any], reading: Reading) -> str | Row:
+    if reading.use == "parallel":
+        return parallel_row(record, reading)
     if reading.conversation:
         if all(lookup(record, name) is MISSING for name in anchors(reading)):
             raise ValueError(no_field(reading, record))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from tokmill.corpus.readers import streams
 from tokmill.corpus.readers.archives import tar_members, zip_members
 from tokmill.corpus.readers.bytecode import read_bytecode
+from tokmill.corpus.readers.catalogues import read_gettext
 from tokmill.corpus.readers.columnar import read_arrow, read_parquet
 from tokmill.corpus.readers.delimited import read_csv, read_tsv
 from tokmill.corpus.readers.json_values import read_json, read_jsonl
@@ -22,20 +23,23 @@ class Reader(NamedTuple):
     extensions: tuple[str, ...] = ()  # that `auto` takes for this format
     is_text: bool = True  # then it is given UTF-8, however the file is encoded
     seeks: bool = False  # then an archive's member is held in memory for it
+    has_fields: bool = True
+    only: tuple[str, ...] = ()  # if any: files with other extensions are passed over
 
 
 READERS = {
     "jsonl": Reader(read_jsonl, (".jsonl", ".ndjson")),
     "json": Reader(read_json, (".json",)),
-    "txt": Reader(read_text),
+    "txt": Reader(read_text, has_fields=False),
     "csv": Reader(read_csv, (".csv",)),
     "tsv": Reader(read_tsv, (".tsv",)),
     "parquet": Reader(read_parquet, (".parquet", ".pq"), is_text=False, seeks=True),
     "arrow": Reader(read_arrow, (".arrow", ".feather"), is_text=False, seeks=True),
-    "wet": Reader(read_warc, (".wet",), is_text=False),
-    "warc": Reader(read_warc, (".warc",), is_text=False),
-    "html": Reader(read_html, is_text=False),
-    "python-bytecode": Reader(read_bytecode, is_text=False),
+    "wet": Reader(read_warc, (".wet",), is_text=False, has_fields=False),
+    "warc": Reader(read_warc, (".warc",), is_text=False, has_fields=False),
+    "html": Reader(read_html, is_text=False, has_fields=False),
+    "python-bytecode": Reader(read_bytecode, is_text=False, has_fields=False, only=(".py",)),
+    "gettext": Reader(read_gettext, is_text=False, only=(".po", ".mo")),
 }
 ARCHIVES = {"zip": zip_members, "tar": tar_members}
 _BY_EXTENSION = {each: name for name, reader in READERS.items() for each in reader.extensions}
@@ -52,6 +56,12 @@ def archive_kind(name: str, reading: Reading) -> str | None:
     return (
         reading.format if reading.format in ARCHIVES else _ARCHIVE_EXTENSIONS.get(extension(name))
     )
+
+
+def is_for(name: str, reading: Reading) -> bool:
+    """Whether a file is one for the format that is set, or an archive that may hold some."""
+    only = READERS[reading.format].only if reading.format in READERS else ()
+    return not only or name.endswith(only) or bool(archive_kind(name, reading))
 
 
 def format_of(name: str, reading: Reading) -> str:

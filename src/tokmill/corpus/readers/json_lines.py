@@ -49,7 +49,7 @@ def _quick_reader(reading: Reading) -> Callable[[bytes], str | Row | None]:
         import simdjson
     except ImportError:  # it has no wheels for the newest Pythons
         return lambda line: None
-    if reading.conversation or len(reading.fields) > 1:
+    if reading.conversation or len(reading.fields) > 1 or reading.use == "parallel":
         return lambda line: None
     parse, field = simdjson.Parser().parse, (reading.fields or ["text"])[0]
     paths = [name.split(".") for name in (field, *reading.side_fields)]

@@ -32,7 +32,7 @@ def read_jsonl(file: Opened, reading: Reading) -> Records:
 
 def read_json(file: Opened, reading: Reading, long_line_is_record: bool = False) -> Records:
     """Whatever the extension says, it tells only what a line is that is too long to be a record."""
-    head, stream = file
+    head, stream = file.head, file.stream
     if is_json_lines(head) and not reading.records:
         stream = streams.with_newlines(stream) if streams.has_lone_returns(head) else stream
         first = stream.readline(reading.max_document_size + 2)

@@ -9,7 +9,8 @@ from tokmill.core.phrases import size
 from tokmill.corpus.readers import streams
 from tokmill.corpus.readers.archives import MAX_NESTING, Budget, Member
 from tokmill.corpus.readers.encodings import explained, misread, unmarked_utf16
-from tokmill.corpus.readers.formats import ARCHIVES, READERS, extension, format_of
+from tokmill.corpus.readers.formats import ARCHIVES, READERS, extension, format_of, is_for
+from tokmill.corpus.readers.passages import SHAPE
 from tokmill.corpus.readers.records import Broken, Note, Records, UnreadableError
 from tokmill.corpus.readers.settings import Reading
 from tokmill.corpus.readers.streams import Opened
@@ -46,9 +47,7 @@ def _members(
         )
     for member in ARCHIVES[kind](archive, budget):
         inner, kind = f"{above}/{member.name}", format_of(member.name, reading)
-        if not reading.wants(member.name) or (
-            kind == "python-bytecode" and not inner.endswith(".py")
-        ):
+        if not reading.wants(member.name) or not is_for(member.name, reading):
             continue
         try:
             stream = _opened(member, kind, budget)
@@ -82,8 +81,14 @@ def read_part(part: Part, name: str, reading: Reading) -> Records:
     if part.stream is None:
         return iter([(0, Note("a link in an archive is left out"))])
     reader = READERS[part.kind]
+    if reading.use == "parallel" and not reader.has_fields:
+        raise UnreadableError(
+            f"parallel text needs records such as {SHAPE}, and {part.kind} has none; "
+            "use JSONL or a table, or set format: gettext"
+        )
     if not reader.is_text:
-        return explained(reader.read(Opened(b"", part.stream), reading), b"", "utf-8")
+        file = Opened(b"", part.stream, name + part.inner)
+        return explained(reader.read(file, reading), b"", "utf-8")
     head, stream = streams.peek(part.stream)
     encoding = streams.encoding_of(head, reading.encoding)
     if reason := _not_text(head, name + part.inner):

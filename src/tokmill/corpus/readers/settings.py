@@ -85,6 +85,10 @@ class Reading(Settings):
 
     format: str = "auto"
     """`auto`, or a name in the table of formats.py."""
+    use: Literal["train", "heldout", "avoid", "parallel"] = "train"
+    """`heldout` makes it a validation set of your own, whose texts leave the training side.
+    `avoid` makes it a benchmark: a document that shares 13 words in a row with it is dropped.
+    With `parallel`, each record is one passage in several languages, by source label."""
     field: Annotated[
         str | list[str] | None,
         BeforeValidator(_field, json_schema_input_type=str | int | list[str | int] | None),
@@ -133,7 +137,18 @@ class Reading(Settings):
     def _one_way_to_the_text(self) -> Self:
         if self.field and self.conversation:
             raise ValueError("give field or conversation, but not both")
+        if self.use == "parallel":
+            for name in ("conversation", "source_field", "keep_fields"):
+                if getattr(self, name):
+                    raise ValueError(f"parallel text has only its languages; remove {name}")
+            if self.field and self.format == "gettext":
+                raise ValueError("a catalogue's languages are chosen by where: {locale: [...]}")
         return self
+
+    @property
+    def takes_all(self) -> bool:
+        """Whether every field of a record is text to read."""
+        return self.use == "parallel" and not self.field
 
     @property
     def fields(self) -> list[str]:

@@ -38,6 +38,7 @@ class Opened(NamedTuple):
 
     head: bytes  # of text: its first bytes, which the stream still has
     stream: IO[bytes]
+    name: str = ""  # of any other file: where it lies in its source
 
 
 class _Blocks(io.RawIOBase):
@@ -61,11 +62,12 @@ def from_blocks(next_block: Callable[[], bytes], first: bytes = b"") -> IO[bytes
     return io.BufferedReader(_Blocks(next_block, first), HEAD)
 
 
-def peek(stream: IO[bytes]) -> Opened:
+def peek(stream: IO[bytes]) -> tuple[bytes, IO[bytes]]:
+    """The first bytes, and a stream that still has them."""
     head = stream.read(HEAD)
     if len(head) < HEAD:
-        return Opened(head, io.BytesIO(head))
-    return Opened(head, from_blocks(lambda: stream.read(BLOCK), head))
+        return head, io.BytesIO(head)
+    return head, from_blocks(lambda: stream.read(BLOCK), head)
 
 
 def joined(first: bytes, rest: IO[bytes]) -> IO[bytes]:
@@ -160,7 +162,7 @@ def as_utf8(stream: IO[bytes], stated: str) -> Opened:
         if not head.startswith(codecs.BOM_UTF8):
             return Opened(head, stream)
         stream.read(len(codecs.BOM_UTF8))
-        return peek(stream)
+        return Opened(*peek(stream))
     decoder = codecs.getincrementaldecoder(encoding)("tokmill.mark")
 
     def next_block() -> bytes:
@@ -173,7 +175,7 @@ def as_utf8(stream: IO[bytes], stated: str) -> Opened:
             message = f"not valid {encoding} ({error}); set encoding to the right one"
             raise UnreadableError(message) from None
 
-    return peek(from_blocks(next_block))
+    return Opened(*peek(from_blocks(next_block)))
 
 
 def with_newlines(stream: IO[bytes]) -> IO[bytes]:

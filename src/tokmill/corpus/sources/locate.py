@@ -44,6 +44,9 @@ def locate(source: Source, around: Surroundings) -> Located:
         path = around.folder / os.path.expanduser(source.path)  # noqa: PTH111 (it never raises)
         files = local.list_files(path, source, around.hash_cache)
     files = [file for file in files if source.wants(file.name)]
+    if source.format == "gettext":  # a .mo file says again what the .po file beside it says
+        compiled = {f"{each.name[:-3]}.mo" for each in files if each.name.endswith(".po")}
+        files = [file for file in files if file.name not in compiled]
     if not files:
         shown = urls.without_secrets(source.path or source.files or str(source.hub))
         hint = f" (a relative path starts at {around.folder.absolute()})" if source.is_local else ""

@@ -10,7 +10,7 @@ from tokmill.core.records import Json
 from tokmill.core.settings import Repo, Settings, parse_share
 from tokmill.corpus.columns import kept_column
 from tokmill.corpus.readers.bytecode import PYTHON
-from tokmill.corpus.readers.formats import ARCHIVES, READERS, archive_kind
+from tokmill.corpus.readers.formats import ARCHIVES, READERS, is_for
 from tokmill.corpus.readers.settings import Reading
 
 # Settings that release 0.1 lacked. At their defaults, manifests stay as it wrote them.
@@ -39,9 +39,6 @@ class Source(Reading):
     """A wheel, as `name==version`. It is read as a zip file, never installed."""
     name: Annotated[str, Field(min_length=1)] | None = None
     """The label in reports and weights. By default the file, folder, repo or package name."""
-    use: Literal["train", "heldout", "avoid"] = "train"
-    """`heldout` makes it a validation set of your own, whose texts leave the training side.
-    `avoid` makes it a benchmark: a document that shares 13 words in a row with it is dropped."""
     revision: str | None = None
     """`hub` only: a branch, tag or commit; `main` by default."""
     config: str | None = None
@@ -88,9 +85,13 @@ class Source(Reading):
         return fixed.rstrip("/").rpartition("/")[2].lstrip(".~").partition(".")[0] or "files"
 
     def wants(self, name: str) -> bool:
-        if self.format == "python-bytecode" and not name.endswith(".py"):
-            return bool(archive_kind(name, self)) and super().wants(name)
-        return super().wants(name)
+        return is_for(name, self) and super().wants(name)
+
+    @property
+    def label_field(self) -> str | None:
+        """The field that labels each document, if one does."""
+        by_locale = self.format == "gettext" and self.use != "parallel"
+        return self.source_field or ("locale" if by_locale else None)
 
     @property
     def recorded(self) -> Json:
@@ -112,7 +113,10 @@ class Source(Reading):
 
     @property
     def reading(self) -> Reading:
-        return Reading.model_construct(**{key: getattr(self, key) for key in Reading.model_fields})
+        """Only parallel text is read in a way of its own, so another `use` rereads nothing."""
+        settings = {key: getattr(self, key) for key in Reading.model_fields}
+        use = "parallel" if self.use == "parallel" else "train"
+        return Reading.model_construct(**settings | {"use": use, "source_field": self.label_field})
 
 
 Sources = Annotated[list[Source], Field(min_length=1)]

@@ -1,0 +1,77 @@
+"""Several tokenizers on one sample, and how they stand."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from tokmill.corpus.shards import CleanFigures
+from tokmill.report.metrics import Measured
+from tokmill.report.ranking import MIN_DOCUMENTS, Standing, rank
+from tokmill.report.sample import Sample
+from tokmill.report.settings import Checked
+from tokmill.report.sizes import are_alike
+
+MAX_TRAINED = 0.05  # the share of the text that a tokenizer may have been trained on, and still win
+TRAINED = "was trained on this text"
+
+
+class Compared(NamedTuple):
+    kind: str
+    library: Any
+    unknown_id: int | None
+    unknown_name: str
+    measured: Measured
+    gates: list[Checked] | None  # None for a baseline
+
+    @property
+    def failed(self) -> list[Checked]:
+        return [each for each in self.gates or () if not each.passed]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    corpus_name: str
+    corpus: CleanFigures
+    sample: Sample
+    tokenizers: dict[str, Compared]
+    common_size: int | None
+
+    @cached_property
+    def _barred(self) -> dict[str, str]:
+        barred = {}
+        for name, each in self.tokenizers.items():
+            if each.failed:
+                barred[name] = "fails a gate"
+            elif (each.measured.metrics.trained_on or 0) > MAX_TRAINED:
+                barred[name] = TRAINED
+        return barred
+
+    @cached_property
+    def overall(self) -> Standing:
+        return rank({k: each.measured.whole for k, each in self.tokenizers.items()}, self._barred)
+
+    @cached_property
+    def at_common_size(self) -> Standing | None:
+        """None if the sizes are equal anyway."""
+        sizes = [each.measured.metrics.vocab_size for each in self.tokenizers.values()]
+        if are_alike(min(sizes), max(sizes)) or not self.common_size:
+            return None
+        tallies = {name: each.measured.at_common_size for name, each in self.tokenizers.items()}
+        return rank({name: each for name, each in tallies.items() if each}, self._barred)
+
+    def best_of_row(self, group: str, row: str) -> str | None:
+        """`group` is `by_source` or `by_script`. If the best fails a gate, the next is not best."""
+        tallies = {k: getattr(each.measured, group)[row] for k, each in self.tokenizers.items()}
+        trained = {name: why for name, why in self._barred.items() if why == TRAINED}
+        winner = rank(tallies, trained).winner
+        return None if winner in self._barred else winner
+
+    @cached_property
+    def too_little(self) -> dict[str, int]:
+        """The sources that have too few documents in the sample to be judged, and how many."""
+        counts = {
+            label: sum(batch.size for batch in self.sample.by_source.get(label, ()))
+            for label, each in self.corpus.by_source.items()
+            if each.kept
+        }
+        return {label: count for label, count in counts.items() if count < MIN_DOCUMENTS}
