@@ -105,7 +105,7 @@ def test_scores_are_read_as_the_library_reads_them():
     model = {"type": "Unigram", "vocab": [[str(n), each] for n, each in enumerate(scores)]}
     written = json.loads(Tokenizer.from_str(json.dumps({"model": model})).to_str())
     theirs = [score for _, score in written["model"]["vocab"]]
-    assert scores != theirs == [*map(as_the_library_reads, scores)]
+    assert scores != theirs == as_the_library_reads(scores).tolist()
 
 
 @pytest.fixture(scope="module")

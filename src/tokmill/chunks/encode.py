@@ -14,6 +14,7 @@ from tokmill.chunks.copying import framed, with_newlines
 from tokmill.chunks.figures import Tally
 from tokmill.core.keys import Stored
 from tokmill.core.spans import Texts
+from tokmill.core.tasks import on_spare_cores
 from tokmill.corpus.columns import MESSAGES
 from tokmill.corpus.documents import Documents
 from tokmill.corpus.shards import Shard
@@ -59,9 +60,8 @@ def _encoded(
     shard: Shard, encoder: Encoder, encoding: Encoding, teaching: Teaching | None
 ) -> Iterator[tuple[Texts, Batch]]:
     if teaching is None:
-        for texts in shard.texts():
-            texts = with_newlines(texts) if encoding.newline else texts
-            yield texts, _plain(texts, encoder, encoding)
+        every = map(with_newlines, shard.texts()) if encoding.newline else shard.texts()
+        yield from on_spare_cores(lambda texts: (texts, _plain(texts, encoder, encoding)), every)
         return
     line_end = encoder.encode_texts(["\n"])[0] if encoding.newline else []
     teacher, done = Teacher(encoder, teaching, encoding.bos, encoding.eos, line_end), 0

@@ -19,6 +19,17 @@ from tokmill.core.progress import Progress
 S = TypeVar("S")
 T = TypeVar("T")
 
+_this_thread = threading.local()
+
+
+def on_spare_cores(function: Callable[[S], T], items: Iterable[S]) -> Iterator[T]:
+    """Like `map`. Within a task that has this machine to itself, it uses all cores."""
+    return (
+        in_threads(function, items)
+        if getattr(_this_thread, "alone", False)
+        else map(function, items)
+    )
+
 
 def in_threads(function: Callable[[S], T], items: Iterable[S]) -> Iterator[T]:
     """Like `map`, on all cores. It reads only a few items ahead, and in the caller's thread."""
@@ -103,7 +114,8 @@ def _executor(calls: int, shared: Path, holds_gil: bool) -> Iterator[tuple[Execu
     else:
         from concurrent.futures import ThreadPoolExecutor
 
-        executor = ThreadPoolExecutor(workers)
+        alone = calls == 1 < machine.workers()
+        executor = ThreadPoolExecutor(workers, "", setattr, (_this_thread, "alone", alone))
         try:
             yield executor, 2 * workers
         finally:

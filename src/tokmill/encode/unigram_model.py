@@ -1,11 +1,13 @@
 """A Unigram model as the tables of its kernel."""
 
+import json
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from tokmill.core.arrays import Array
+from tokmill.core.kernel import at, kernel, wide
 from tokmill.core.spans import Spans
 from tokmill.encode.ids import Ids, room_for_ids
 from tokmill.encode.trie import make_trie
@@ -16,19 +18,42 @@ from tokmill.words.byte_symbols import spell
 from tokmill.words.pattern import UnsupportedError
 
 UNKNOWN_PENALTY = 10  # below the lowest score
+COMMA, CLOSING, EXPONENT, POINT, MINUS, ZERO = b",]e.-0"
 NO_BYTES = np.full(256, -1, np.int32)
 
 
-def as_the_library_reads(score: float) -> float:
+def as_the_library_reads(scores: list[float]) -> Array:
     """Its JSON parser rounds the digits first, and then divides. That last bit can break a tie.
 
-    >>> as_the_library_reads(-3.25), as_the_library_reads(-3.5449328422546387)
-    (-3.25, -3.5449328422546387)
+    >>> as_the_library_reads([-3.25, -3.5449328422546387, 1e-07, -3.25]).tolist()
+    [-3.25, -3.5449328422546387, 1e-07, -3.25]
     """
-    digits, _, exponent = repr(score).partition("e")
-    whole, _, fraction = digits.partition(".")
-    value, power = float(whole + fraction), int(exponent or 0) - len(fraction)
-    return value * float(10**power) if power >= 0 else value / float(10 ** min(-power, 308))
+    distinct, places = np.unique(scores, return_inverse=True)
+    digits, powers = np.empty(len(distinct), np.int64), np.empty(len(distinct), np.int64)
+    _read_numbers(np.frombuffer(json.dumps(distinct.tolist()).encode(), np.uint8), digits, powers)
+    tens = np.array([float(10**power) for power in range(309)])[np.abs(powers).clip(max=308)]
+    values = digits / tens
+    values[powers > 0] = digits[powers > 0] * tens[powers > 0]
+    read: Array = np.copysign(values, distinct)[places]
+    return read
+
+
+@kernel
+def _read_numbers(text: Array, digits: Array, powers: Array) -> None:
+    """Each number of a JSON list, as its digits and a power of ten; signs are left out."""
+    index = wide(1)
+    for number in range(len(digits)):
+        value = power = exponent = step = wide(0)
+        while at(text, index) not in (COMMA, CLOSING, EXPONENT):
+            if ZERO <= at(text, index) <= ZERO + 9:
+                value, power = 10 * value + at(text, index) - ZERO, power - step
+            step |= at(text, index) == POINT
+            index += 1
+        if at(text, index) == EXPONENT:
+            step, index = -1 if at(text, index + 1) == MINUS else 1, index + 2
+            while ZERO <= at(text, index) <= ZERO + 9:
+                exponent, index = 10 * exponent + step * (at(text, index) - ZERO), index + 1
+        digits[number], powers[number], index = value, power + exponent, index + 1
 
 
 @dataclass(frozen=True)
@@ -52,7 +77,7 @@ class Viterbi:
             tokens = [each if spell(each) == text else b"" for each, (text, _) in pairs]
         return cls(
             make_trie(Spans.from_bytes(tokens), np.arange(len(tokens))),
-            np.array([as_the_library_reads(score) for _, score in model.vocab]),
+            as_the_library_reads([float(score) for _, score in model.vocab]),
             np.array(fallback_ids(model), np.int32),
             -1 if model.unk_id is None else model.unk_id,
             by_byte,
