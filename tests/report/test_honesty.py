@@ -77,11 +77,11 @@ def test_a_tie_has_no_winner_and_a_larger_size_does_not_win_at_equal_size(mill):
 @pytest.mark.parametrize("documents", [60, 3000])
 def test_the_interval_holds_the_true_ratio_nineteen_times_in_twenty(documents):
     rng, hits = np.random.default_rng(0), 0
-    for _ in range(300):
+    for _ in range(1000):
         lengths = rng.integers(100, 1000, documents)
         found = interval(rng.binomial(lengths, rng.uniform(0.1, 0.5, documents)), lengths)
         hits += found.low < 0.3 < found.high
-    assert 0.91 < hits / 300 < 0.985
+    assert 0.92 < hits / 1000 < 0.97
 
 
 def test_a_small_steady_saving_wins_and_one_from_a_single_document_does_not():

@@ -156,8 +156,8 @@ def test_a_token_that_is_only_a_mark_can_be_seen(page, locale):
     if not fonts and not os.environ.get("CI"):
         pytest.skip("no font for this script is installed")
     assert fonts
-    cut = page.locator(f"h3:text-is('From {locale}') ~ .cut", has_text="main").first
-    tokens = cut.locator(".text span")
+    cuts = f"xpath=//h3[.='From {locale}']/following-sibling::div[position() <= {len(NAMES)}]"
+    tokens = page.locator(cuts).locator(".text span")
     assert any(
         re.fullmatch("◌[\u093e-\u094d\u0e31\u0e34-\u0e4e]", each)
         for each in tokens.all_inner_texts()

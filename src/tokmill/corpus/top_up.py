@@ -60,7 +60,8 @@ class Drawn:
 def _first(rows: Array, need: int, room: int) -> Array:
     """Those that fit the room each on its own, in order, until they meet the need."""
     rows = np.sort(rows[rows["size"] <= room], order="draw")
-    return rows[np.cumsum(rows["size"]) - rows["size"] < need]
+    first: Array = rows[np.cumsum(rows["size"]) - rows["size"] < need]
+    return first
 
 
 def more_rows(shards: Callable[[], Iterator[Drawn]], least: int) -> list[list[int]]:

@@ -111,7 +111,7 @@ def clean(raw_folder: Path, settings: Clean, out: Output) -> str:
         by_source=by_source,
         shards=listed,
         avoided=cleaning.avoided,
-        parallel=cleaning.parallel and _place_parallel(cleaning.parallel, by_source, out),
+        parallel=_place_parallel(cleaning.parallel, by_source, out) if cleaning.parallel else None,
     )
     out.describe(recorded(settings), figures, [raw])
     if figures.avoided:

@@ -9,9 +9,10 @@ from tokmill.core.unicode import class_edges, contains
 from tokmill.encode.passages import PASSAGES, pieces
 from tokmill.report.comparison import Compared
 from tokmill.report.sample import Sample
+from tokmill.words.scripts import main_script
 
 EXCERPT_CHARS = 220
-EXCERPTS = 4
+EXCERPTS = 8
 MORE = {"Right to left": "طحنَ الطحّانُ 12 كيسًا من القمح، ثم نام! הטחנה (Old Mill) עומדת ליד הנהר."}
 CARRIER = "◌"  # a mark has no width of its own, and would sit on the token before it
 _RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
@@ -24,13 +25,13 @@ class Shown(NamedTuple):
 
 
 def direction(text: str) -> str:
-    """That of most of its letters; a browser would go by the first.
+    """A browser would go by the first letter, but such text often starts with a Latin name.
 
-    >>> direction("%s שלום"), direction("hello שם")
+    >>> direction("%s שלום"), direction("the word for it is שם")
     ('rtl', 'ltr')
     """
     letters = len(_RIGHT_TO_LEFT.findall(text))
-    return "rtl" if 2 * letters > sum(map(str.isalpha, text)) else "ltr"
+    return "rtl" if 4 * letters > sum(map(str.isalpha, text)) else "ltr"
 
 
 def carried(text: str) -> str:
@@ -46,11 +47,15 @@ def cut(tokenizer: Compared, text: str) -> list[Shown]:
 
 
 def excerpts(sample: Sample) -> dict[str, str]:
-    """Ours, and from the middle of the first sources' first long documents."""
-    found = PASSAGES | MORE
-    for source, batches in list(sample.by_source.items())[:EXCERPTS]:
+    """Ours, and from the middle of a long document of some sources: one for each script first."""
+    found = {}
+    for source, batches in sample.by_source.items():
         texts = batches[0].to_text()
         text = next((each for each in texts if len(each) > EXCERPT_CHARS), max(texts, key=len))
         start = text.rfind("\n", 0, max(0, (len(text) - EXCERPT_CHARS) // 2)) + 1
         found[f"From {source}"] = text[start : start + EXCERPT_CHARS]
-    return found
+    if len(found) > EXCERPTS:
+        by_script = {main_script([found[title]]): title for title in reversed(found)}
+        chosen = sorted(found, key=lambda title: title not in by_script.values())[:EXCERPTS]
+        found = {title: found[title] for title in found if title in chosen}
+    return PASSAGES | MORE | found

@@ -87,7 +87,8 @@ def _costs(tokens: Array, unknown: Array, lost: Array) -> Array:
 
 
 def _encode(encoder: Encoder, batches: list[Texts]) -> _Encoded:
-    parts, found, start = [encoder.encode(each).documents for each in batches], {}, 0
+    parts = [encoder.encode(each).documents for each in batches]
+    found, start = dict[int, Loss](), 0
     for batch, own in zip(batches, parts, strict=True):
         found |= {start + at: each for at, each in losses(encoder, batch, own).items()}
         start += batch.size
@@ -154,7 +155,8 @@ def measure(
     wanted = sorted({*filter(sizes.nearest, [*CHARTED, *USUAL]), size, common or size})
     wanted = [each for each in wanted if sizes.least <= each <= size]
     pieces, counts = sizes.pieces(wanted), np.zeros(size, np.int64)
-    by_source, curves, found, more = {}, {}, {}, []
+    by_source, found = dict[str, Tally](), dict[int, Loss]()
+    curves, more = {}, []
     for label, batches in sample.by_source.items():
         start = sum(len(each.costs) for each in by_source.values())
         ids, by_source[label], own = _encode(encoder, batches)

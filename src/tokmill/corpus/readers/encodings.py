@@ -51,6 +51,8 @@ def _reason(head: bytes, content: bytes, encoding: str) -> str:
         return f"not valid {encoding}; mend it, or correct encoding"
     lines = [line for line in head.splitlines()[:-1] + content.splitlines() if not line.isascii()]
     odd = [line for line in lines if not _is_utf8(line)]
+    if not odd:
+        return NOT_UTF8
     if len(odd) < len(lines) / 2:
         return "not valid UTF-8, unlike the lines around it; mend it, or set encoding"
     guess = likely_encoding(b"\n".join(dict.fromkeys(odd))[:SAMPLE_BYTES])

@@ -90,7 +90,7 @@ class Source(Reading):
     @property
     def label_field(self) -> str | None:
         """The field that labels each document, if one does."""
-        by_locale = self.format == "gettext" and self.use != "parallel"
+        by_locale = self.format == "gettext" and self.use != "parallel" and self.field != "msgid"
         return self.source_field or ("locale" if by_locale else None)
 
     @property
@@ -115,8 +115,9 @@ class Source(Reading):
     def reading(self) -> Reading:
         """Only parallel text is read in a way of its own, so another `use` rereads nothing."""
         settings = {key: getattr(self, key) for key in Reading.model_fields}
-        use = "parallel" if self.use == "parallel" else "train"
-        return Reading.model_construct(**settings | {"use": use, "source_field": self.label_field})
+        settings["use"] = "parallel" if self.use == "parallel" else "train"
+        settings["source_field"] = self.label_field
+        return Reading.model_construct(**settings)
 
 
 Sources = Annotated[list[Source], Field(min_length=1)]
