@@ -1,20 +1,21 @@
-# make               build everything that params.yaml names
+# make               build everything that params.yaml names; V=1 shows all that DVC says
+# make plan          say what make would run, and why
 # make check         rebuild from nothing, and compare with dvc.lock
 # make publish       upload the releases: [NAME=x] [DRY_RUN=1] [ALLOW_ID_CHANGES=1]
 # make update-pins   move the Hub pins to the heads of their branches
-# make prune         remove outputs and saved work that nothing names any more
+# make prune         remove outputs, saved work and locked stages that nothing names any more
 
 RUN := sh stages/run
 on = $(filter-out 0 no false,$(1))
 # Only from the command line: some systems keep the host's name in $NAME.
 given = $(if $(filter command line,$(origin $(1))),$($(1)))
 
-.PHONY: all setup check publish update-pins prune
+.PHONY: all setup plan check publish update-pins prune
 
 all: setup
-	@$(RUN) -m tokmill.commands.build
+	@$(RUN) -m tokmill.commands.build $(if $(call on,$(V)),--verbose)
 
-check update-pins prune: setup
+plan check update-pins prune: setup
 	@$(RUN) -m tokmill $@
 
 publish: setup

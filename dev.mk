@@ -1,6 +1,6 @@
 # make setup        build .venv from requirements.lock
 # make test         lint, types and tests; the kernels' tests once more with bounds checks
-# make test-torch   the tests that need PyTorch: [TORCH_INSTALL='uv pip install --torch-backend cpu']
+# make test-torch   the tests that need PyTorch, whose CPU build it installs
 # make test-llama   those that need llama.cpp too; micromamba installs it if it is not on PATH
 # make walk         a longer random walk of changes and rebuilds: [STEPS=200] [SEED=1]
 # make bench        benchmarks: [BENCH='--corpus DIR --only train']
@@ -9,9 +9,8 @@
 
 PYTHON ?= python3
 BIN := .venv/bin
-# On Linux a plain version would bring several GB of CUDA.
-TORCH := torch==2.13.0$(if $(filter Linux,$(shell uname)),+cpu)
-TORCH_INSTALL ?= $(BIN)/python -m pip install --upgrade
+TORCH := torch==2.13.0
+INSTALL := $(BIN)/python -m pip install --quiet --upgrade
 
 KERNEL_TESTS := tests/words tests/train tests/encode tests/chunks/test_chunks.py
 
@@ -36,10 +35,14 @@ test: setup
 	NUMBA_BOUNDSCHECK=1 $(BIN)/python -m pytest -q -n auto $(KERNEL_TESTS)
 
 # PyTorch goes beside .venv, so that the other tests show that tokmill runs without it.
+# On Linux, its plain version brings several GB of CUDA. Some mirrors have the CPU build; for
+# everyone else, uv knows where PyTorch's makers keep it.
 .venv-torch/installed: dev.mk
-	$(TORCH_INSTALL) --quiet --target .venv-torch $(TORCH)
-	$(BIN)/python -m pip install --quiet --upgrade --target .venv-torch --no-deps megatron-core==0.16.1 trl==1.20.0 accelerate==1.16.0
-	$(BIN)/python -m pip install --quiet --upgrade --target .venv-torch/filters datatrove==0.10.1 spacy regex
+	$(INSTALL) --target .venv-torch $(TORCH)$(if $(filter Linux,$(shell uname)),+cpu) 2>/dev/null || { \
+		$(INSTALL) --target .venv-torch/uv uv && .venv-torch/uv/bin/uv pip install --quiet \
+		--python $(BIN)/python --target .venv-torch --torch-backend cpu $(TORCH); }
+	$(INSTALL) --target .venv-torch --no-deps megatron-core==0.16.1 trl==1.20.0 accelerate==1.16.0
+	$(INSTALL) --target .venv-torch/filters datatrove==0.10.1 spacy regex
 	@touch $@
 
 test-torch: setup .venv-torch/installed

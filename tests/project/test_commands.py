@@ -9,7 +9,7 @@ import sys
 import sysconfig
 
 import pytest
-from helpers import ROOT, Mill, jsonl, real_texts
+from helpers import ROOT, Mill, jsonl, real_texts, wait_for
 
 from tokmill.commands.init import init
 from tokmill.core.errors import TokmillError
@@ -168,6 +168,7 @@ def test_progress_is_a_bar_on_a_terminal_and_lines_in_a_log(mill, monkeypatch, c
         check=True,
     )
     assert b"raw/c: read piece" in os.read(reader, 10_000)
-    monkeypatch.setattr(console, "LOG_SECONDS", 0)
-    mill.stage("clean", "c")
-    assert "clean/c: write rows: 1 of 1\n" in capsys.readouterr().err
+    monkeypatch.setattr(console, "LOG_SECONDS", 0.01)
+    with console.progress("one long step", 2) as advance:
+        advance(1)
+        wait_for(lambda: "one long step: 1 of 2\n" in capsys.readouterr().err)

@@ -17,7 +17,7 @@ from tokmill.pipeline.project import Project
 from tokmill.pipeline.stages import STAGES
 from tokmill.pipeline.validation import load_project
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 SCHEMA = json.loads((ROOT / "params.schema.json").read_bytes())
 EXAMPLES = [
     pytest.param(example, id=f"{page.stem}-{index}")
@@ -56,8 +56,14 @@ def test_the_schema_refuses_a_mistake(change):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8"))
-    assert [each for each in targets if not (page.parent / each).exists()] == []
+    for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / name if name else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text("utf-8"))
+            assert anchor in [
+                re.sub(r"[^\w-]", "", each.lower().replace(" ", "-")) for each in headings
+            ]
 
 
 def test_the_table_of_stages_agrees_with_dvc_yaml_and_with_the_settings():

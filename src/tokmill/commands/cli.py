@@ -37,6 +37,15 @@ def _parser() -> argparse.ArgumentParser:
         metavar="PATH",
         help="your text: a file, a folder, or a glob in quotes",
     )
+    init.add_argument(
+        "--tokenizer", metavar="REPO", help="an existing one to use: a Hub repo, or a folder"
+    )
+    init.add_argument(
+        "--job",
+        choices=("tokenizer", "pretrain", "finetune", "adapt"),
+        help="train a new tokenizer (the default); or with --tokenizer, make pretraining data (the "
+        "default for text) or fine-tuning data (for conversations), or adapt it to a language",
+    )
     show = command("show", "show how tokenizers cut a text, or the rows of some chunks")
     show.add_argument(
         "targets",
@@ -66,6 +75,7 @@ def _parser() -> argparse.ArgumentParser:
     export.add_argument("--vocab-only", action="store_true", help="leave any weights out")
     command("upgrade", "bring this project's copied files up to the installed version")
     command("validate", "check params.yaml")
+    command("plan", "say what make would run, and why")
     command("update-pins", "move the Hub pins to the heads of their branches")
     command("check", "rebuild from nothing, and compare with dvc.lock")
     command("prune", "remove outputs and saved work that params.yaml no longer names")
@@ -89,7 +99,7 @@ def _run(given: argparse.Namespace) -> str | None:
         case "init":
             from tokmill.commands.init import init
 
-            return init(given.folder, given.paths)
+            return init(given.folder, given.paths, given.job, given.tokenizer)
         case "show":
             from tokmill.commands.show import show
 
@@ -125,6 +135,10 @@ def _run(given: argparse.Namespace) -> str | None:
             from tokmill.pipeline.pin import pin
 
             return pin(project, update=True)
+        case "plan":
+            from tokmill.commands.plan import plan
+
+            return plan(project)
         case "prune":
             from tokmill.commands.prune import prune
 

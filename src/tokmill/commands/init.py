@@ -10,6 +10,7 @@ from pathlib import Path
 
 import jinja2
 
+from tokmill.commands.jobs import choose_job, find_base, from_project
 from tokmill.commands.sniff import Sniffed, sniff
 from tokmill.commands.template import template_files
 from tokmill.core.errors import TokmillError
@@ -21,11 +22,17 @@ from tokmill.corpus.sources.files import InputFile
 from tokmill.corpus.sources.locate import NoFilesError, Surroundings, locate
 from tokmill.corpus.sources.settings import Source
 from tokmill.corpus.sources.urls import without_secrets
-from tokmill.pipeline.console import say
+from tokmill.pipeline.console import say, warn
 from tokmill.pipeline.paths import PROJECT_TEMPLATE
+from tokmill.words.scripts import main_script
 
 OWN = ("params.yaml", ".dvc/config", ".dvc/.gitignore")  # copied once, and the user's from then on
 APPENDED = (".gitignore", ".dvcignore")
+TRACKED = (  # what git must not ignore; a folder comes before its files
+    *("dvc.lock", "dvc.yaml", "params.yaml", "params.schema.json", "Makefile", ".dvcignore"),
+    *("stages/", "stages/run", "stages/*.json", ".dvc/", ".dvc/config", "data/", "data/pins.json"),
+    *("data/reports/", "data/reports/*/metrics.json", "data/reports/*/curve.json"),
+)
 VOCAB_SIZES = (
     (100_000_000, 65_536),
     (10_000_000, 32_768),
@@ -86,40 +93,74 @@ def _named(sources: list[Json]) -> list[Json]:
     return sources
 
 
-def _params(paths: list[str], folder: Path) -> str:
-    sources, sniffed, total = [], [], 0
-    for path in paths:
-        if "://" not in path and folder.resolve().is_relative_to(Path(path).expanduser().resolve()):
-            raise TokmillError(
-                f"--from: {path} holds the project itself; "
-                f"use a glob such as '{path}/*.txt', or another folder"
-            )
-        files = _files(path)
-        sniffed.append(sniff(files))
-        total += (length := sum(file.size for file in files))
-        say(
-            f"{path}: {plural(len(files), 'file')} ({size(length)}): "
-            + "\n  ".join(sniffed[-1].told)
+def _look_at(path: str, folder: Path) -> tuple[Json, Sniffed, int]:
+    """A source's settings, what was seen of it, and its size."""
+    if "://" not in path and folder.resolve().is_relative_to(Path(path).expanduser().resolve()):
+        raise TokmillError(
+            f"--from: {path} holds the project itself; "
+            f"use a glob such as '{path}/*.txt', or another folder"
         )
-        if "://" not in path and not Path(path).is_absolute() and not path.startswith("~"):
-            path = os.path.relpath(Path.cwd().resolve() / path, folder.resolve())
-        sources.append({"path": path} | sniffed[-1].settings)
+    sniffed = sniff(files := _files(path))
+    length = sum(file.size for file in files)
+    say(f"{path}: {plural(len(files), 'file')} ({size(length)}): " + "\n  ".join(sniffed.told))
+    return {"path": from_project(path, folder)} | sniffed.settings, sniffed, length
+
+
+def _params(paths: list[str], folder: Path, job: str | None, tokenizer: str | None) -> str:
+    looked = [_look_at(path, folder) for path in paths]
+    sources, sniffed = _named([each[0] for each in looked]), [each[1] for each in looked]
+    total, chat = sum(each[2] for each in looked), any(each.conversations for each in sniffed)
+    base = find_base(tokenizer, folder) if tokenizer else None
+    if (job := choose_job(job, base, chat)) == "finetune" and not chat:
+        warn(
+            "no conversations were recognised, so the text is learned whole; if fields hold them, "
+            "name those on the source, as conversation: {user: FIELD, assistant: FIELD}"
+        )
     environment = jinja2.Environment(
-        trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True
+        loader=jinja2.FileSystemLoader(Path(__file__).with_suffix("")),
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
     )
     environment.filters["scalar"] = _scalar
-    return environment.from_string(
-        Path(__file__).with_suffix(".yaml.jinja").read_text("utf-8")
-    ).render(
-        sources=zip(_named(sources), sniffed, strict=True),
+    texts = [text[:2000] for each in sniffed for text in each.texts[:500]]
+    return environment.get_template(f"{job}.yaml.jinja").render(
+        sources=zip(sources, sniffed, strict=True),
+        labels=[Source(path=each["path"], name=each.get("name")).label for each in sources],
         holdout=_holdout(sniffed),
         vocab_size=next(tokens for least, tokens in VOCAB_SIZES if total >= least),
         pairs=any(each.pairs for each in sniffed),
-        chat=any(each.conversations for each in sniffed),
+        chat=chat,
+        base=base,
+        script=job == "adapt"
+        and main_script([each.encode(errors="replace").decode() for each in texts]),
     )
 
 
-def init(folder: Path, paths: list[str]) -> str:
+def _git(folder: Path, *arguments: str) -> str:
+    """What it prints; nothing if it fails."""
+    done = subprocess.run(["git", *arguments], cwd=folder, capture_output=True)
+    return "" if done.returncode else os.fsdecode(done.stdout).strip()
+
+
+def _join_git(folder: Path) -> str:
+    """Make a repository, unless one tracks the folder already. Returns what to say of that."""
+    top = _git(folder, "rev-parse", "--show-toplevel")
+    is_top = bool(top) and Path(top).resolve() == folder.resolve()
+    if not top or (not is_top and _git(Path(top), "check-ignore", str(folder.resolve()))):
+        subprocess.run(["git", "init", "--quiet"], cwd=folder, check=True)
+        return f", with a git repository of its own, since {top} ignores it" if top else ""
+    # The repository's own rules, such as `data/` or `*.lock`, must not hide what a colleague needs.
+    for pattern in TRACKED:
+        if _git(folder, "check-ignore", pattern.replace("*", "main")):
+            with (folder / ".gitignore").open("a") as stream:
+                stream.write(f"!/{pattern}\n")
+    return "" if is_top else f", in the git repository {top}"
+
+
+def init(
+    folder: Path, paths: list[str], job: str | None = None, tokenizer: str | None = None
+) -> str:
     if taken := [
         name for name in ("dvc.yaml", *OWN, "Makefile", "stages") if (folder / name).exists()
     ]:
@@ -128,7 +169,9 @@ def init(folder: Path, paths: list[str]) -> str:
         )
     if not shutil.which("git"):
         raise TokmillError("git is not installed; install it, and run init again")
-    params = _params(paths, folder) if paths else None
+    if (job or tokenizer) and not paths:
+        raise TokmillError("--job and --tokenizer need your text too; add --from PATH")
+    params = _params(paths, folder, job, tokenizer) if paths else None
     for name in (*template_files(), *OWN):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(PROJECT_TEMPLATE / name, folder / name)
@@ -141,6 +184,6 @@ def init(folder: Path, paths: list[str]) -> str:
         write_text(folder / "params.yaml", params)
     if not os.path.lexists(folder / ".venv"):
         (folder / ".venv").symlink_to(sys.prefix)
-    if not (folder / ".git").exists():
-        subprocess.run(["git", "init", "--quiet"], cwd=folder, check=True)
-    return f"{folder}: a new project. Look at its params.yaml, then run make (or dvc repro) there"
+    return (
+        f"{folder}: a new project{_join_git(folder)}. Look at its params.yaml, then run make there"
+    )

@@ -1,4 +1,4 @@
-"""make prune: remove the outputs and saved work that params.yaml no longer names."""
+"""make prune: remove the outputs, saved work and locked stages that params.yaml no longer names."""
 
 import shutil
 from pathlib import Path
@@ -7,9 +7,10 @@ from tokmill.core.files import files_under, locked, read_json
 from tokmill.core.manifest import MANIFEST
 from tokmill.core.phrases import plural, size
 from tokmill.pipeline.console import say, wait_for
+from tokmill.pipeline.dvc_cache import LOCK, locked_stages
 from tokmill.pipeline.paths import DATA, STORE
 from tokmill.pipeline.project import Project
-from tokmill.pipeline.stages import FOLDERS
+from tokmill.pipeline.stages import FOLDERS, STAGES, label_of
 
 
 def _is_ours(folder: Path) -> bool:
@@ -38,6 +39,20 @@ def _remove(path: Path) -> int:
     return sum(status.st_size for status in statuses if status.st_nlink == 1)
 
 
+def _unlock(project: Project) -> int:
+    """Take our stages that have no entry any more out of dvc.lock. Returns how many."""
+    from dvc.utils.serialize import modify_yaml
+
+    named = {f"{each.name}@{name}" for each in STAGES for name in getattr(project, each.section)}
+    stages = locked_stages(Path()) if LOCK.exists() else {}
+    stale = [name for name in stages if label_of(name) not in (None, "pin") and name not in named]
+    if stale:
+        with modify_yaml(LOCK) as lock:
+            for name in stale:
+                del lock["stages"][name]
+    return len(stale)
+
+
 def prune(project: Project) -> str:
     named, freed, outputs, tasks = set(project.artifacts), 0, 0, 0
     with locked(STORE / "locks" / "store", on_wait=lambda: wait_for("prune", "running stages")):
@@ -45,6 +60,8 @@ def prune(project: Project) -> str:
             if folder.relative_to(DATA).as_posix() not in named and _is_ours(folder):
                 say(f"prune: removing {folder}")
                 freed, outputs = freed + _remove(folder), outputs + 1
+        if stale := _unlock(project):
+            say(f"prune: removing {plural(stale, 'stage')} from {LOCK}")
         used: set[str] = set()
         for label, path in files_under(STORE / "uses").items():
             if label in named:

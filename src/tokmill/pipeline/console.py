@@ -1,18 +1,31 @@
 """What tokmill prints: messages and progress."""
 
 import logging
+import os
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from tokmill.core.phrases import printable
 
-LOG_SECONDS = 15  # between progress lines, when no terminal shows a bar
+LOG_SECONDS = 10  # between progress lines, when no terminal shows a bar
+STARTED = "TOKMILL_STARTED"  # `make` sets this for each stage, by the monotonic clock
+TIME_WIDTH = 8
 
 
 def say(message: str) -> None:
     print(printable(message), flush=True)
+
+
+def timed(line: str) -> str:
+    """A stage's closing line, after its time if `make` runs it."""
+    if STARTED not in os.environ:
+        return line
+    seconds = time.monotonic() - float(os.environ[STARTED])
+    shown = f"{seconds:.1f} s" if seconds < 600 else f"{seconds / 60:.0f} min"
+    return f"{shown:>{TIME_WIDTH}}  {line}"
 
 
 def warn(message: str) -> None:
@@ -48,6 +61,7 @@ def progress(label: str, total: int) -> Iterator[Callable[[int], None]]:
             bars.TextColumn("{task.description}", markup=False),
             bars.BarColumn(),
             bars.MofNCompleteColumn(),
+            bars.TimeElapsedColumn(),
             bars.TimeRemainingColumn(),
             console=Console(stderr=True),
             transient=True,
@@ -57,13 +71,20 @@ def progress(label: str, total: int) -> Iterator[Callable[[int], None]]:
             yield lambda amount: bar.advance(task, amount)
         return
 
-    done, last = 0, time.monotonic()
+    done, ended = 0, threading.Event()
 
     def advance(amount: int) -> None:
-        nonlocal done, last
+        nonlocal done
         done += amount
-        if time.monotonic() - last >= LOG_SECONDS:
-            last = time.monotonic()
+
+    def report() -> None:
+        """By the clock, since one step may take long."""
+        while not ended.wait(LOG_SECONDS):
             print(printable(f"{label}: {done:,} of {total:,}"), file=sys.stderr, flush=True)
 
-    yield advance
+    (reporter := threading.Thread(target=report, daemon=True)).start()
+    try:
+        yield advance
+    finally:
+        ended.set()
+        reporter.join()

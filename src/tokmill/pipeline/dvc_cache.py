@@ -87,8 +87,8 @@ def _is_configured() -> bool:
     )
 
 
-def remove_edited() -> list[tuple[Path, list[str]]]:
-    """Returns the edited files, each with its name in a remote and that of its folder's listing."""
+def edited_outputs() -> list[tuple[Path, str, str]]:
+    """The edited files, each with the hash that it should have, and that of its whole output."""
     try:
         outputs = locked_outputs(locked_stages(Path()))
     except (FileNotFoundError, yaml.YAMLError, AttributeError, KeyError):
@@ -100,11 +100,17 @@ def remove_edited() -> list[tuple[Path, list[str]]]:
         if Path(name).is_relative_to(DATA)
         for found in cache.edited_files(Path(name), md5)
     ]
+    cache.hashes.save()
+    return edited
+
+
+def remove_edited() -> list[tuple[Path, list[str]]]:
+    """Returns the edited files, each with its name in a remote and that of its folder's listing."""
+    edited = edited_outputs()
     for output, md5, _ in edited:
-        cache.path(md5).unlink(missing_ok=True)
+        _Cache().path(md5).unlink(missing_ok=True)
         if output.is_file():
             output.unlink()
-    cache.hashes.save()
     return [(output, _remote_names(md5, listing)) for output, md5, listing in edited]
 
 

@@ -11,7 +11,7 @@ from tokmill.core.phrases import size
 from tokmill.corpus.shards import EXAMPLES_FILE, CleanFigures
 from tokmill.encode.encoder import Encoder
 from tokmill.models.families import read_model
-from tokmill.pipeline.console import say, say_if_slow
+from tokmill.pipeline.console import say, say_if_slow, timed
 from tokmill.pipeline.output import Output, output
 from tokmill.pipeline.params import Params
 from tokmill.pipeline.script import run_stage
@@ -35,7 +35,7 @@ class Verdict(NamedTuple):
     def closing_line(self) -> str:
         """Call this once the report is in place: a failed gate is an error."""
         if self.failures:
-            say(self.line)
+            say(timed(self.line))
             raise TokmillError(
                 "a gate failed: "
                 f"{'; '.join(self.failures)}\n  improve the tokenizer, or loosen the gate"
@@ -47,9 +47,12 @@ def _compare(
     tokenizers: dict[str, Artifact[None]], sample: Sample, settings: Evaluate, out: Output
 ) -> tuple[dict[str, Compared], int | None]:
     """And the size at which they are compared too."""
-    for each in tokenizers.values():
-        each.verify()
-    models = {name: read_model(each.folder) for name, each in tokenizers.items()}
+    models = {}
+    with out.progress("load", len(tokenizers)) as advance:
+        for name, artifact in tokenizers.items():
+            artifact.verify()
+            models[name] = read_model(artifact.folder)
+            advance(1)
     sizes = {name: Sizes(each) for name, each in models.items()}
     common, compared = common_size(sizes), {}
     with out.progress("measure", len(tokenizers)) as advance:

@@ -45,6 +45,23 @@ def pin(project: Project, *, update: bool = False) -> str:
             f"{path} was edited in place, and DVC's cache with it, so it is built again; if that "
             f"was pushed or pulled, delete {' and '.join(names)} from the remote, and push again"
         )
+    old, pins = read_pins(), current_pins(project, update=update)
+    if pins != old:
+        write_json(PINS, pins)
+    changed = [
+        f"{section}.{key}"
+        for section in ("corpora", "pretrained", "tokenizers", "filters", "code")
+        for key, value in sorted(pins[section].items())
+        if old.get(section, {}).get(key, value) != value
+    ]
+    sources = sum(len(each.sources) for each in project.corpora.values())
+    return f"pin: params.yaml is valid, with {plural(sources, 'source')}" + (
+        f"; changed: {', '.join(changed)}" if changed else ""
+    )
+
+
+def current_pins(project: Project, *, update: bool = False) -> Json:
+    """With `update`, a Hub pin moves to the head of its branch."""
     old = read_pins()
     commits: dict[str, str] = {}
 
@@ -82,18 +99,7 @@ def pin(project: Project, *, update: bool = False) -> str:
             raise mistake(
                 f"corpora.{name}", "the corpus is empty: its files hold nothing; check the sources"
             )
-    if pins != old:
-        write_json(PINS, pins)
-    changed = [
-        f"{section}.{key}"
-        for section in ("corpora", "pretrained", "tokenizers", "filters", "code")
-        for key, value in sorted(pins[section].items())
-        if old.get(section, {}).get(key, value) != value
-    ]
-    sources = sum(len(each.sources) for each in project.corpora.values())
-    return f"pin: params.yaml is valid, with {plural(sources, 'source')}" + (
-        f"; changed: {', '.join(changed)}" if changed else ""
-    )
+    return pins
 
 
 def _pin_source(

@@ -12,7 +12,7 @@ from typing import NoReturn
 
 from tokmill.core.errors import NO_ROOM, TokmillError
 from tokmill.core.phrases import printable
-from tokmill.pipeline.console import say, show_logged_warnings
+from tokmill.pipeline.console import say, show_logged_warnings, timed
 from tokmill.pipeline.params import Params
 from tokmill.pipeline.under_dvc import had_output
 
@@ -26,7 +26,7 @@ def run_command(command: Callable[[], str | None]) -> NoReturn:
     gc.freeze()  # what the imports made stays, so no collection need look at it
     try:
         if line := command():
-            say(line)
+            say(timed(line))
     except TokmillError as error:
         _fail(str(error), 1)
     except KeyboardInterrupt:

@@ -35,6 +35,17 @@ STAGES = (
 FOLDERS = tuple(dict.fromkeys(stage.folder for stage in STAGES))
 
 
+def label_of(address: str) -> str | None:
+    """What a stage makes, by DVC's name for it; None for a stage that the user has added.
+
+    >>> label_of("train_bpe@main"), label_of("pin"), label_of("train")
+    ('models/main', 'pin', None)
+    """
+    name, _, entry = address.partition("@")
+    found = (f"{stage.folder}/{entry}" for stage in STAGES if stage.name == name and entry)
+    return next(found, "pin" if address == "pin" else None)
+
+
 def sections_of(folder: str) -> list[str]:
     """
     >>> sections_of("counts")
