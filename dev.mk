@@ -12,7 +12,10 @@ BIN := .venv/bin
 TORCH := torch==2.13.0
 INSTALL := $(BIN)/python -m pip install --quiet --upgrade
 
-KERNEL_TESTS := tests/words tests/train tests/encode tests/chunks/test_chunks.py
+KERNEL_TESTS := tests/words tests/train tests/encode tests/chunks/test_chunks.py \
+	-k 'not shipped and not on_the_speeches and not as_well_as'  # these only measure compression
+
+unexport PYTHONDONTWRITEBYTECODE  # the tests start hundreds of processes
 
 .PHONY: test test-torch test-llama walk bench lock generated
 
@@ -31,8 +34,8 @@ test: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
-	$(BIN)/python -m pytest -q -n auto --doctest-modules src tests
-	NUMBA_BOUNDSCHECK=1 $(BIN)/python -m pytest -q -n auto $(KERNEL_TESTS)
+	$(BIN)/python -m pytest -q -n auto --dist worksteal --doctest-modules src tests
+	NUMBA_BOUNDSCHECK=1 $(BIN)/python -m pytest -q -n auto --dist worksteal $(KERNEL_TESTS)
 
 # PyTorch goes beside .venv, so that the other tests show that tokmill runs without it.
 # On Linux, its plain version brings several GB of CUDA. Some mirrors have the CPU build; for

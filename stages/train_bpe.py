@@ -1,4 +1,4 @@
-"""Train a byte-level BPE model from its word counts."""
+"""Train a BPE model from its word counts."""
 
 from pathlib import Path
 

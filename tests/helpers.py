@@ -157,6 +157,13 @@ class Mill:
     def dvc(self, *arguments, **options):
         return self.run(sys.executable, "-m", "dvc", *arguments, **options)
 
+    def hurry(self):
+        """Its processes wait a twentieth as long between tries."""
+        script = "import time\nsleep = time.sleep\ntime.sleep = lambda seconds: sleep(seconds / 20)"
+        (folder := self.folder.parent / "hurry").mkdir()
+        (folder / "sitecustomize.py").write_text(script)
+        self.env["PYTHONPATH"] = str(folder)
+
     def init(self):
         from tokmill.commands.init import init
 

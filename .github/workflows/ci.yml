@@ -17,8 +17,7 @@ jobs:
           cache: pip
           cache-dependency-path: requirements.lock
       - run: make test
-      - run: pipx install uv
-      - run: make test-torch TORCH_INSTALL="uv pip install --torch-backend cpu"
+      - run: make test-torch
       - uses: mamba-org/setup-micromamba@v2
       - run: make test-llama
       - run: make check

@@ -29,7 +29,8 @@ def saved(tokenizer, folder):
 
 def built(mill, name="m"):
     paths = (mill / "data/tokenizers" / name).iterdir()
-    return {path.name: path.read_bytes() for path in paths if path.name != "manifest.json"}
+    of_projects = ("manifest.json", "training.sketch")
+    return {path.name: path.read_bytes() for path in paths if path.name not in of_projects}
 
 
 @pytest.mark.parametrize(

@@ -209,3 +209,13 @@ def test_conversations_keep_their_masks_in_a_mix(mill):
 def test_settings_that_cannot_work_are_refused(built, settings, told):
     with pytest.raises(TokmillError, match=told):
         chunked(built, **settings)
+
+
+def test_a_source_with_one_document_in_each_shard_is_spread_over_a_shuffled_mix(mill, monkeypatch):
+    monkeypatch.setattr(shuffle, "RANGE_BYTES", 8000)
+    mill.write("en.jsonl", jsonl(["a" * 199] * 60))
+    mill.write("code.jsonl", jsonl(["b" * 9] * 1200))
+    sources = [{"path": "en.jsonl", "shard_size": 100}, {"path": "code.jsonl"}]
+    mill.set(corpora={"c": {"sources": sources, "clean": RAW}}).bpe(size=257).build()
+    chunked(mill, mix={"en": "50%", "code": "50%"}, shuffle=1)
+    assert letters(mill)[:6000].count("a") == pytest.approx(3000, abs=300)

@@ -127,5 +127,5 @@ def test_ids_and_labels_agree_with_transformers(templates, both, turns, tools):
     print(len(templates), "templates; refused:", json.dumps(refused, indent=1))
     assert not wrong, json.dumps(wrong, indent=1, ensure_ascii=False)
     stock = [name for name in refused if not name.endswith("_training")]
-    assert len(stock) <= 4 or tools
+    assert len(stock) <= (len(templates) // 2 if tools else 4)  # many know no tools
     assert all(re.search("leaves out|template failed", each) for each in refused.values())

@@ -24,7 +24,9 @@ def test_rows_read_are_rows_kept_plus_rows_dropped_and_the_first_duplicate_stays
     rows = {name: rng.choices(pool, k=150) for name in "ab"}
     for name, texts in rows.items():
         mill.write(f"{name}.jsonl", jsonl(texts) + "{broken\n" * 2)
-    clean = {"min_chars": rng.randint(0, 3), "max_chars": 9, "drop_regex": "'", "holdout": "20%"}
+    clean = {"min_chars": rng.randint(0, 3), "max_chars": 9, "holdout": "20%"}
+    if has_regex := seed == 0:  # it starts a process for each shard
+        clean["drop_regex"] = "'"
     sources = [
         {"path": f"{name}.jsonl", "on_error": "skip", "shard_size": rng.choice([300, 10**6])}
         for name in rows
@@ -34,7 +36,7 @@ def test_rows_read_are_rows_kept_plus_rows_dropped_and_the_first_duplicate_stays
     passing = [
         text
         for text in rows["a"] + rows["b"]
-        if clean["min_chars"] <= len(text) <= 9 and "'" not in text
+        if clean["min_chars"] <= len(text) <= 9 and not (has_regex and "'" in text)
     ]
     kept, train, heldout = list(dict.fromkeys(passing)), mill.texts(), mill.texts(split="heldout")
     assert train == [text for text in kept if text not in heldout] and heldout == [

@@ -43,6 +43,7 @@ def test_one_file_with_a_label_column_equals_a_file_for_each_label(mill, name):
     for sources in ([{"path": f"{label}.jsonl"} for label in LANGUAGES], one):
         corpus(mill, *sources, clean=clean).build()
         metrics = json.loads((mill / "data/reports/e/metrics.json").read_bytes())
+        del metrics["m"]["interval"]  # its draws follow the order of the documents
         found.append([mill.manifest("clean/c")["by_source"], mill.spec("models/m"), metrics])
     assert found[0] == found[1] and [*found[1][2]["m"]["by_source"]] == LANGUAGES
     kept = [row for row in ROWS if row["text"] in mill.texts()]

@@ -82,6 +82,7 @@ def test_a_branch_stays_pinned_until_asked_and_old_rows_never_stand_in_for_new(m
         "datasets/org/data@main": new
     }
 
+    mill.hurry()
     hub.fail("", "drop", times=10**6)
     assert "valid" in mill.script("pin")  # needs no network
     said = mill.script("fetch", "c", ok=False)

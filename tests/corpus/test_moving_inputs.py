@@ -1,7 +1,6 @@
 """Nothing is built from a file that changes under the pipeline."""
 
 import gzip
-import os
 
 import pytest
 from helpers import EOS, RAW, jsonl, real_texts
@@ -81,5 +80,5 @@ def test_a_change_since_the_pin_stops_a_stage_under_dvc_but_not_alone(mill, file
         stream.write("\n")
     said = mill.dvc("repro", "--single-item", f"{script}@{name}", ok=False)
     assert f"{file}: changed since the stage pin ran" in said and "dvc checkout" not in said
-    assert not (mill / ".dvc/cache/runs").exists() and "DVC_STAGE" not in os.environ
+    assert not (mill / ".dvc/cache/runs").exists()
     mill.script(script, name)

@@ -187,3 +187,9 @@ def test_the_manuals_filter_runs_datatroves(mill):
         "1 gopher_short_doc" in mill.script("clean", "c", PYTHONPATH=ROOT / ".venv-torch/filters")
         and len(mill.texts()) == 1
     )
+
+
+def test_one_regex_can_be_replaced_twice(mill):
+    steps = [{"regex": "aa", "with": "a"}] * 2
+    mill.corpus(["aaaa"], clean={"replace": steps, "holdout": "0%"}).build()
+    assert mill.texts() == ["a"]

@@ -206,3 +206,43 @@ def test_holdout_min_puts_no_text_on_both_sides_without_dedup(mill):
     mill.corpus(rows, clean=RAW | {"holdout_min": "5kB"}, source_field="l").build()
     assert min(held_out(mill).values()) >= 5000
     assert set(mill.texts()).isdisjoint(mill.texts(split="heldout"))
+
+
+@pytest.mark.parametrize(
+    ("shape", "settings"),
+    [
+        (lambda each: {k: {"text": v} for k, v in each.items()}, {"field": ["en.text", "de.text"]}),
+        (lambda each: each | {"meta": {"url": "x"}}, {}),
+        (lambda each: {" en": each["en"], "de ": each["de"], "": "1"}, {}),
+        (lambda each: each | {"Split": "dev"}, {"where": {"split": "dev"}}),
+    ],
+)
+def test_only_the_languages_of_a_record_become_labels(mill, shape, settings):
+    mill.write("p.jsonl", jsonl(map(shape, PASSAGES)))
+    with_parallel(mill, path="p.jsonl", **settings).build()
+    first, second = halves(mill)
+    assert len(first + second) == 40 and all(each in first + second for each in PASSAGES)
+
+
+def catalogues(mill, *contexts):
+    for locale in ("de", "fr", "en"):
+        messages = (
+            f'msgctxt "{context}"\nmsgid "Sack {n}"\nmsgstr "{locale} {n}"\n#~\n'
+            for n in range(100)
+            for context in contexts
+        )
+        mill.write(f"po/{locale}.{'PO' if locale == 'fr' else 'po'}", "".join(messages))
+
+
+def test_a_sample_of_catalogues_keeps_passages_whole_and_a_text_is_in_one_half(mill):
+    catalogues(mill, "noun", "verb")
+    with_parallel(mill, path="po", format="gettext", sample="50%").build()
+    first, second = ({row["en"] for row in half} for half in halves(mill))
+    assert first.isdisjoint(second) and all(each.startswith("Sack") for each in first)
+    assert [*halves(mill)[0][0]] == ["de", "en", "fr"] and 70 < sum(map(len, halves(mill))) < 130
+
+
+def test_a_locale_that_no_catalogue_has_is_named(mill, capsys):
+    catalogues(mill, "")
+    source(mill, path="po", format="gettext", where={"locale": ["de", "frr"]}).build()
+    assert "no catalogue is for frr; did you mean fr?" in capsys.readouterr().err

@@ -53,11 +53,10 @@ def test_an_installed_tokmill_makes_a_project_that_dvc_builds(mill, tmp_path, ho
     assert str(site) in demo.run(
         "sh", "stages/run", "-c", "import tokmill; print(tokmill.__file__)"
     )
-    demo.dvc("repro")
-    assert (
-        demo.manifest("chunks/main")["train"]["rows"] > 0
-        and (demo / "data/reports/main/report.html").exists()
-    )
+    if how == "wheel":  # pip makes the same wheel of a git URL
+        demo.dvc("repro")
+        assert demo.manifest("chunks/main")["train"]["rows"] > 0
+        assert (demo / "data/reports/main/report.html").exists()
     assert "No rule" in demo.run("make", "test", ok=False)
 
 

@@ -81,3 +81,4 @@ def test_an_unknown_licence_is_refused_before_anything_is_uploaded(project, hub)
 def test_an_error_page_in_place_of_json_is_tried_again(project, hub, after):
     hub.fail("validate-yaml", "html", after=after)
     assert "uploaded" in project.tokmill("publish", "--upload")
+    assert not any(each["times"] for each in hub.faults)

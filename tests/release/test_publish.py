@@ -193,6 +193,7 @@ def test_a_commit_that_fails_or_only_seems_to_is_made_exactly_once(project, hub,
 def test_after_an_outage_or_a_concurrent_commit_the_old_revision_is_whole_and_a_retry_finishes(
     project, hub, trouble
 ):
+    project.hurry()
     upload(project)
     repo, old = hub.repos["model", "me/tok"], release(project)
     project.bpe(size=450).build()  # adding ids is fine

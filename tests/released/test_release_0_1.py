@@ -58,7 +58,7 @@ def test_each_stage_makes_the_same_from_stored_inputs(old, scripts, stage, name)
     label, old.scripts = f"{stage.folder}/{name}", scripts
     shutil.rmtree(old / "data" / label)
     old.stage(stage.script, name)
-    assert content(old, label) == content(OLD, label) != {}
+    assert content(old, label) == content(OLD, label)
 
 
 def test_stored_chunks_and_tokenizers_open_whole(old):

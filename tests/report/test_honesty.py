@@ -149,3 +149,18 @@ def test_a_baseline_must_exist_and_differ_from_the_tokenizers(mill):
 
 def test_the_page_can_explain_every_reason_of_clean():
     assert set(REASONS) <= glossary.REASONS.keys()
+
+
+def test_one_source_that_was_trained_on_is_named_and_has_no_winner(mill, capsys):
+    russian = [*dict.fromkeys(django_texts("ru"))][:60]
+    rows = [{"text": f"{word} {n}", "l": "en"} for n in range(2500) for word in ("mill", "sack")]
+    mill.corpus(rows + [{"text": x, "l": "ru"} for x in russian], clean=HELD, source_field="l")
+    mill.corpus([*russian, *real_texts()[:20]], name="d").bpe("leaky", 900, {"corpus": "d"})
+    compare(
+        mill.corpus(real_texts()[:20], name="b").bpe(words={"corpus": "b"}), "m", "leaky"
+    ).build()
+    assert 0 < metrics(mill)["leaky"]["trained_on"] < 0.05
+    assert re.search(r"leaky was trained on .* \(100% of ru\)", capsys.readouterr().err)
+    page = (mill / "data/reports/e/report.html").read_text()
+    row = re.search("(?s)<tr><td>ru .*?</tr>", page)[0]
+    assert "100% trained on" in row and "best" not in row

@@ -122,9 +122,16 @@ def test_the_shipped_entry_is_fair_on_text_that_it_never_saw(mill):
         tokens = {label: sum(map(len, encode(texts))) for label, texts in unseen.items()}
         costs = tokens.values()
         gini = sum(abs(a - b) for a in costs for b in costs) / (2 * len(costs) * sum(costs))
+        spread = metrics[name]["parity"].pop("interval")
+        assert spread["low"] < metrics[name]["parity"]["worst_over_best"] < spread["high"]
         assert metrics[name]["parity"] == {
             "tokens": tokens,
             "gini": pytest.approx(gini, abs=1e-4),
             "worst_over_best": pytest.approx(max(costs) / min(costs), abs=1e-4),
         }
         assert low < max(costs) / min(costs) <= high
+
+
+def test_global_merges_that_leave_nothing_to_parity_are_warned_of(mill, capsys):
+    three_languages(mill).bpe(size=400, balance="parity", global_merges=200).build()
+    assert "all 143 merges are global ones" in capsys.readouterr().err

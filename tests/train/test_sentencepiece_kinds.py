@@ -211,3 +211,20 @@ def test_a_chat_template_is_warned_of_where_conversations_will_look_otherwise():
         tokmill.train_unigram(real_texts()[:9], 400, chat_template="chatml", add_bos=True, **tokens)
     spaces, bos = (str(each.message) for each in caught)
     assert "decode with a space" in spaces and "apply_chat_template will not" in bos
+
+
+def test_unigram_does_not_depend_on_the_order_of_the_words(mill):
+    rng = random.Random(0)  # so few letters give more tied seeds than there is room for
+    texts = [" ".join("".join(rng.choices("abcdefgh", k=9)) for _ in range(9)) for _ in range(60)]
+    first, second = (
+        tokmill.train_unigram(each * 2, vocab_size=700) for each in (texts, texts[::-1])
+    )
+    first.save(mill / "first"), second.save(mill / "second")
+    assert (mill / "first/tokenizer.json").read_bytes() == (
+        mill / "second/tokenizer.json"
+    ).read_bytes()
+    groups = (
+        WordGroup(Spans.from_bytes([*map(str.encode, each)]), np.full(60, 2))
+        for each in (texts, texts[::-1])
+    )
+    assert len({tuple(find_seeds(each, 8, 500).tokens.to_text()) for each in groups}) == 1

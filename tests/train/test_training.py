@@ -9,7 +9,7 @@ from helpers import EOS, assert_same_model, library_bpe, odd_texts, real_texts
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, trainers
 
 from tokmill.core.errors import TokmillError
-from tokmill.train import merge
+from tokmill.train import pairs
 from tokmill.train.merge import learn
 from tokmill.train.pairs import Symbols
 
@@ -33,7 +33,7 @@ def test_bpe_equals_the_library_on_real_text(mill):
 @pytest.mark.parametrize("seed", range(40))
 def test_bpe_equals_the_library_on_random_corpora_and_settings(mill, monkeypatch, seed):
     rng = random.Random(seed)
-    monkeypatch.setattr(merge, "FLOOR_DIVISOR", rng.choice([100, 0.01]))  # so the floor falls often
+    monkeypatch.setattr(pairs, "FLOOR_DIVISOR", rng.choice([100, 0.01]))  # so the floor falls often
     texts, seen, longest = random_texts(rng), rng.random() < 0.5, rng.choice([None, 2, 3, 7])
     specials, least = rng.choice([[], [EOS], ["ab", "aaa"]]), rng.choice([0, 2, 5])
     size = rng.randint(20, 150) + 256 * (not seen)

@@ -209,7 +209,9 @@ def test_a_million_of_one_character_is_split_whole(preset, character):
     """Quadratic time would take hours here."""
     spans, _ = fast_splitter(pipeline(preset))(Spans.from_bytes([character.encode() * 10**6]))
     dropped = character == " " and preset in ("bert", "whitespace")
-    assert (spans.ends - spans.starts).sum() == (0 if dropped else 10**6)
+    marked = ("▁" + character.replace(" ", "▁") * 10**6).encode()
+    whole = len(marked) if preset == "sentencepiece" else 10**6
+    assert (spans.ends - spans.starts).sum() == (0 if dropped else whole)
 
 
 BERT = {

@@ -19,6 +19,7 @@ from tokmill.corpus.readers.fields import from_record, needed
 from tokmill.corpus.readers.parts import parts_of, read_part
 from tokmill.corpus.readers.records import (
     Broken,
+    Locale,
     Note,
     Records,
     Row,
@@ -80,10 +81,10 @@ def _is_missing(item: object) -> bool:
     )
 
 
-def _flattened(items: Iterable[Any]) -> Iterator[Any]:
-    """A list is a batch, as `tokenizers` takes them, and so is a dict with a list of texts."""
+def _flattened(items: Iterable[Any], field: str | None) -> Iterator[Any]:
+    """A list is a batch, as `tokenizers` takes them, and so is a dict with a list in `field`."""
     for item in items:
-        batch = item.get("text") if isinstance(item, Mapping) else item
+        batch = item.get(field) if isinstance(item, Mapping) else item
         if isinstance(batch, list | tuple) and all(isinstance(each, str | None) for each in batch):
             yield from batch
         else:
@@ -109,7 +110,8 @@ class _Reader:
             for index, table in enumerate(texts.with_format("arrow").iter(DATASET_ROWS)):
                 yield from self._table(table, index * DATASET_ROWS)
         else:
-            items = enumerate(_flattened(texts))
+            by_record = self.source.where or self.source.conversation or self.source.fields[1:]
+            items = enumerate(_flattened(texts, None if by_record else self.column))
             for are_paths, run in groupby(items, lambda item: isinstance(item[1], os.PathLike)):
                 if are_paths:
                     yield from (batch for _, path in run for batch in self._files(path))
@@ -182,6 +184,8 @@ class _Reader:
         held: list[bytes] = []
         size = 0
         for record, content in records:
+            if isinstance(content, Locale):
+                continue
             if isinstance(content, Note):
                 self._note(content.text, place(record))
                 continue

@@ -35,7 +35,7 @@ T = TypeVar("T", bound=Fresh)
 
 
 def train_bpe(texts: TextsLike, vocab_size: int, **settings: Any) -> LoadedTokenizer:
-    """Train a BPE tokenizer, on all cores. It gives the same files as the pipeline.
+    """Train a BPE tokenizer, on all cores. It gives the same `tokenizer.json` as the pipeline.
 
     `texts` is strings in any iterable, an Arrow column or table, a `datasets.Dataset`, or a
     `pathlib.Path` to a file, a folder or a glob. Every text counts: none is dropped or held out.
@@ -92,10 +92,11 @@ def _train(
     default: WordRules,
     learn: Callable[[Counts, T], Trained],
 ) -> LoadedTokenizer:
+    for name in ("balance", "weights", "temperature"):
+        if given.get(name):
+            raise SettingError(name, "this needs labelled sources; use a project (tokmill init)")
     keywords = Keywords(given, [kind, Counting, Assembly])
     training, assembly = keywords.of(kind), keywords.of(Assembly)
-    if isinstance(training, BpeTraining) and training.balance:
-        raise SettingError("balance", "parity needs labelled sources; use a project (tokmill init)")
     check_split(training, keywords.of(Counting))
     check_tokens(assembly, "the model", [each.content for each in training.added if each.special])
     template = read_template(assembly.chat_template, Path())

@@ -33,7 +33,7 @@ class Tally:
 class Portion:
     """What one source gives, with its repeats, and before any padding or overlap."""
 
-    documents: int = 0
+    documents: int = 0  # with `turns: each`, every answer of a conversation is one
     tokens: int = 0
     passes: float | None = None  # its tokens here, over all that it has
 

@@ -23,6 +23,8 @@ from tokmill.core.work import Work
 
 PARTS = "parts.bin"  # beside the keys: the number of each document's part
 FILLERS = 20  # the most documents that are picked for their size, to come close to a quota
+# Its multiples spread evenly. With no turn, blocks of one document would all have the key 1/2.
+GOLDEN = (5**0.5 - 1) / 2
 
 
 class Run(NamedTuple):
@@ -35,6 +37,7 @@ class Run(NamedTuple):
     shuffle: bool
     start: float = 0  # the key of its first token
     step: float = 0  # and of each further one
+    turn: float = 0  # the share of its length by which its keys are moved round
 
 
 def _chosen(source: Sourced, run: Run) -> tuple[Array, Array]:
@@ -85,12 +88,12 @@ def _stream(
     whole, before = sum(map(sum, lengths)), 0
     for number, of_pass in enumerate(lengths):
         first, length = before, sum(of_pass)
-        for block in np.flatnonzero(of_pass).tolist():
-            start, step = (before, 1.0) if seed is None else (first, length / of_pass[block])
-            room = rooms[block] if number == passes else sizes[block]
-            runs[block].append(
-                run(block, number, room)._replace(start=start / whole, step=step / whole)
-            )
+        for nth, block in enumerate(np.flatnonzero(of_pass).tolist()):
+            start, step, turn = before, 1.0, 0.0
+            if seed is not None:  # each block is spread over the whole pass
+                start, step, turn = first, length / of_pass[block], nth * GOLDEN % 1
+            own = run(block, number, rooms[block] if number == passes else sizes[block])
+            runs[block].append(own._replace(start=start / whole, step=step / whole, turn=turn))
             before += of_pass[block]
     return runs
 
@@ -100,14 +103,17 @@ def _middles(lengths: Array) -> Array:
     return middles
 
 
+def _keys(run: Run, lengths: Array) -> Array:
+    total = lengths.sum()
+    keys: Array = run.start + run.step * ((_middles(lengths) + run.turn * total) % total)
+    return keys
+
+
 def draw_block(folder: Path, source: Sourced, runs: list[Run], channels: Channels) -> Filled:
     drawn = [_chosen(source, run) for run in runs]
     rows = np.concatenate([chosen for chosen, _ in drawn])
     keys = np.concatenate(
-        [
-            run.start + run.step * _middles(lengths)
-            for run, (_, lengths) in zip(runs, drawn, strict=True)
-        ]
+        [_keys(run, lengths) for run, (_, lengths) in zip(runs, drawn, strict=True)]
     )
     parts = np.repeat([run.part for run in runs], [len(chosen) for chosen, _ in drawn])
     order, block = np.argsort(keys, kind="stable"), source.block

@@ -9,6 +9,7 @@ from tokmill.core.errors import SettingError, suggest
 from tokmill.core.phrases import plural
 
 OTHERS = "*"
+MAX_REPEATS = 100
 
 
 class Mixture(NamedTuple):
@@ -36,7 +37,8 @@ class Mixture(NamedTuple):
                 raise SettingError("mix", f'no other source is left for "{OTHERS}"; remove it')
             hint = "remove it" if part in available else suggest(part, available)
             raise SettingError("mix", f"{part} is no source that has training text; {hint}")
-        limits = {part: have[part] * Fraction(self.max_repeats) / shares[part] for part in shares}
+        repeats = Fraction(str(self.max_repeats))
+        limits = {part: have[part] * repeats / shares[part] for part in shares}
         short = min(limits, key=limits.__getitem__)
         if (budget := self.tokens or limits[short]) > limits[short]:
             passes = -(-budget * shares[short] // have[short])
@@ -45,6 +47,6 @@ class Mixture(NamedTuple):
                 "tokens",
                 f"{name} is short: it has {plural(have[short], 'token')}, and its share is "
                 f"{ceil(budget * shares[short]):,}; set tokens: {int(limits[short])}, which is the "
-                f"most that works, or max_repeats: {passes}",
+                f"most that works{f', or max_repeats: {passes}' if passes <= MAX_REPEATS else ''}",
             )
         return {part: int(budget * share) for part, share in shares.items()}

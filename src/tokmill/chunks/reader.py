@@ -125,6 +125,8 @@ class ChunkRows:
 
     def collate(self, items: Sequence[Any]) -> Any:
         """A `collate_fn` that pads to the longest row, for `packing: none`."""
+        if self._pairs:
+            raise TokmillError(f"{self.folder}: holds preference pairs; use the trainer's collator")
         import torch
 
         def stack(rows: Sequence[Array], blank: int) -> Any:
@@ -155,4 +157,4 @@ def open_chunks(
 
     A preference pair is `{prompt_ids, chosen_ids, rejected_ids}`.
     """
-    return ChunkRows(Path(folder), split, labels, positions)
+    return ChunkRows(Path(folder).expanduser(), split, labels, positions)

@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_validator
 
 from tokmill.chunks.formats import FORMATS
-from tokmill.chunks.mixture import OTHERS, Mixture
+from tokmill.chunks.mixture import MAX_REPEATS, OTHERS, Mixture
 from tokmill.core.errors import SettingError
 from tokmill.core.settings import Count, Settings, Share, Size
 
@@ -38,7 +38,7 @@ class Chunks(Settings):
     tokenizer: str
     """An entry of `tokenizers`."""
     length: Annotated[int, Field(ge=1, le=2**24)] = 2048
-    """The tokens in a row. `packing: none` ignores it."""
+    """The tokens in a row. With `packing: none`, it matters only for `overlong`."""
     packing: Packing = "concat"
     """How documents become rows."""
     stride: Annotated[int, Field(ge=0)] | None = None
@@ -58,7 +58,7 @@ class Chunks(Settings):
     `"*"` stands for all other sources together."""
     tokens: Count | None = None
     """How many training tokens to take, such as `10B`. By default the most that `mix` allows."""
-    max_repeats: Annotated[float, Field(gt=0, le=100)] | None = None
+    max_repeats: Annotated[float, Field(gt=0, le=MAX_REPEATS)] | None = None
     """The most passes over a source; 1 by default."""
     dtype: Literal["auto", "uint16", "uint32", "int32"] = "auto"
     """The integer type; `auto` is the narrowest that holds the highest id."""

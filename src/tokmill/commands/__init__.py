@@ -1,1 +1,1 @@
-"""The command line: init, upgrade, check, prune, show and publish."""
+"""The command line. cli.py lists its commands."""

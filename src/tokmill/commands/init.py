@@ -24,7 +24,7 @@ from tokmill.corpus.sources.settings import Source
 from tokmill.corpus.sources.urls import without_secrets
 from tokmill.pipeline.console import say, warn
 from tokmill.pipeline.paths import PROJECT_TEMPLATE
-from tokmill.words.scripts import main_script
+from tokmill.words.scripts import holds, main_script
 
 OWN = ("params.yaml", ".dvc/config", ".dvc/.gitignore")  # copied once, and the user's from then on
 APPENDED = (".gitignore", ".dvcignore")
@@ -33,6 +33,7 @@ TRACKED = (  # what git must not ignore; a folder comes before its files
     *("stages/", "stages/run", "stages/*.json", ".dvc/", ".dvc/config", "data/", "data/pins.json"),
     *("data/reports/", "data/reports/*/metrics.json", "data/reports/*/curve.json"),
 )
+JAPANESE = ["Han", "Hiragana", "Katakana"]
 VOCAB_SIZES = (
     (100_000_000, 65_536),
     (10_000_000, 32_768),
@@ -132,9 +133,17 @@ def _params(paths: list[str], folder: Path, job: str | None, tokenizer: str | No
         pairs=any(each.pairs for each in sniffed),
         chat=chat,
         base=base,
-        script=job == "adapt"
-        and main_script([each.encode(errors="replace").decode() for each in texts]),
+        scripts=_scripts(texts) if job == "adapt" else [],
     )
+
+
+def _scripts(texts: list[str]) -> list[str]:
+    """Those for `words.scripts`; none for Latin. Japanese has three."""
+    texts = [each.encode(errors="replace").decode() for each in texts]
+    main, has_kana = main_script(texts), holds("".join(texts).encode(), JAPANESE[1:])
+    if main in JAPANESE and has_kana:
+        return JAPANESE
+    return [main] if main and main != "Latin" else []
 
 
 def _git(folder: Path, *arguments: str) -> str:

@@ -49,6 +49,8 @@ def _shown(value: Any) -> str:
 
 def _own_reasons(stage: Any, pins: Json, edited: list[Path], coming: set[str]) -> list[str]:
     """Those that hold whatever the stages before it do. `coming` has what those may write."""
+    if stage.always_changed:
+        return ["dvc.yaml says that it always runs"]
     if not all(out.hash_info for out in stage.outs):
         return ["it has not been built yet"]
     settings, others = list[str](), []
@@ -88,15 +90,14 @@ def plan(project: Project) -> str:
     try:
         with Repo() as repo, repo.lock:
             for stage in plan_repro(graph := repo.index.graph):
-                if stage.addressing == "pin":
+                if stage.addressing == "pin" or stage.frozen:
                     continue
                 before = [each.addressing for each in graph.successors(stage)]
                 if reasons := _own_reasons(stage, pins, edited, coming):
                     rows[stage.addressing], sure = some(reasons, 3), sure + 1
                 elif before := sorted(each for each in before if each in rows):
-                    rows[stage.addressing] = (
-                        f"if {some(before, 3).replace(', ', ' or ')} gives other bytes"
-                    )
+                    which = f"any of {some(before, 3)}" if len(before) > 1 else before[0]
+                    rows[stage.addressing] = f"if {which} gives other bytes"
                 else:
                     continue
                 coming.update(map(str, stage.outs))

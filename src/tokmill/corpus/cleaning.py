@@ -74,10 +74,10 @@ def clean_shards(shards: list[Shard], settings: Clean, own: Stored | None, work:
     if settings.dedup:
         found[DUPLICATE] = duplicates.search(hashes, work)
     if heldout := sum(shard.is_heldout for shard in shards):
-        found[IN_HELDOUT] = duplicates.search(hashes, work, first=heldout)
+        found[IN_HELDOUT] = duplicates.search(hashes, work, against=heldout)
     if parallel := _parallel(shards, settings, work):
         reported = parallel.stored(duplicates.HASHES)
-        found[IN_PARALLEL] = duplicates.search([reported, *hashes], work, first=1)[1:]
+        found[IN_PARALLEL] = duplicates.search([reported, *hashes], work, against=1)[1:]
     repeats = {
         index: {key: each[at] for key, each in found.items()} for at, index in enumerate(order)
     }

@@ -1,4 +1,4 @@
-"""Draw some of a corpus's text, by content, so the same text wherever it stands."""
+"""Draw some of a corpus's documents, by a hash of their content."""
 
 from collections.abc import Iterator
 
@@ -11,6 +11,17 @@ from tokmill.corpus.shards import Shard
 MAX_SHARDS = 64
 
 
+def _far_apart(shards: list[Shard]) -> list[Shard]:
+    """At even steps; and one for each label that those lack."""
+    chosen = set(range(0, len(shards), max(1, -(-len(shards) // MAX_SHARDS))))
+    labels = {label for at in chosen for label in shards[at].by_label}
+    for at, shard in enumerate(shards):
+        if not labels.issuperset(shard.by_label):
+            chosen.add(at)
+            labels.update(shard.by_label)
+    return [shards[at] for at in sorted(chosen)]
+
+
 def draw(
     shards: list[Shard], limit: int, *, spread: bool = True, least: int = 0
 ) -> Iterator[tuple[str, Texts]]:
@@ -18,10 +29,8 @@ def draw(
 
     A label whose share comes to under `least` bytes gives about that many.
     """
-    if spread:
-        shards = shards[:: max(1, -(-len(shards) // MAX_SHARDS))]
+    shards = _far_apart(shards) if spread else shards
     share = limit / max(1, sum(shard.amount.bytes for shard in shards))
-
     sizes = total_by_name({k: v.bytes for k, v in each.by_label.items()} for each in shards)
     shares = {label: max(share, least / max(1, size)) for label, size in sizes.items()}
 

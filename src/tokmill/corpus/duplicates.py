@@ -20,6 +20,7 @@ from tokmill.core.keys import Stored
 from tokmill.core.work import Work
 
 HASHES = "hashes.bin"
+ROWS, STARTS = "rows.bin", "starts.bin"  # the rows to drop, and where each shard's start in those
 ENTRY = np.dtype([("high", "<u8"), ("low", "<u8"), ("row", "<u4")])
 BYTES_PER_ROW = 100  # at the peak of a partition's task
 MAX_PARTITION = 250_000_000  # bytes; more would be no quicker
@@ -45,7 +46,7 @@ def hash_slice(path: Path, part: int, parts: int, kind: np.dtype = ENTRY) -> Arr
 
 
 def find_duplicates(
-    folder: Path, hashes: list[Stored], part: int, parts: int, first: int | None
+    folder: Path, hashes: list[Stored], part: int, parts: int, against: int | None
 ) -> None:
     """Write each shard's duplicate rows within one partition, and where each shard's start."""
     slices = [hash_slice(each.path, part, parts) for each in hashes]
@@ -55,12 +56,12 @@ def find_duplicates(
     order = np.lexsort((entries["low"], entries["high"]))  # stable, so the first stays first
     high, low = entries["high"][order], entries["low"][order]
     is_repeat = np.append(False, (high[1:] == high[:-1]) & (low[1:] == low[:-1]))[: len(order)]
-    if first is not None:
+    if against is not None:
         originals = order[~is_repeat][np.cumsum(~is_repeat) - 1]
-        is_repeat = (originals < offsets[first]) & (order >= offsets[first])
+        is_repeat = (originals < offsets[against]) & (order >= offsets[against])
     repeats = np.sort(order[is_repeat])
-    write_array(folder / "rows.bin", entries["row"][repeats])
-    write_array(folder / "starts.bin", np.searchsorted(repeats, offsets).astype(np.int64))
+    write_array(folder / ROWS, entries["row"][repeats])
+    write_array(folder / STARTS, np.searchsorted(repeats, offsets).astype(np.int64))
 
 
 @dataclass(frozen=True)
@@ -79,13 +80,13 @@ class Duplicates:
         return _rows(self.partitions, self.shard)
 
 
-def search(hashes: list[Stored], work: Work, first: int | None = None) -> list[Duplicates]:
+def search(hashes: list[Stored], work: Work, against: int | None = None) -> list[Duplicates]:
     """For each shard, given what `save_hashes` wrote for it.
 
-    With `first`, only the later shards' rows that repeat a row of so many first shards.
+    With `against`, so many shards at the start stay whole. The others lose only copies of those.
     """
     parts = partitions(sum(each.path.stat().st_size for each in hashes) // ENTRY.itemsize)
-    found = work.run(find_duplicates, [(hashes, part, parts, first) for part in range(parts)])
+    found = work.run(find_duplicates, [(hashes, part, parts, against) for part in range(parts)])
     folders = [saved.folder for saved in found]
     return [Duplicates.of(folders, shard) for shard in range(len(hashes))]
 
@@ -119,6 +120,6 @@ def partitions(entries: int) -> int:
 def _rows(partitions: Sequence[Path], shard: int) -> Array:
     found = [np.empty(0, np.uint32)]
     for folder in partitions:
-        start, stop = read_range(folder / "starts.bin", np.int64, shard, shard + 2)
-        found.append(read_range(folder / "rows.bin", np.uint32, start, stop))
+        start, stop = read_range(folder / STARTS, np.int64, shard, shard + 2)
+        found.append(read_range(folder / ROWS, np.uint32, start, stop))
     return np.sort(np.concatenate(found))

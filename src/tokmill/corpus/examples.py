@@ -9,7 +9,7 @@ from tokmill.core.arrays import offsets_of, read_range
 from tokmill.corpus.cleaning import Cleaning
 from tokmill.corpus.columns import TEXT
 from tokmill.corpus.documents import Origin
-from tokmill.corpus.duplicates import originals
+from tokmill.corpus.duplicates import ROWS, originals
 from tokmill.corpus.judge import AVOIDED, DUPLICATE, IN_HELDOUT, NEAR_DUPLICATE
 from tokmill.corpus.overlap import MATCH, MATCHES
 from tokmill.corpus.verdicts import EXAMPLE_CHARS, EXAMPLES, Example
@@ -49,7 +49,7 @@ def _quoted(cleaning: Cleaning, shard: int, row: int) -> tuple[Place, slice]:
     """The benchmark's record that a row matches, and which of its own bytes do."""
     overlap = cleaning.shards[shard].overlap
     assert overlap
-    at = int(np.fromfile(overlap.folder / "rows.bin", np.uint32).searchsorted(row))
+    at = int(np.fromfile(overlap.folder / ROWS, np.uint32).searchsorted(row))
     [(record, start, stop)] = read_range(overlap.folder / MATCHES, MATCH, at, at + 1).tolist()
     shards = [each.judged.shard for each in cleaning.shards]
     starts = offsets_of([each.amount.documents * (each.use == "avoid") for each in shards])

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from tokmill.core.errors import SettingError
+from tokmill.core.errors import SettingError, suggest
 from tokmill.core.phrases import plural
 from tokmill.core.records import total
 from tokmill.corpus.raw import MAX_LABELS, NO_DROPS, Noted, too_many_labels
@@ -58,6 +58,10 @@ def warnings(source: Source, parts: list[Part]) -> Iterator[str]:
     ):
         lacking = f"{plural(count, 'document')} with no {source.source_field}"
         yield f"{lacking} got the label {source.label}"
+    if source.format == "gettext" and isinstance(wanted := source.where.get("locale"), list):
+        found = {label for each in results for label in each.locales}
+        for locale in (each for each in map(str, wanted) if each not in found):
+            yield f"source {source.label}: no catalogue is for {locale}; {suggest(locale, found)}"
     is_whole = "documents" not in source.model_fields_set
     if source.hub and is_whole and any("txt" in result.formats for result in results):
         yield (

@@ -22,6 +22,7 @@ from tokmill.corpus.filters import FILTERS
 from tokmill.corpus.filters.filter import Check, Drop
 from tokmill.corpus.filters.language import language_of
 from tokmill.corpus.own_filter import OwnFilter, own_check
+from tokmill.corpus.readers.records import FETCH_REASONS
 from tokmill.corpus.repairs import Repairs, repair, repair_steps
 from tokmill.corpus.shards import ASIDE, Shard
 from tokmill.corpus.verdicts import CHANGES, EXAMPLES, LABELS, STAYS, VERDICT, VERDICTS, Example
@@ -115,7 +116,9 @@ def _checks(shard: Shard, settings: Clean, own: Stored | None) -> list[Check]:
         return [lambda document: ASIDE[str(shard.use)]]
     checks = [check for each in FILTERS if (check := each.make(settings))]
     if own:
-        checks.append(own_check(own, str(settings.filter), shard.columns, taken=REASONS))
+        checks.append(
+            own_check(own, str(settings.filter), shard.columns, taken=(*REASONS, *FETCH_REASONS))
+        )
     return checks
 
 

@@ -17,7 +17,7 @@ from tokmill.core.kernel import at, helper, kernel, mix, shift_right, wide
 from tokmill.core.keys import Stored
 from tokmill.core.spans import Texts
 from tokmill.core.work import Work
-from tokmill.corpus.duplicates import Duplicates, hash_slice, partitions
+from tokmill.corpus.duplicates import ROWS, STARTS, Duplicates, hash_slice, partitions
 from tokmill.corpus.ngrams import ngrams
 from tokmill.corpus.verdicts import STAYS, JudgedShard
 
@@ -114,14 +114,14 @@ def join_groups(folder: Path, links: list[Stored], starts: list[int]) -> None:
         with each.path.open("rb") as stream:
             while len(some := np.fromfile(stream, np.int64, 2 * LINKS_AT_ONCE)):
                 _join(back, some)
-    with (folder / "rows.bin").open("wb") as rows, (folder / ORIGINALS).open("wb") as originals:
+    with (folder / ROWS).open("wb") as rows, (folder / ORIGINALS).open("wb") as originals:
         for shard, start in enumerate(starts[:-1]):
             copies = np.flatnonzero(back[start : starts[shard + 1]])
             _roots(back, firsts := copies + start)
             rows.write(copies.astype(np.uint32).data)
             originals.write(firsts.data)
             counts.append(len(copies))
-    write_array(folder / "starts.bin", offsets_of(counts))
+    write_array(folder / STARTS, offsets_of(counts))
     scratch.unlink()
 
 
@@ -134,7 +134,7 @@ class NearCopies(NamedTuple):
 
     def original(self, shard: int, row: int) -> tuple[int, int]:
         """The shard and row of the first in a copy's group."""
-        [start] = read_range(self.folder / "starts.bin", np.int64, shard, shard + 1)
+        [start] = read_range(self.folder / STARTS, np.int64, shard, shard + 1)
         at = start + self.of(shard).rows().searchsorted(row)
         [number] = read_range(self.folder / ORIGINALS, np.int64, at, at + 1)
         home = int(self.starts.searchsorted(number, "right")) - 1

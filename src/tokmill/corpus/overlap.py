@@ -8,13 +8,15 @@ import numpy as np
 
 from tokmill.core.arrays import Array, offsets_of, write_array
 from tokmill.core.keys import Stored
+from tokmill.corpus.duplicates import ROWS, STARTS
 from tokmill.corpus.ngrams import ngrams
 from tokmill.corpus.verdicts import STAYS, JudgedShard
 
 WORDS = 13
-# `record` counts through all benchmark shards, and `benchmark` through their labels.
+# `benchmark` is a place in `benchmark_names`; `record` counts on through all benchmarks' shards.
 ENTRY = np.dtype([("hash", "<u8"), ("benchmark", "<u4"), ("record", "<u4")])
-MATCH = np.dtype([("record", "<u4"), ("start", "<u4"), ("stop", "<u4")])  # a row's first
+# Of each dropped row: the record that it quotes first, and the quotation's bytes in the row.
+MATCH = np.dtype([("record", "<u4"), ("start", "<u4"), ("stop", "<u4")])
 INDEX, SIEVE, MATCHES = "index.bin", "sieve.bin", "matches.bin"
 
 
@@ -85,7 +87,7 @@ def find_overlap(folder: Path, judged: JudgedShard, index: Stored, names: list[s
         matches.append(found := np.empty(len(own), MATCH))
         found["record"] = entries["record"][places[firsts]]
         found["start"], found["stop"] = edges[hits[firsts]].T - texts.starts[own]
-    write_array(folder / "rows.bin", *dropped)
-    write_array(folder / "starts.bin", np.array([0, sum(map(len, dropped))], np.int64))
+    write_array(folder / ROWS, *dropped)
+    write_array(folder / STARTS, np.array([0, sum(map(len, dropped))], np.int64))
     write_array(folder / MATCHES, *matches)
     return Overlap({name: counts[number] for number, name in enumerate(names)})

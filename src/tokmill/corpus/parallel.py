@@ -1,39 +1,29 @@
 """Parallel text: the same passages in every language, in two halves.
 
 One half steers training with `balance: parity`. The other is for reports, so no training document
-may equal one of its texts. A clean corpus has each half as a Parquet file, with a row for each
-passage and a column for each label.
+may equal one of its texts.
 """
 
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import xxhash
 
-from tokmill.core.arrays import string_column, view_strings
+from tokmill.core.arrays import string_column
 from tokmill.core.errors import SettingError, TokmillError
-from tokmill.core.files import fingerprint
-from tokmill.core.manifest import Artifact, damaged
 from tokmill.core.phrases import plural, some
-from tokmill.core.spans import Texts
 from tokmill.core.time_limit import in_main_thread
 from tokmill.corpus.columns import TEXT
 from tokmill.corpus.documents import content_draw
 from tokmill.corpus.duplicates import save_hashes
-from tokmill.corpus.readers.passages import from_passage
+from tokmill.corpus.halves import FILES, Half
+from tokmill.corpus.readers.passages import CONTEXT, from_passage
 from tokmill.corpus.repairs import Repairs, repair_steps
-from tokmill.corpus.shards import CleanFigures, ParallelFigures, Shard
-
-Half = Literal["steering", "report"]
-FILES: dict[Half, str] = {
-    "steering": "parallel/steering.parquet",
-    "report": "parallel/report.parquet",
-}
+from tokmill.corpus.shards import ParallelFigures, Shard
 
 Passages = dict[str, dict[str, str]]  # by key, then by label
 
@@ -81,7 +71,8 @@ def gather_parallel(folder: Path, shards: list[Shard], repairs: Repairs) -> Gath
     halves: dict[Half, list[dict[str, str]]] = {half: [] for half in FILES}
     for key, texts in passages.items():
         if len(texts) == len(labels):
-            is_first = content_draw(key.encode(), "parallel") < 0.5
+            # Without its context, so that one English text does not end in both halves.
+            is_first = content_draw(key.rpartition(CONTEXT)[2].encode(), "parallel") < 0.5
             halves["steering" if is_first else "report"].append(texts)
     complete = sum(map(len, halves.values()))
     sparse = (f"{each} has {present[each]:,}" for each in sorted(labels, key=present.__getitem__))
@@ -105,15 +96,3 @@ def gather_parallel(folder: Path, shards: list[Shard], repairs: Repairs) -> Gath
     )
     warnings = [f"only {told}, and the others are left out {advice}"]
     return Gathered(figures, warnings if complete < len(passages) / 2 else [])
-
-
-def read_parallel(corpus: Artifact[CleanFigures], half: Half) -> dict[str, Texts]:
-    """By label; empty if the corpus has no parallel text."""
-    if not corpus.figures.parallel:
-        return {}
-    path = corpus.folder / FILES[half]
-    if not path.is_file() or fingerprint(path) != corpus.manifest.files[FILES[half]]:
-        raise damaged(path)
-    with pq.ParquetFile(str(path)) as file:
-        table = file.read(use_threads=False)
-    return {label: Texts.of(*view_strings(table[label])) for label in table.column_names}

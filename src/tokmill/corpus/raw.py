@@ -12,7 +12,18 @@ from tokmill.core.errors import SettingError, TokmillError
 from tokmill.core.phrases import some
 from tokmill.corpus.documents import content_draw
 from tokmill.corpus.pieces import Piece, PieceReader
-from tokmill.corpus.readers.records import Broken, Note, Records, Row, naming, to_utf8
+from tokmill.corpus.readers.passages import from_passage
+from tokmill.corpus.readers.records import (
+    REJECTED,
+    UNSAMPLED,
+    Broken,
+    Locale,
+    Note,
+    Records,
+    Row,
+    naming,
+    to_utf8,
+)
 from tokmill.corpus.readers.settings import Reading
 from tokmill.corpus.shard_writer import ShardWriter
 from tokmill.corpus.shards import Contents, Fetched
@@ -20,7 +31,7 @@ from tokmill.corpus.shards import Contents, Fetched
 REJECTS = "rejects.jsonl"
 MAX_LABELS = 1000  # of a corpus
 MAX_NOTES = 20  # different ones, of a piece
-NO_DROPS = {"rejected": 0, "unsampled": 0}
+NO_DROPS = {REJECTED: 0, UNSAMPLED: 0}
 PLAIN = Row("")
 
 
@@ -41,6 +52,7 @@ class ReadPiece:
     absent: dict[str, int]  # how many records lack each field that the settings name
     notes: dict[str, Noted]
     formats: list[str]
+    locales: list[str]  # of all catalogues, wanted or not
 
     @property
     def read(self) -> int:
@@ -63,7 +75,7 @@ class _Tallier:
         self.read = 0
         self.kept, self.bytes, self.repaired = Counter[str](), Counter[str](), Counter[str]()
         self.dropped: dict[str, Counter[str]] = defaultdict(Counter)
-        self.absent = Counter[str]()
+        self.absent, self.locales = Counter[str](), set[str]()
         self.notes: dict[str, Noted] = {}
 
     def add(
@@ -75,6 +87,9 @@ class _Tallier:
     ) -> None:
         reading, sample = self.reading, self.reading.sample
         for record, content in records:
+            if isinstance(content, Locale):
+                self.locales.add(content.name)
+                continue
             if isinstance(content, Note):
                 self._note(content.text, name, record)
                 continue
@@ -89,11 +104,11 @@ class _Tallier:
                 if reading.on_error == "fail":
                     raise refuse(document.line or record, document)
                 self.rejects.write(_reject(name, document.line or record, document))
-                self._drop(label, "rejected")
+                self._drop(label, REJECTED)
             elif row.dropped:
                 self._drop(label, row.dropped)
-            elif sample is not None and content_draw(document.text, "source") >= sample:
-                self._drop(label, "unsampled")
+            elif sample is not None and self._draw(document.text) >= sample:
+                self._drop(label, UNSAMPLED)
             else:
                 self.writer.add(document, row, name, record)
                 self.kept[label] += 1
@@ -104,6 +119,13 @@ class _Tallier:
                     raise too_many_labels(str(reading.source_field), [*self.kept])
             if self.read == take:
                 return
+
+    def _draw(self, text: bytes) -> float:
+        """A passage's rows, one from each catalogue, are drawn together."""
+        is_passage = self.reading.use == "parallel"
+        return content_draw(
+            from_passage(text.decode())[0].encode() if is_passage else text, "source"
+        )
 
     def _drop(self, label: str, reason: str) -> None:
         """`where` may pick a few labels from very many; the rest then count as the source."""
@@ -161,6 +183,7 @@ def read_piece(
         dict(tallier.absent),
         tallier.notes,
         sorted(formats),
+        sorted(tallier.locales),
     )
 
 

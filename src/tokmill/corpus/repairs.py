@@ -7,14 +7,13 @@ from functools import partial
 from typing import Annotated, Any, Literal
 
 from tokmill.core.errors import SettingError
-from tokmill.core.records import Json, allow_depth
+from tokmill.core.records import REASONING, Json, allow_depth
 from tokmill.core.settings import Settings, one_or_many
 from tokmill.corpus.documents import Document
 from tokmill.corpus.replacements import Replacement, replacement_step
 
 Steps = dict[str, Callable[[str], str]]  # in order, by the names under which they are counted
 
-REASONING = {"reasoning", "reasoning_content", "thinking"}
 REPLACED = "replaced "
 _CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
 
@@ -47,6 +46,8 @@ def repair_steps(settings: Repairs) -> Steps:
         normalize = getattr(normalizers, settings.normalize.upper())().normalize_str
         steps["normalized"] = lambda text: text if text.isascii() else normalize(text)
     for name, step in map(replacement_step, settings.replace or ()):
+        while REPLACED + name in steps:
+            name += " again"
         steps[REPLACED + name] = step
     return steps
 
@@ -81,18 +82,17 @@ def _with_arguments(call: Any, step: Callable[[str], str]) -> Any:
 def repair(document: Document, steps: Steps) -> tuple[Document, list[str]]:
     """The document after the repairs, and the names of those that changed it."""
     turns = json.loads(document.messages) if document.messages else [{"content": document.text}]
-    applied = []
+    text, applied = document.text, list[str]()
     for name, step in steps.items():
         try:
             changed = [_repaired(turn, step, name.startswith(REPLACED)) for turn in turns]
+            if changed != turns:  # a conversation's text need not be all of its turns
+                text = step(text) if document.messages else changed[0]["content"]
+                turns, applied = changed, [*applied, name]
         except TimeoutError:
             problem = f"{name.removeprefix(REPLACED)} is stuck on {document.origin}; simplify it"
             raise SettingError("replace", problem) from None
-        if changed != turns:
-            applied.append(name)
-            turns = changed
     if not applied:
         return document, []
-    text = "\n".join(turn["content"] for turn in turns)
     messages = json.dumps(turns, ensure_ascii=False) if document.messages else ""
     return Document(document.batch, document.row, text.encode(), messages), applied

@@ -58,9 +58,13 @@ class Drawn:
 
 
 def _first(rows: Array, need: int, room: int) -> Array:
-    """Those that fit the room each on its own, in order, until they meet the need."""
+    """Those that fit the room each on its own, in order, until they meet the need.
+
+    Equal texts go together, so all copies of the last one are among them.
+    """
     rows = np.sort(rows[rows["size"] <= room], order="draw")
-    first: Array = rows[np.cumsum(rows["size"]) - rows["size"] < need]
+    needed = rows["draw"][np.cumsum(rows["size"]) - rows["size"] < need]
+    first: Array = rows[rows["draw"] <= needed.max(initial=-1)]
     return first
 
 

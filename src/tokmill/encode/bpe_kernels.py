@@ -1,4 +1,4 @@
-"""Kernel 3, for BPE: encode single words. The lowest rank merges first, and of equals the leftmost.
+"""For BPE: encode single words. The lowest rank merges first, and of equals the leftmost.
 
 `ranks` maps a pair of tokens to its merge's rank. It is a cuckoo table: a pair is in one of two
 slots, so a lookup needs no branch. An entry is `left << 42 | right << 21 | rank`.

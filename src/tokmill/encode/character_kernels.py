@@ -1,4 +1,4 @@
-"""Kernel 3, for BPE over characters: the tokens that a word starts as."""
+"""For BPE over characters: the tokens that a word starts as."""
 
 from tokmill.core.arrays import Array
 from tokmill.core.kernel import at, helper, kernel, wide

@@ -9,13 +9,12 @@ import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from tokmill.core.records import Json
+from tokmill.core.records import REASONING, Json
 
 Render = Callable[[list[Json], bool], str]  # from messages, and whether to add a generation prompt
 
 _EDGE = "90817263544536271809"
 PROBE = re.compile(rf"{_EDGE}(\d+?){_EDGE}")
-REASONING = ("reasoning_content", "thinking", "reasoning")
 
 
 class ConversationError(Exception):

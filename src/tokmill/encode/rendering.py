@@ -12,12 +12,11 @@ from itertools import count
 from typing import Any, NamedTuple
 
 from tokmill.core.errors import first_line
-from tokmill.core.records import Json, allow_depth
+from tokmill.core.records import REASONING, Json, allow_depth
 from tokmill.encode.answers import Span, find_answers
 from tokmill.encode.hidden import SECRET
 from tokmill.encode.outlines import Outline, fitted, outline_of
 from tokmill.encode.probes import (
-    REASONING,
     ConversationError,
     Losses,
     Render,
@@ -185,10 +184,12 @@ class Renderer:
     @staticmethod
     def _shape(turns: list[Json], tools: Any) -> tuple[object, ...]:
         """All that usually decides what a template does."""
-        each = (
-            (t["role"], not t["content"].strip(), *t, len(t.get("tool_calls", ()))) for t in turns
-        )
-        return bool(tools), *each
+
+        def of_turn(turn: Json) -> tuple[object, ...]:
+            reasons, calls = any(map(turn.get, REASONING)), len(turn.get("tool_calls", ()))
+            return turn["role"], not turn["content"].strip(), reasons, calls, *turn
+
+        return bool(tools), *map(of_turn, turns)
 
     def _check(
         self, turns: list[Json], tools: Any, whole: str, shape: object, render: Render

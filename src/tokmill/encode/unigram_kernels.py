@@ -1,4 +1,4 @@
-"""Kernel 3, for Unigram: cut single words so that their tokens' scores add up highest.
+"""For Unigram: cut single words so that their tokens' scores add up highest.
 
 Of two equal ways to a place, the one whose last token is longer stays. A character that is no token
 can be passed as unknown. A run of those becomes its bytes, or else one unknown token.

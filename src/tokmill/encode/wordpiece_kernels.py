@@ -1,4 +1,4 @@
-"""Kernel 3, for WordPiece: encode single words by walking a trie."""
+"""For WordPiece: encode single words by walking a trie."""
 
 from tokmill.core.arrays import Array
 from tokmill.core.kernel import at, kernel

@@ -7,13 +7,14 @@ from typing import Annotated
 from pydantic import Field
 
 from tokmill.core.errors import SettingError, suggest
+from tokmill.core.phrases import some
 from tokmill.core.records import Json
 from tokmill.core.settings import Settings
 from tokmill.models import post_processors
-from tokmill.models.chat_template import BUILT_IN
+from tokmill.models.chat_template import BUILT_IN, markers
 from tokmill.models.model import AddedToken, Model
 from tokmill.models.new_tokens import NewToken
-from tokmill.models.special_tokens import SpecialToken, SpecialTokens
+from tokmill.models.special_tokens import SpecialToken, SpecialTokens, is_plain_word
 from tokmill.models.tokenizer import BERT_ROLES, FIXED, ROLES, Config, Tokenizer
 from tokmill.models.unigram import Unigram
 from tokmill.models.wordpiece import WordPiece
@@ -84,7 +85,7 @@ def with_special_tokens(model: Model, tokens: list[SpecialToken]) -> tuple[Model
     for token, special in {each.token: each.special for each in tokens}.items():
         if token in added and added[token].special == special:
             continue
-        is_word = special and all(c.isalnum() or c.isspace() for c in token)
+        is_word = special and is_plain_word(token)
         if is_word or len(token) == 1 or model.token_bytes(token) != token.encode():
             problem = f"{token!r} would change how ordinary text is read; write it as <|name|>"
             raise SettingError("add_special_tokens", problem)
@@ -147,6 +148,11 @@ def _post_processor(model: Model, roles: dict[str, str], settings: Assembly) -> 
 def template_warnings(tokenizer: Tokenizer, template: str | None) -> list[str]:
     """Of a chat template that the settings name."""
     rules, bos, warnings = tokenizer.model.rules, tokenizer.config.roles.get("bos_token"), []
+    if lacking := [each for each in markers(template or "") if each not in tokenizer.model.ids]:
+        warnings.append(
+            f"the chat template has markers that are no tokens, and so are spelled in pieces "
+            f"({some(lacking, 8)}); list those that it uses under add_special_tokens"
+        )
     always = any(step.get("prepend_scheme") == "always" for step in rules.splits)
     if template and (always or MARKING[0] in rules.normalizers):
         warnings.append(

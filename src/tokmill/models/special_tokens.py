@@ -14,6 +14,11 @@ class SpecialToken(Settings):
     """`false` makes it ordinary text with an id of its own: it survives decoding."""
 
 
+def is_plain_word(token: str) -> bool:
+    """As a special token, it would cut up ordinary text."""
+    return all(each.isalnum() or each.isspace() for each in token)
+
+
 def _special_token(value: object) -> object:
     return value if isinstance(value, dict) else {"token": value}
 

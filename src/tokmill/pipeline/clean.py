@@ -22,9 +22,10 @@ from tokmill.corpus.cleaning import (
 )
 from tokmill.corpus.columns import Kind
 from tokmill.corpus.examples import first_examples
+from tokmill.corpus.halves import FILES
 from tokmill.corpus.judge import Clean
 from tokmill.corpus.overlap import WORDS
-from tokmill.corpus.parallel import FILES, Gathered
+from tokmill.corpus.parallel import Gathered
 from tokmill.corpus.shards import (
     EXAMPLES_FILE,
     SPLITS,

@@ -7,9 +7,9 @@ import numpy as np
 
 from tokmill.core.errors import TokmillError, suggest
 from tokmill.core.manifest import open_artifact
-from tokmill.core.phrases import plural, size
+from tokmill.core.phrases import plural, size, some
 from tokmill.core.work import Saved
-from tokmill.corpus.parallel import read_parallel
+from tokmill.corpus.halves import read_parallel
 from tokmill.corpus.shards import CleanFigures, shards_of
 from tokmill.models.families import read_model
 from tokmill.pipeline.console import say_if_slow
@@ -55,6 +55,8 @@ def count(corpus_folder: Path, words: Words, default: WordRules, out: Output) ->
     for name in sorted(words.weights.keys() - corpus.figures.by_source.keys()):
         hint = suggest(name, corpus.figures.by_source)
         raise TokmillError(f"{out.label}: weights: {corpus.label} has no source {name}; {hint}")
+    if idle := [k for k in words.weights if not corpus.figures.by_source[k].train.documents]:
+        out.warn(f"weights: there is no training text for {some(idle, 8)}, so that does nothing")
     say_if_slow(out.label, reason := why_slow(rules))
     parallel = read_parallel(corpus, "steering")
     with in_params(f"{out.name}.words"):

@@ -106,9 +106,11 @@ def edited_outputs() -> list[tuple[Path, str, str]]:
 
 def remove_edited() -> list[tuple[Path, list[str]]]:
     """Returns the edited files, each with its name in a remote and that of its folder's listing."""
-    edited = edited_outputs()
+    if not (edited := edited_outputs()):
+        return []
+    cache = _Cache()
     for output, md5, _ in edited:
-        _Cache().path(md5).unlink(missing_ok=True)
+        cache.path(md5).unlink(missing_ok=True)
         if output.is_file():
             output.unlink()
     return [(output, _remote_names(md5, listing)) for output, md5, listing in edited]

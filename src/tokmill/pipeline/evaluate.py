@@ -76,7 +76,7 @@ def _ranked(comparison: Comparison) -> str:
     notes = {name: f" ({why})" for name, why in barred.items()}
     return ", ".join(
         f"{name} {metrics[name].bytes_per_token:.2f}{notes.get(name, '')}"
-        for name in sorted(metrics, key=lambda k: (k in barred, -metrics[k].bytes_per_token))
+        for name in comparison.order
     )
 
 

@@ -22,7 +22,6 @@ from tokmill.train.harm import harm
 from tokmill.train.joining import content_of
 from tokmill.words.counts import CountFigures, read_counts
 from tokmill.words.scripts import holds, main_script
-from tokmill.words.settings import Words
 
 __all__ = ["ExtendEntry", "Params", "extend_bpe", "output", "run_stage"]
 
@@ -45,16 +44,19 @@ def extend_bpe(base_folder: Path, counts_folder: Path, settings: ExtendEntry, ou
         extended = extend(model, read_counts(counts), settings, scripts, out.progress)
     write_new_tokens(out.folder, extended.new_tokens)
     Config.read(base.folder).write(out.folder)
-    extended, others = _with_harm(model, extended, settings.words, out)
+    extended, others = _with_harm(model, extended, settings, out)
     line = save_model(extended, settings, [base, counts], out)
     across = f", {extended.across_spaces:,} across spaces" if extended.across_spaces else ""
     new = f"{extended.figures.kept:,} kept and {len(extended.new_tokens):,} new{across}"
     return f"{line}: {new}; {others}"
 
 
-def _with_harm(base: Bpe, extended: Extended, words: Words, out: Output) -> tuple[Extended, str]:
+def _with_harm(
+    base: Bpe, extended: Extended, settings: ExtendEntry, out: Output
+) -> tuple[Extended, str]:
     """Without `words.scripts`, the extension is taken to be for the script of most new tokens."""
     main = main_script([each.text for each in extended.new_tokens])
+    words = settings.words
     scripts = words.scripts or [*filter(None, [main])]
     corpus = open_artifact(DATA / "clean" / words.corpus, CleanFigures)
     sample = (texts for _, texts in draw(shards_of(corpus, "train"), SAMPLE_BYTES))
@@ -70,7 +72,7 @@ def _with_harm(base: Bpe, extended: Extended, words: Words, out: Output) -> tupl
         line = f"{found.changed:,} of {documents} with no {named} change their ids"
     if words.scripts and found.changed:
         out.warn(f"{line}; keep, split, normalize and add_missing_bytes can each do that")
-    elif not words.scripts and main not in (None, "Latin"):
+    elif not (words.scripts or settings.balance) and main not in (None, "Latin"):
         stray = sum(
             not holds(content_of(each.token, base), scripts) for each in extended.new_tokens
         )

@@ -5,7 +5,7 @@ from pathlib import Path
 from tokmill.core.errors import within
 from tokmill.core.files import digest, write_json
 from tokmill.core.manifest import open_artifact
-from tokmill.core.phrases import plural, some
+from tokmill.core.phrases import plural
 from tokmill.core.records import Json
 from tokmill.core.settings import Settings, VocabSize
 from tokmill.export.huggingface import write_folder
@@ -17,7 +17,7 @@ from tokmill.models.assemble import (
     template_warnings,
     with_special_tokens,
 )
-from tokmill.models.chat_template import markers, read_template, template_file
+from tokmill.models.chat_template import read_template, template_file
 from tokmill.models.families import read_model
 from tokmill.models.new_tokens import NEW_TOKENS, read_new_tokens
 from tokmill.models.old_ids import read_old_ids, write_old_ids
@@ -67,11 +67,6 @@ def post_configure(model_folder: Path, settings: TokenizerEntry, out: Output) ->
     if path := template_file(settings.chat_template, inputs_folder()):
         check_pin(lambda: path, digest(template), lambda pins: pins["tokenizers"][out.name])
     tokenizer = assemble(model, inherited, settings, template)
-    if lacking := [each for each in markers(template or "") if each not in model.ids]:
-        out.warn(
-            f"the chat template has markers that are no tokens, and so are spelled in pieces "
-            f"({some(lacking, 8)}); list those that it uses under add_special_tokens"
-        )
     out.warn(*template_warnings(tokenizer, template), *write_folder(out.folder, tokenizer))
     if (new := read_new_tokens(model_folder)) is not None or added:
         kept = [each for each in new or () if each.id < model.size - len(added)]

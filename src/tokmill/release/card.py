@@ -12,7 +12,7 @@ import yaml
 from tokmill.chunks.figures import ChunkFigures
 from tokmill.chunks.formats import FORMATS
 from tokmill.chunks.settings import TEXT_FORMAT
-from tokmill.core.phrases import printable, size
+from tokmill.core.phrases import percent, printable, size
 from tokmill.core.records import Json
 from tokmill.release.listing import Publishable, Release
 from tokmill.report.figures import Metrics
@@ -70,7 +70,12 @@ def render_card(
         keep_trailing_newline=True,
         undefined=jinja2.StrictUndefined,
     )
-    environment.filters |= {"code": _code, "size": size, "number": "{:,}".format}
+    environment.filters |= {
+        "code": _code,
+        "size": size,
+        "percent": percent,
+        "number": "{:,}".format,
+    }
     lineage = artifact.manifest.lineage
     labels = sorted(lineage, key=lambda label: KINDS.index(label.partition("/")[0]))
     steps = {label: lineage[label].settings for label in labels}

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 
-MOST_TICKS = 6
+MOST_STEPS = 6  # between the lowest value and the highest
 MOST_LABELS = 6  # along the sizes, so that they fit a phone
 TOP, BELOW = 8, 24  # pixels above and below the plot; page.css leaves room at its sides
 
@@ -17,7 +17,7 @@ def _ticks(low: float, high: float) -> list[float]:
     if high - low < 0.01:
         low, high = low - 0.35, high + 0.35
     steps = (digit * 10.0**power for power in range(-3, 9) for digit in (1, 2, 5))
-    step = next(each for each in steps if (high - low) / each < MOST_TICKS)
+    step = next(each for each in steps if (high - low) / each < MOST_STEPS)
     return [round(n * step, 3) for n in range(math.floor(low / step), math.ceil(high / step) + 1)]
 
 

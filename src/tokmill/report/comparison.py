@@ -24,6 +24,12 @@ class Compared(NamedTuple):
     gates: list[Checked] | None  # None for a baseline
 
     @property
+    def seen_sources(self) -> dict[str, float]:
+        """Those of whose held-out documents it was trained on too large a share, with that."""
+        found = self.measured.trained_by_source.items()
+        return {label: each.share for label, each in found if each and each.share > MAX_TRAINED}
+
+    @property
     def failed(self) -> list[Checked]:
         return [each for each in self.gates or () if not each.passed]
 
@@ -59,12 +65,20 @@ class Comparison:
         tallies = {name: each.measured.at_common_size for name, each in self.tokenizers.items()}
         return rank({name: each for name, each in tallies.items() if each}, self._barred)
 
+    @cached_property
+    def order(self) -> list[str]:
+        """The fewest tokens first; those that cannot be ranked last."""
+        costs = {name: each.measured.whole.costs.sum() for name, each in self.tokenizers.items()}
+        return sorted(costs, key=lambda name: (name in self.overall.barred, costs[name]))
+
     def best_of_row(self, group: str, row: str) -> str | None:
-        """`group` is `by_source` or `by_script`. If the best fails a gate, the next is not best."""
+        """`group` is `by_source` or `by_script`. If the best is barred, the next is not best."""
         tallies = {k: getattr(each.measured, group)[row] for k, each in self.tokenizers.items()}
         trained = {name: why for name, why in self._barred.items() if why == TRAINED}
-        winner = rank(tallies, trained).winner
-        return None if winner in self._barred else winner
+        if not (winner := rank(tallies, trained).winner) or winner in self.overall.barred:
+            return None
+        seen = self.tokenizers[winner].seen_sources  # any of them may be most of a script's text
+        return None if (row in seen if group == "by_source" else seen) else winner
 
     @cached_property
     def too_little(self) -> dict[str, int]:

@@ -16,6 +16,7 @@ class Parity:
     gini: float
     worst_over_best: float
     tokens: dict[str, int]  # for the same parallel text, by label
+    interval: Interval | None = None  # of worst_over_best
 
 
 @dataclass(frozen=True)

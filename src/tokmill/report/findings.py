@@ -81,20 +81,26 @@ def _of_sample(comparison: Comparison) -> Iterator[Finding]:
 
 
 def _of_training(name: str, each: Compared) -> Iterator[Finding]:
-    measured = each.measured
-    for trained, what in (
-        (measured.trained, "held-out documents"),
-        (measured.parallel_trained, "parallel texts"),
+    measured, sources = each.measured, each.seen_sources
+    for trained, what, among in (
+        (measured.trained, "held-out documents", sources),
+        (measured.parallel_trained, "parallel texts", {}),
     ):
-        if trained and trained.seen:
-            serious = trained.seen > MAX_TRAINED * trained.checked
-            yield Finding(
-                serious,
-                f"{name} was trained on {trained.seen:,} of the {trained.checked:,} {what} that "
-                "could be checked",
-                "Its figures are too good" if serious else "So few hardly change its figures",
-                "Compare on the corpus that it was trained from, or on other sources",
-            )
+        if not (trained and trained.seen):
+            continue
+        why = "So few hardly change its figures"
+        if trained.share > MAX_TRAINED:
+            why = "Its figures are too good"
+        elif among:
+            why = "Its figures for those sources are too good"
+        shares = some((f"{percent(share)} of {label}" for label, share in among.items()), 4)
+        yield Finding(
+            trained.share > MAX_TRAINED or bool(among),
+            f"{name} was trained on {trained.seen:,} of the {trained.checked:,} {what} that "
+            "could be checked" + (f" ({shares})" if len(measured.by_source) > 1 and among else ""),
+            why,
+            "Compare on the corpus that it was trained from, or on other sources",
+        )
 
 
 def _of_losses(name: str, each: Compared) -> Iterator[Finding]:
@@ -112,14 +118,15 @@ def _of_losses(name: str, each: Compared) -> Iterator[Finding]:
             "A model can neither read nor write what is lost. Here, each such byte is a token",
             "Use byte-level BPE or byte fallback, and strip no accents",
         )
-    elif metrics.round_trip < 1:
-        spaces = whole.space_rate > MAX_SPACES
+    drops_spaces = whole.space_rate > MAX_SPACES
+    if drops_spaces or (metrics.round_trip < 1 and not whole.lost and not metrics.unknown_rate):
+        dropped = f", and drops {percent(whole.space_rate)} as whitespace" if drops_spaces else ""
         yield Finding(
-            spaces,
+            drops_spaces,
             f"{name} does not give back the exact text of {percent(1 - metrics.round_trip)} of "
-            f"the documents{f', and drops {percent(whole.space_rate)} as whitespace' * spaces}",
-            "Only case, normal form or whitespace changes. That is usual for a model that reads, "
-            "such as BERT, and harms one that writes text or code",
+            f"the documents{dropped}",
+            "To change case, normal form or whitespace is usual for a model that reads, such as "
+            "BERT, and harms one that writes text or code",
             f"For a model that writes: {GATE_ADVICE['min_round_trip'].lower()}",
         )
 

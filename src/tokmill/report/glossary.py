@@ -1,4 +1,4 @@
-"""What the page says of each reason to drop a record, and of each repair."""
+"""What the page says of each reason to drop a record."""
 
 REASONS = {
     "rejected": "The record could not be read, and on_error: skip put it in rejects.jsonl.",

@@ -13,7 +13,7 @@ from tokmill.encode.encoder import Encoder
 from tokmill.encode.ids import Ids
 from tokmill.report.figures import Interval, Metrics, OddTokens, Parity
 from tokmill.report.losses import Loss, losses
-from tokmill.report.ranking import Tally, interval, ratio
+from tokmill.report.ranking import Tally, extremes_interval, interval, ratio
 from tokmill.report.sample import LETTERS, Sample, lengths_of
 from tokmill.report.sizes import CHARTED, USUAL, Sizes
 from tokmill.report.vocabulary import look_over
@@ -31,6 +31,10 @@ class Trained(NamedTuple):
     checked: int  # those of which its sketch can tell
     whole: bool  # whether that covers all its training
 
+    @property
+    def share(self) -> float:
+        return self.seen / max(1, self.checked)
+
 
 class Measured(NamedTuple):
     metrics: Metrics
@@ -42,6 +46,8 @@ class Measured(NamedTuple):
     curves: dict[str, Curve]  # by source
     tokens: OddTokens
     trained: Trained | None
+    trained_by_source: dict[str, Trained | None]
+    parallel: dict[str, Tally]  # by language
     parallel_trained: Trained | None
 
 
@@ -137,13 +143,16 @@ def _trained(sketch: Sketch | None, batches: list[Texts]) -> Trained | None:
     return Trained(*sketch.overlap(np.concatenate([*map(hashes_of, batches)])), sketch.whole)
 
 
-def _parity(encoder: Encoder, sample: Sample) -> Parity | None:
-    tokens = {
-        label: int(_encode(encoder, [texts]).tally.costs.sum())
-        for label, texts in sample.parallel.items()
-    }
-    costs = [*tokens.values()]
-    return Parity(gini(costs), ratio(max(costs), min(costs)), tokens) if costs else None
+def _rounded(spread: Interval | None) -> Interval | None:
+    return spread and Interval(round(spread.low, 4), round(spread.high, 4))
+
+
+def _parity(tallies: dict[str, Tally]) -> Parity | None:
+    if not tallies:
+        return None
+    tokens = {label: int(each.costs.sum()) for label, each in tallies.items()}
+    costs, spread = [*tokens.values()], extremes_interval([x.costs for x in tallies.values()])
+    return Parity(gini(costs), ratio(max(costs), min(costs)), tokens, _rounded(spread))
 
 
 def measure(
@@ -152,7 +161,7 @@ def measure(
     """`common` is the size at which it is also compared with others."""
     size, unknown = encoder.model.size, encoder.model.unknown_id
     encoder.check(sample.batches[0], sample.where)
-    wanted = sorted({*filter(sizes.nearest, [*CHARTED, *USUAL]), size, common or size})
+    wanted = sorted({*CHARTED, *USUAL, size, common or size})
     wanted = [each for each in wanted if sizes.least <= each <= size]
     pieces, counts = sizes.pieces(wanted), np.zeros(size, np.int64)
     by_source, found = dict[str, Tally](), dict[int, Loss]()
@@ -167,7 +176,7 @@ def measure(
     whole, tokens = _together([*by_source.values()]), int(counts.sum())
     by_script = {name: _of_script(encoder, sample, name, found) for name in sample.by_script}
     vocabulary, trained = look_over(encoder, sample.training), _trained(sketch, sample.batches)
-    spread = interval(whole.lengths, whole.costs)
+    parallel = {label: _encode(encoder, [texts]).tally for label, texts in sample.parallel.items()}
     metrics = Metrics(
         vocab_size=size,
         bytes_per_token=whole.bytes_per_token,
@@ -181,11 +190,11 @@ def measure(
         rare_tokens=vocabulary.rare,
         by_source={label: each.bytes_per_token for label, each in by_source.items()},
         by_script={name: each.bytes_per_token for name, each in by_script.items()},
-        interval=spread and Interval(round(spread.low, 4), round(spread.high, 4)),
+        interval=_rounded(interval(whole.lengths, whole.costs)),
         lost_rate=whole.lost_rate,
         split_character_rate=ratio(counts[vocabulary.splitting].sum(), tokens),
-        trained_on=trained.seen / trained.checked if trained and trained.checked else None,
-        parity=_parity(encoder, sample),
+        trained_on=trained.share if trained and trained.checked else None,
+        parity=_parity(parallel),
     )
     return Measured(
         metrics,
@@ -197,5 +206,7 @@ def measure(
         curves,
         vocabulary.odd,
         trained,
+        {label: _trained(sketch, batches) for label, batches in sample.by_source.items()},
+        parallel,
         _trained(sketch, [*sample.parallel.values()]),
     )

@@ -42,14 +42,11 @@ def render_page(name: str, comparison: Comparison, examples: Path) -> str:
         "direction": excerpts.direction,
         "explained": explained,
     }
-    tokenizers, barred = comparison.tokenizers, comparison.overall.barred
-    ranked = sorted(
-        tokenizers, key=lambda k: (k in barred, tokenizers[k].measured.whole.costs.sum())
-    )
+    tokenizers = comparison.tokenizers
     colours = {each: f"c{index % COLOURS}" for index, each in enumerate(tokenizers)}
     environment.globals |= {
         "comparison": comparison,
-        "tokenizers": {each: tokenizers[each] for each in ranked},
+        "tokenizers": {each: tokenizers[each] for each in comparison.order},
         "colours": colours,
         "chart": lambda curves, height: draw_chart(curves, colours, height),
         "are_alike": are_alike,

@@ -61,12 +61,24 @@ def _totals(values: Array) -> Array:
     return totals
 
 
+def _middle(values: Array) -> Interval:
+    values = np.sort(values)
+    return Interval(float(values[OUTSIDE - 1]), float(values[-OUTSIDE]))
+
+
 def interval(tops: Array, bottoms: Array) -> Interval | None:
     """For the ratio of two sums over the same documents; None if those are too few."""
     if len(tops) < MIN_DOCUMENTS:
         return None
-    values = np.sort(_totals(tops) / _totals(bottoms).clip(1))
-    return Interval(float(values[OUTSIDE - 1]), float(values[-OUTSIDE]))
+    return _middle(_totals(tops) / _totals(bottoms).clip(1))
+
+
+def extremes_interval(columns: list[Array]) -> Interval | None:
+    """The same for the largest of several such sums over the smallest."""
+    if len(columns[0]) < MIN_DOCUMENTS:
+        return None
+    totals = np.stack([*map(_totals, columns)])
+    return _middle(totals.max(axis=0) / totals.min(axis=0).clip(1))
 
 
 class Standing(NamedTuple):

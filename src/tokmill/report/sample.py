@@ -9,7 +9,7 @@ from tokmill.core.arrays import Array, offsets_of
 from tokmill.core.manifest import Artifact
 from tokmill.core.spans import Texts
 from tokmill.corpus.drawing import draw
-from tokmill.corpus.parallel import read_parallel
+from tokmill.corpus.halves import read_parallel
 from tokmill.corpus.shards import CleanFigures, first_origin, shards_of
 from tokmill.words.pattern import parse
 from tokmill.words.scan import scan

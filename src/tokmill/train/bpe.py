@@ -9,7 +9,8 @@ from tokmill.core.progress import Progress, silent
 from tokmill.models.bpe import ByteBpe
 from tokmill.models.model import numbered
 from tokmill.train.character_bpe import learn_character_bpe
-from tokmill.train.joining import keeps_characters
+from tokmill.train.characters import DROPS_TEXT
+from tokmill.train.joining import Limits
 from tokmill.train.memory import check_memory
 from tokmill.train.pairs import Symbols
 from tokmill.train.parity import learn_balanced
@@ -28,16 +29,14 @@ def learn_bpe(counts: Counts, settings: BpeTraining, progress: Progress = silent
     settings.check_room(len(alphabet))
     ids = numbered([*(each.content for each in settings.added), *alphabet])
     byte_ids = np.array([ids.get(symbol, 0) for symbol in BYTE_SYMBOLS], np.int32)
-    longest = settings.max_token_bytes or float("inf")
+    limits = Limits(settings.max_token_bytes, whole_characters=settings.whole_characters)
 
     def spell(groups: Iterable[WordGroup]) -> Iterator[Symbols]:
         for words, times in groups:
             yield Symbols(byte_ids[words.data], np.append(0, words.ends), times)
 
     def join(left: str, right: str) -> str | None:
-        text = left + right
-        is_cut = settings.whole_characters and not keeps_characters(unspell(text))
-        return None if is_cut or len(text) > longest else text
+        return left + right if limits.allow(unspell(left + right)) else None
 
     learned = learn_balanced(counts, spell, room, list(ids), join, settings, progress)
     model = ByteBpe(
@@ -67,5 +66,5 @@ def _losses(model: ByteBpe) -> list[str]:
             "and will vanish from any text; alphabet: bytes keeps them"
         )
     if model.rules.drops_text:
-        warnings.append("this split drops spaces or separators, so decoding cannot restore them")
+        warnings.append(DROPS_TEXT)
     return warnings

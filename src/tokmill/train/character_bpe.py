@@ -13,11 +13,11 @@ from tokmill.models import fallback
 from tokmill.models.bpe import Bpe
 from tokmill.models.model import numbered
 from tokmill.train.batches import encoded
-from tokmill.train.characters import COVERAGE, alphabet, character_counts, losses
+from tokmill.train.characters import alphabet, character_counts, losses
 from tokmill.train.joining import Limits, joiner
 from tokmill.train.memory import check_memory
 from tokmill.train.parity import learn_balanced
-from tokmill.train.settings import BpeTraining
+from tokmill.train.settings import COVERAGE, BpeTraining
 from tokmill.train.trained import Trained
 from tokmill.words.counts import Counts
 from tokmill.words.presets import for_model

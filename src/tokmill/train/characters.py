@@ -13,8 +13,6 @@ from tokmill.words.counts import Counts
 from tokmill.words.rules import MARK
 from tokmill.words.splitter import LITERAL_MARKS
 
-COVERAGE = 0.9995  # SentencePiece's
-
 
 @kernel
 def _tally(data: Array, starts: Array, ends: Array, times: Array, totals: Array) -> None:
@@ -23,6 +21,9 @@ def _tally(data: Array, starts: Array, ends: Array, times: Array, totals: Array)
         while index < at(ends, word):
             point, index = character(data, index)
             totals[point] += at(times, word)
+
+
+DROPS_TEXT = "this split drops spaces or separators, so decoding cannot restore them"
 
 
 def character_counts(counts: Counts) -> Array:
@@ -58,7 +59,7 @@ def losses(counts: Counts, added: Iterable[AddedToken]) -> list[str]:
     if counts.figures.space_marks:
         warnings.append(LITERAL_MARKS.format(counts.figures.space_marks))
     if counts.rules.drops_text:
-        warnings.append("this split drops spaces or separators, so decoding cannot restore them")
+        warnings.append(DROPS_TEXT)
     if counts.rules.marks_spaces and (tags := [each for each in added if not each.special]):
         warnings.append(
             f"the text after {tags[0].content} starts with {MARK}, like any text, and so decodes "

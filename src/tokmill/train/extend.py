@@ -24,11 +24,11 @@ from tokmill.models.fallback import BYTE_TOKENS
 from tokmill.models.new_tokens import NewToken
 from tokmill.train.base import check_fits, check_sizes
 from tokmill.train.batches import encoded
-from tokmill.train.characters import COVERAGE, character_counts, common_characters, losses
+from tokmill.train.characters import character_counts, common_characters, losses
 from tokmill.train.joining import Limits, content_of, joiner
 from tokmill.train.memory import check_memory
 from tokmill.train.parity import learn_balanced
-from tokmill.train.settings import Balancing
+from tokmill.train.settings import COVERAGE, Balancing
 from tokmill.train.trained import Trained
 from tokmill.words.byte_symbols import BYTE_SYMBOLS
 from tokmill.words.counts import Counts
@@ -176,17 +176,17 @@ def extend(
     return Extended(
         model,
         model.figures(kept=old.size, merges=len(model.merges)),
-        warnings + lacks + _cut_words(model, new_tokens, learned.warnings),
+        [*warnings, *lacks, *learned.remarks, *_why_short(model, new_tokens, learned.shortfall)],
         new_tokens,
     )
 
 
-def _cut_words(model: Bpe, new_tokens: list[NewToken], warnings: list[str]) -> list[str]:
+def _why_short(model: Bpe, new_tokens: list[NewToken], shortfall: str | None) -> list[str]:
     """No amount of text helps where the split has cut the words up already, so none is advised."""
     script = main_script([each.text for each in new_tokens])
     if not script or not cuts_words(model.rules, [script]):
-        return warnings
-    return [each for each in warnings if not each.startswith("only ")] + [
+        return [shortfall] if shortfall else []
+    return [
         f"the split cuts {script} words at their vowel signs, so no token can hold a whole one, "
         f"and there are {model.size:,} tokens; set words.scripts: [{script}]"
     ]

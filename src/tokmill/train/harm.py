@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tokmill.core.machine import library_only
 from tokmill.core.spans import Texts
 from tokmill.encode.encoder import Encoder
 from tokmill.models.model import Model
@@ -29,7 +30,7 @@ def harm(base: Model, extended: Model, batches: Iterable[Texts], scripts: Sequen
         without = texts.select(np.diff(scan(automaton, texts).first) == 0)
         documents, others = documents + texts.size, others + without.size
         if without.size:
-            encoders = encoders or [Encoder(base), Encoder(extended)]
+            encoders = encoders or [Encoder(each, slow=library_only()) for each in (base, extended)]
             old, new = (each.encode(without).documents.to_lists() for each in encoders)
             changed += sum(one != other for one, other in zip(old, new, strict=True))
     return Harm(documents, others, changed)

@@ -28,7 +28,12 @@ class Chooser(Protocol):
 class Learned(NamedTuple):
     tokens: list[str]
     merges: list[tuple[str, str]]
-    warnings: list[str]  # such as why there are fewer tokens than were asked for
+    shortfall: str | None = None  # why there are fewer tokens than were asked for
+    remarks: tuple[str, ...] = ()
+
+    @property
+    def warnings(self) -> list[str]:
+        return [*self.remarks, *filter(None, [self.shortfall])]
 
 
 def learn(
@@ -67,9 +72,9 @@ def merge_all(
                 advance(1)
             pairs.merge(pair, token, reused)
     if len(tokens) >= vocab_size:
-        return Learned(tokens, merges, [])
+        return Learned(tokens, merges)
     shortfall = f"only {len(tokens):,} of {vocab_size:,} tokens: {_why(least, refused)}"
-    return Learned(tokens, merges, [shortfall])
+    return Learned(tokens, merges, shortfall)
 
 
 def _why(least: int, refused: bool) -> str:

@@ -1,4 +1,4 @@
-"""Kernel 2: the steps of the merge loop.
+"""The steps of the merge loop.
 
 `cells` has a row for each starting symbol of each distinct word, and a WALL between words.
 
@@ -8,10 +8,11 @@
     WEIGHT   an index into `weights`: how often the word occurs, in 64 bits
 
 `pairs` is a hash table of the pairs whose count was at least `floor` when they were made; counts
-only fall after that. Each pair owns a run of `places`: the cells where it starts, in order, some
-of which may have been merged away since. So a merge costs time for its own places alone, however
-long the words are. `heap` has the same pairs, with counts that may be too high. Of two equal
-counts the smaller ids go first; or, if there are `ranks`, the tokens with the greater ranks.
+only fall after that. `places[FIRST:FIRST + SIZE]` lists the cells where a pair starts, in order;
+some may have been merged away since. So a merge costs time for its own places alone, however long
+the words are. `heap` has the same pairs, with counts that may be too high. Of two equal counts the
+smaller ids go first; or, if there are `ranks`, the tokens with the greater ranks. `state[SAVED]` is
+how many tokens all merges so far have saved the text.
 
 A merge sums up what each neighbouring token gains and loses in `sides`, a small dense table, and
 only then touches `pairs`, once for each distinct neighbour.

@@ -53,6 +53,11 @@ class Scratch(NamedTuple):
         return cls(ranks, np.zeros((2 * size, 4), np.int64), np.empty(2 * size + 1, np.int64))
 
 
+def _unbound(*numbers: int) -> int:
+    """Stands in for a kernel while its arrays are made."""
+    raise RuntimeError("the pairs are not counted")
+
+
 class Pairs:
     """A pair is `left << 32 | right`."""
 
@@ -72,8 +77,8 @@ class Pairs:
                 raise MemoryError
             distinct = np.sort(counts)
             distinct = distinct[np.diff(distinct, prepend=0) > 0]
-            ranks = np.searchsorted(distinct, counts) + sum(map(len, weights))
-            used = kernels.lay_out(ids.astype(np.int32, copy=False), offsets, ranks, cells, used)
+            which = np.searchsorted(distinct, counts) + sum(map(len, weights))
+            used = kernels.lay_out(ids.astype(np.int32, copy=False), offsets, which, cells, used)
             weights.append(distinct)
             self._symbols += int((np.diff(offsets) * counts).sum())
         self._cells, self._weights, self._scratch = cells[:used], np.concatenate(weights), scratch
@@ -83,8 +88,8 @@ class Pairs:
         if keep_all:
             self._floor, self._slots = 1, 1 << (used // 8 + 1024).bit_length()
         self._state = np.zeros(SAVED + 1, np.int64)
-        self._best: Callable[..., Any]
-        self._merge: Callable[..., Any]
+        self._best: Callable[..., Any] = _unbound
+        self._merge: Callable[..., Any] = _unbound
         self._count()
 
     def __len__(self) -> int:
@@ -110,7 +115,7 @@ class Pairs:
     def _count(self) -> None:
         """Forget all pairs, and enter those that now reach the floor."""
         self._places = self._pairs = _NONE  # these two lines free the old arrays
-        self._best = self._merge = int
+        self._best = self._merge = _unbound
         spare = 2 if self._keep_all else 0.5  # a merge adds two places, and uses up a cell
         places, found, largest = count_pairs(
             self._cells, self._weights, self._tokens, self._floor, spare

@@ -24,7 +24,7 @@ Spell = Callable[[Iterable[WordGroup]], Iterable[Symbols]]  # words as their sta
 
 NO_PARALLEL = "parity needs parallel text; give the corpus a source with use: parallel"
 LISTED = 12
-MAX_COUNTED = 0.5
+MAX_COUNTED = 0.5  # of the steering text; short messages such as "Yes" are in both by chance
 
 
 class _TextOrder:
@@ -57,7 +57,7 @@ class _Fair:
     def __init__(
         self, counts: Counts, spell: Spell, room: int, tokens: list[str], settings: Balancing
     ) -> None:
-        size = min(settings.vocab_size, len(tokens) + room)
+        size = min(settings.vocab_size, len(tokens) + room)  # each merge uses up a symbol
         self._tokens, self._order = tokens, _TextOrder(tokens, size)
         scratch, least = Scratch.of(size, self._order.ranks), max(1, settings.min_frequency)
 
@@ -112,15 +112,21 @@ def learn_balanced(
         options = {"vocab_size": size, "min_frequency": least, "scale": counts.scale}
         return learn(spell(counts), room, tokens, join, **options, progress=progress)
     warnings = _unmatched(counts, settings)
-    fair = _Fair(counts, spell, room, tokens := list(tokens), settings)
+    tokens = list(tokens)  # merge_all adds to it, and _Fair reads the new ones
+    fair = _Fair(counts, spell, room, tokens, settings)
     learned = merge_all(fair, tokens, join, size, least, progress)
-    if fair.exhausted:
+    if len(learned.merges) <= (settings.global_merges or 0):
+        warnings.append(
+            f"all {len(learned.merges):,} merges are global ones, so parity does nothing; "
+            "lower global_merges"
+        )
+    elif fair.exhausted:
         named = some(
             (f"{label} (at {at:,} tokens)" for label, at in fair.exhausted.items()), LISTED
         )
         advice = "lower min_frequency, or add text" if least > 1 else "add text in each"
         warnings.append(f"no pair was left to merge for {named}, so parity ends there; {advice}")
-    return learned._replace(warnings=warnings + learned.warnings)
+    return learned._replace(remarks=tuple(warnings))
 
 
 def _unmatched(counts: Counts, settings: Balancing) -> list[str]:
@@ -138,7 +144,8 @@ def _unmatched(counts: Counts, settings: Balancing) -> list[str]:
     if lacking := [label for label in counts.parallel if label not in counts.by_label]:
         warnings.append(
             f"there is no training text for {some(lacking, LISTED)}, so parity does nothing there; "
-            "add a source with each such name"
+            "add a source with each such name, and a weight above 0"
+            + (" (for gettext, field: msgid gives en)" if "en" in lacking else "")
         )
     if (share := counts.figures.parallel_counted or 0) > MAX_COUNTED:
         warnings.append(

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tokmill.core.arrays import Array
-from tokmill.core.kernel import at, kernel, prefetch, wide
+from tokmill.core.kernel import at, helper, kernel, prefetch, wide
 from tokmill.core.spans import Spans
 from tokmill.core.unicode import END
 from tokmill.core.utf8 import character
@@ -45,6 +45,22 @@ def _lay_out(
     return used
 
 
+@helper
+def _sort(values: Array, count: int) -> None:
+    """A Shell sort of the first few, which needs no memory of its own."""
+    gap = wide(1)
+    while 3 * gap < count:
+        gap = 3 * gap + 1
+    while gap:
+        for index in range(gap, count):
+            value, place = at(values, index), wide(index)
+            while place >= gap and at(values, place - gap) > value:
+                values[place] = at(values, place - gap)
+                place -= gap
+            values[place] = value
+        gap //= 3
+
+
 @kernel
 def _search(
     cells: Array, places: Array, longest: int, tallies: Array, touched: Array, notes: Array,
@@ -71,6 +87,7 @@ def _search(
         if depth > 1 and (seen != 1 or at(touched, 0) == 0):
             found[rows, PLACE], found[rows, LENGTH] = at(places, low), depth
             weights[rows], rows = times * depth, rows + 1
+        _sort(touched, seen)  # or the seeds' order, which breaks ties, would be that of the words
         start = low
         for each in touched[:seen]:
             stop, tallies[each, NUMBER] = start + tallies[each, NUMBER], start

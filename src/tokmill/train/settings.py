@@ -9,11 +9,12 @@ from tokmill.core.phrases import plural
 from tokmill.core.settings import Settings, Share, VocabSize
 from tokmill.models.fallback import BYTE_TOKENS, UNKNOWN
 from tokmill.models.model import AddedToken
-from tokmill.models.special_tokens import SpecialTokens
+from tokmill.models.special_tokens import SpecialTokens, is_plain_word
 from tokmill.words.byte_symbols import unspell
 from tokmill.words.settings import Counting
 
 Coverage = Annotated[Share, Field(gt=0)]
+COVERAGE = 0.9995  # SentencePiece's
 
 
 class Sized(Settings):
@@ -43,6 +44,8 @@ class Balancing(Training):
     def _needs_parity(self) -> Self:
         if self.global_merges and not self.balance:
             raise ValueError("global_merges is for balance: parity; set that, or remove this")
+        if (self.global_merges or 0) >= self.vocab_size:
+            raise ValueError("global_merges leaves no merge for parity; make it below vocab_size")
         return self
 
 
@@ -86,8 +89,7 @@ class Fresh(Sized):
             if each.content in seen:
                 raise ValueError(f"special_tokens has {each.content} twice; keep one")
             seen.add(each.content)
-            plain = all(c.isalnum() or c.isspace() for c in each.content)
-            if plain and each.special and not self.allow_plain_words:
+            if is_plain_word(each.content) and each.special and not self.allow_plain_words:
                 raise ValueError(
                     f"the special token {each.content!r} is a plain word, and would cut up "
                     f"ordinary text; write it as <|{each.content}|>, or set "
@@ -128,6 +130,8 @@ class BpeTraining(Balancing, FreshTraining):
                 _check_byte_level(each.token)
             if self.character_coverage:
                 raise ValueError("character_coverage is for alphabet: characters; remove it")
+        if self.alphabet == "seen" and self.balance:
+            raise ValueError("the parallel text may have bytes that were not seen; remove alphabet")
         if self.alphabet != "seen" and self.vocab_size < least:
             raise ValueError(
                 f"vocab_size must hold the special tokens and 256 bytes: {least} or more"
@@ -158,7 +162,7 @@ class UnigramTraining(Fresh):
     """The unknown token. If `special_tokens` lacks it, it comes after them."""
     byte_fallback: bool = True
     """Spell a character that is no token as its bytes. Without this it is unknown, and lost."""
-    character_coverage: Coverage = 0.9995
+    character_coverage: Coverage = COVERAGE
     """The share of the text whose characters get tokens, the commonest first."""
     max_token_chars: Annotated[int, Field(ge=2, le=32)] = 16
     """The longest token, inclusive."""

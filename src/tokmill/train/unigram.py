@@ -122,7 +122,7 @@ def learn_unigram(
 
     words = _known_parts(counts, characters)
     seeds = find_seeds(words, settings.max_token_chars, max(LEAST_SEEDS, SEEDS_PER_TOKEN * size))
-    pool = _first_pool(characters, totals, seeds, names)
+    pool = _first_pool(characters, totals // counts.scale, seeds, names)
     if words.words.size:
         pool = _shrunk(pool, [*in_batches([words])], size, progress)
 
@@ -140,7 +140,7 @@ def learn_unigram(
     )
     warnings = losses(counts, model.added)
     if not settings.byte_fallback:
-        lost = int(totals.sum() - totals[[*map(ord, characters)]].sum())
+        lost = int(totals.sum() - totals[[*map(ord, characters)]].sum()) // counts.scale
         warnings.append(
             f"without byte_fallback, {lost:,} characters of this text become {settings.unk_token}, "
             "as will any that it lacks; set byte_fallback: true to keep them"

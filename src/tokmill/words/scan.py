@@ -1,4 +1,4 @@
-"""Kernel 1: cut spans of UTF-8 into smaller spans, with the table of transducer.py.
+"""Cut spans of UTF-8 into smaller spans, with the table of transducer.py.
 
 Each step through a table waits for the last. So the text is taken a window at a time, and eight
 stretches of the window are stepped side by side, each from a guessed state. `steps` keeps the entry

@@ -84,8 +84,8 @@ class Counting(Settings):
     min_count: Annotated[int, Field(ge=1)] = 1
     """Leave rarer words out of training."""
     skip: Annotated[list[Annotated[str, Field(min_length=1)]] | None, one_or_many(str)] = None
-    """Texts that are not counted, and part words as special tokens do. List those here, or text
-    that spells `<|endoftext|>` teaches the model its fragments."""
+    """Texts to leave out of the counts. List your special tokens here, or text that spells
+    `<|endoftext|>` teaches the model its fragments. No word reaches across one."""
 
     def rules(self, default: WordRules) -> WordRules:
         """These settings as parts of a tokenizer; what they leave out comes from `default`."""

@@ -12,11 +12,17 @@ from typing import NamedTuple
 
 from tokmill.corpus.readers import streams
 from tokmill.corpus.readers.fields import from_record
-from tokmill.corpus.readers.passages import passage
+from tokmill.corpus.readers.passages import CONTEXT, passage
 from tokmill.corpus.readers.records import (
     FILTERED,
+    FUZZY,
+    OBSOLETE,
+    PLURAL,
+    UNTRANSLATED,
     Broken,
     Content,
+    Locale,
+    Note,
     Records,
     Row,
     UnreadableError,
@@ -27,7 +33,6 @@ from tokmill.corpus.readers.streams import NOT_UTF8, Opened
 from tokmill.corpus.readers.where import holds
 
 ORIGINAL = "en"  # the label of the msgid, in parallel text
-UNTRANSLATED, FUZZY, OBSOLETE, PLURAL = "untranslated", "fuzzy", "obsolete", "plural"
 
 _BYTE_ORDERS = {b"\xde\x12\x04\x95": "<", b"\x95\x04\x12\xde": ">"}  # by how a .mo file starts
 _LINE = re.compile(r'(msgctxt|msgid_plural|msgid|msgstr(?: ?\[\d+\])?)?\s*"((?:[^"\\]++|\\.)*+)"')
@@ -50,16 +55,20 @@ def read_gettext(file: Opened, reading: Reading) -> Records:
         raise UnreadableError(too_large(reading, "").reason)
     encoding = _encoding(content, reading)
     order = _BYTE_ORDERS.get(content[:4])
-    messages = [*(_compiled(content, order, encoding) if order else _written(content, encoding))]
+    messages = list(_compiled(content, order, encoding) if order else _written(content, encoding))
     header = next(("".join(each.forms) for each in messages if _is_header(each)), "")
     locale = locale_of(file.name, header)
-    as_text, others = reading.model_copy(update={"use": "train"}), None
-    if "locale" in reading.where and not holds("locale", locale, reading.where["locale"]):
-        others = Row("", dropped=FILTERED)  # under the source's name, so that no label comes of it
-    for message in messages:
-        if not _is_header(message):
-            is_parallel = reading.use == "parallel"
-            yield message.line, others or _content(message, locale, as_text, is_parallel)
+    yield 0, Locale(locale)
+    wanted = reading.where.get("locale")
+    is_wanted = not isinstance(wanted, list) or holds("locale", locale, wanted)
+    if is_wanted and order and (count := _system_dependent(content, order)):
+        yield 0, Note(f"{count:,} messages differ by system, and are left out; read the .po file")
+    as_text = reading.model_copy(update={"use": "train"})
+    for message in (each for each in messages if not _is_header(each)):
+        if is_wanted:
+            yield message.line, _content(message, locale, as_text, reading.use == "parallel")
+        else:  # under the source's name, so that no label comes of it
+            yield message.line, Row("", dropped=FILTERED)
 
 
 def _is_header(message: Message) -> bool:
@@ -82,17 +91,18 @@ def locale_of(name: str, header: str) -> str:
 def _content(message: Message, locale: str, reading: Reading, is_parallel: bool) -> Content:
     text = "\n".join(dict.fromkeys(filter(None, message.forms)))
     record = {"text": text, "msgid": message.original, "msgctxt": message.context, "locale": locale}
-    row = from_record(record, reading)
-    if isinstance(row, Broken) or (row := Row(row) if isinstance(row, str) else row).dropped:
+    found = from_record(record, reading)
+    row = Row(found) if isinstance(found, str) else found
+    if isinstance(row, Broken) or row.dropped:
         return row
-    if reading.field != "msgid" and (reason := message.mark or ("" if text else UNTRANSLATED)):
-        return row._replace(dropped=reason)
+    if reading.field != "msgid" and (message.mark or not text):
+        return row._replace(dropped=message.mark or UNTRANSLATED)
     if not is_parallel:
         return row
     if message.is_plural:  # its forms do not correspond from one language to the next
         return row._replace(dropped=PLURAL)
-    key = f"{message.context}\x04{message.original}"
-    return row._replace(text=passage({ORIGINAL: message.original, locale: text}, key))
+    key = message.context + CONTEXT + message.original
+    return row._replace(text=passage({locale: text, ORIGINAL: message.original}, key))
 
 
 def _encoding(content: bytes, reading: Reading) -> str:
@@ -139,17 +149,21 @@ def _entries(text: str) -> Iterator[tuple[int, str, dict[str, str]]]:
     first, mark, keyword = 0, "", ""
     strings: dict[str, str] = {}
     for number, line in enumerate(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1):
-        is_obsolete = (line := line.strip()).startswith("#~") and not line.startswith("#~|")
+        line = line.strip()
+        is_obsolete = line.startswith("#~") and line[2:].strip()[:1] not in ("", "|")
         line = line[2:].strip() if is_obsolete else line
         if keyword.startswith("msgstr") and line.startswith(("#", "msgid", "msgctxt")):
             yield first, mark, strings
             mark, keyword, strings = "", "", {}
-        if is_obsolete or (line.startswith("#,") and "fuzzy" in line):
-            mark = OBSOLETE if is_obsolete else FUZZY
+        if is_obsolete:
+            mark = OBSOLETE
+        elif line.startswith("#,") and "fuzzy" in line:
+            mark = FUZZY
         if not line or line.startswith("#"):
             continue
         found = _LINE.fullmatch(line)
-        if not found or found[1] in strings or not (keyword := found[1] or keyword):
+        keyword = found[1] or keyword if found else ""  # a line with none goes on with the last
+        if not found or not keyword or found[1] in strings:
             raise UnreadableError(
                 "this is no line of a gettext catalogue; mend it, or list the file under exclude",
                 number,
@@ -170,6 +184,13 @@ def _written(content: bytes, encoding: str) -> Iterator[Message]:
         yield Message(line, context, strings["msgid"], forms, is_plural, mark)
 
 
+def _system_dependent(content: bytes, order: str) -> int:
+    """Revision 1 of the format keeps the messages that hold such as `<PRIu64>` apart."""
+    if len(content) < 40 or not struct.unpack_from(f"{order}I", content, 4)[0] & 0xFFFF:
+        return 0
+    return int(struct.unpack_from(f"{order}I", content, 36)[0])
+
+
 def _compiled(content: bytes, order: str, encoding: str) -> Iterator[Message]:
     """Two tables, of originals and of translations, have each string's length and place."""
 
@@ -180,7 +201,7 @@ def _compiled(content: bytes, order: str, encoding: str) -> Iterator[Message]:
     try:
         count, originals, translations = struct.unpack_from(f"{order}3I", content, 8)
         for index in range(count):
-            context, _, key = string(originals, index).rpartition("\x04")
+            context, _, key = string(originals, index).rpartition(CONTEXT)
             original, *plural = key.split("\0")
             forms = string(translations, index).split("\0")
             yield Message(index + 1, context, original, forms, bool(plural))

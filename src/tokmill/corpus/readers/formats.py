@@ -61,7 +61,7 @@ def archive_kind(name: str, reading: Reading) -> str | None:
 def is_for(name: str, reading: Reading) -> bool:
     """Whether a file is one for the format that is set, or an archive that may hold some."""
     only = READERS[reading.format].only if reading.format in READERS else ()
-    return not only or name.endswith(only) or bool(archive_kind(name, reading))
+    return not only or extension(name) in only or bool(archive_kind(name, reading))
 
 
 def format_of(name: str, reading: Reading) -> str:

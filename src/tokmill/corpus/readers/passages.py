@@ -7,11 +7,12 @@ belong to the same passage.
 import json
 from typing import Any
 
-from tokmill.corpus.readers.lookup import MISSING, kind_of, lookup
+from tokmill.corpus.readers.lookup import MISSING, kind_of, lookup, match_name
 from tokmill.corpus.readers.records import Row
 from tokmill.corpus.readers.settings import Reading
 
 SHAPE = '{"en": "...", "de": "..."}'
+CONTEXT = "\x04"  # in a key, it ends a part that only tells equal texts apart, as in gettext
 
 
 def passage(texts: dict[str, str], key: str | None = None) -> str:
@@ -24,26 +25,46 @@ def from_passage(row: str) -> tuple[str, dict[str, str]]:
     return key or row, texts
 
 
+def _labels(fields: list[str]) -> list[str]:
+    """Without the parts that they all share.
+
+    >>> _labels(["translation.en", "translation.de"]), _labels(["en.text", "de.text"])
+    (['en', 'de'], ['en', 'de'])
+    """
+    paths = [name.split(".") for name in fields]
+    shared = set(paths[0]).intersection(*paths) if len(paths) > 1 else set()
+    return [".".join(part for part in path if part not in shared) or path[-1] for path in paths]
+
+
 def parallel_row(record: dict[str, Any], reading: Reading) -> Row:
     """Raises ValueError. The languages may also stand one level down, as under `translation`."""
-    values = {name: value for name, value in record.items() if name not in reading.where}
-    if reading.fields:
-        values = {name: lookup(record, name) for name in reading.fields}
-    absent = tuple(name for name, value in values.items() if value is MISSING)
+    if fields := reading.fields:
+        found = [lookup(record, name) for name in fields]
+        absent = tuple(name for name, each in zip(fields, found, strict=True) if each is MISSING)
+        values = dict(zip(_labels(fields), found, strict=True))
+    else:
+        conditions, absent = {match_name(name, record) for name in reading.where}, ()
+        values = {name: value for name, value in record.items() if name not in conditions}
+    unused = []
     inner = [name for name, value in values.items() if isinstance(value, dict)]
-    others = [name for name in values if [name] != inner] if len(inner) == 1 else []
-    if len(inner) == 1:
-        values = values[inner[0]]
-    texts = {
-        name.rpartition(".")[2]: value for name, value in values.items() if isinstance(value, str)
-    }
-    if not texts:
+    if len(inner) == 1 and len(_texts(values[inner[0]])) >= len(_texts(values)):
+        unused, values = [name for name in values if name != inner[0]], values[inner[0]]
+    if not (texts := _texts(values)):
         kinds = ", ".join(sorted({kind_of(each) for each in values.values()})[:3])
-        found = "none of the fields" if len(absent) == len(values) else f"only {kinds}"
-        raise ValueError(f"expected a text for each language, as in {SHAPE}, and found {found}")
-    others += [name for name, value in values.items() if not isinstance(value, str | None)]
-    unused = [name for name in others if name not in absent and not reading.fields]
+        seen = "none of the fields" if len(absent) == len(values) else f"only {kinds}"
+        raise ValueError(f"expected a text for each language, as in {SHAPE}, and found {seen}")
+    unused += [name for name, each in values.items() if name.strip() not in texts and each]
     notes = [
-        f"{name} is no language's text, and is left out; field can name those" for name in unused
+        f"{name or 'a column with no name'} is no language's text, and is left out; "
+        "field can name those"
+        for name in ([] if fields else unused)
     ]
     return Row(passage(texts), absent=absent, notes=tuple(notes))
+
+
+def _texts(values: dict[str, Any]) -> dict[str, str]:
+    return {
+        name.strip(): each
+        for name, each in values.items()
+        if name.strip() and isinstance(each, str)
+    }

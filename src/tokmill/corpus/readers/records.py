@@ -9,7 +9,10 @@ from tokmill.core.errors import TokmillError
 from tokmill.corpus.readers.settings import Reading
 
 # Why a record is no document, although nothing is wrong with it
-FILTERED, NOT_A_PAGE = "filtered", "not_a_page"
+FILTERED, NOT_A_PAGE, UNSAMPLED = "filtered", "not_a_page", "unsampled"
+UNTRANSLATED, FUZZY, OBSOLETE, PLURAL = "untranslated", "fuzzy", "obsolete", "plural"  # by gettext
+REJECTED = "rejected"  # a broken one
+FETCH_REASONS = (FILTERED, NOT_A_PAGE, UNSAMPLED, UNTRANSLATED, FUZZY, OBSOLETE, PLURAL, REJECTED)
 
 
 class Row(NamedTuple):
@@ -22,7 +25,7 @@ class Row(NamedTuple):
     kept: tuple[Any, ...] = ()  # the values of `keep_fields`
     absent: tuple[str, ...] = ()  # the fields that settings name, and this record lacks
     notes: tuple[str, ...] = ()  # what the user should be told of it
-    dropped: str = ""  # a reason above
+    dropped: str = ""  # why it is no document: one of FETCH_REASONS
 
 
 class Broken(NamedTuple):
@@ -37,6 +40,12 @@ class Note(NamedTuple):
     """No record, but something that the user should be told of a file."""
 
     text: str
+
+
+class Locale(NamedTuple):
+    """No record, but the language of a catalogue."""
+
+    name: str
 
 
 class UnreadableError(TokmillError):
@@ -67,7 +76,7 @@ class Utf8(NamedTuple):
 
 
 Content = str | Row | Broken
-Records = Iterator[tuple[int, Content | Note]]
+Records = Iterator[tuple[int, Content | Note | Locale]]
 
 
 def too_large(reading: Reading, start: bytes | str) -> Broken:

@@ -67,7 +67,7 @@ def peek(stream: IO[bytes]) -> tuple[bytes, IO[bytes]]:
     head = stream.read(HEAD)
     if len(head) < HEAD:
         return head, io.BytesIO(head)
-    return head, from_blocks(lambda: stream.read(BLOCK), head)
+    return head, joined(head, stream)
 
 
 def joined(first: bytes, rest: IO[bytes]) -> IO[bytes]:
