@@ -4,13 +4,14 @@
 # make publish       upload the releases: [NAME=x] [DRY_RUN=1] [ALLOW_ID_CHANGES=1]
 # make update-pins   move the Hub pins to the heads of their branches
 # make prune         remove outputs, saved work and locked stages that nothing names any more
+# make help          print this
 
 RUN := sh stages/run
 on = $(filter-out 0 no false,$(1))
 # Only from the command line: some systems keep the host's name in $NAME.
 given = $(if $(filter command line,$(origin $(1))),$($(1)))
 
-.PHONY: all setup plan check publish update-pins prune
+.PHONY: all setup plan check publish update-pins prune help
 
 all: setup
 	@$(RUN) -m tokmill.commands.build $(if $(call on,$(V)),--verbose)
@@ -21,6 +22,9 @@ plan check update-pins prune: setup
 publish: setup
 	@$(RUN) -m tokmill publish $(call given,NAME) $(if $(call on,$(DRY_RUN)),--dry-run) \
 		$(if $(call on,$(ALLOW_ID_CHANGES)),--allow-id-changes)
+
+help:
+	@sed -n 's/^# \(make .*\)/\1/p' $(MAKEFILE_LIST)
 
 setup:
 	@$(RUN) -c 'import tokmill' 2>/dev/null || { echo "error: tokmill is not installed here;" \

@@ -49,7 +49,7 @@ test: setup
 	@touch $@
 
 test-torch: setup .venv-torch/installed
-	PYTHONPATH=.venv-torch $(BIN)/python -m pytest -q -m torch --disable-warnings
+	PYTHONPATH=$(CURDIR)/.venv-torch $(BIN)/python -m pytest -q -m torch --disable-warnings
 
 LLAMA := $(if $(shell command -v llama-tokenize),,.venv-llama/installed)
 
@@ -58,7 +58,7 @@ LLAMA := $(if $(shell command -v llama-tokenize),,.venv-llama/installed)
 	@touch $@
 
 test-llama: setup .venv-torch/installed $(LLAMA)
-	PATH="$$PATH:$(CURDIR)/.venv-llama/bin" PYTHONPATH=.venv-torch $(BIN)/python -m pytest -q -n auto -m llama --disable-warnings
+	PATH="$$PATH:$(CURDIR)/.venv-llama/bin" PYTHONPATH=$(CURDIR)/.venv-torch $(BIN)/python -m pytest -q -n auto -m llama --disable-warnings
 
 walk: setup
 	WALK_STEPS=$(or $(STEPS),200) WALK_SEED=$(or $(SEED),1) $(BIN)/python -m pytest -q tests/project/test_walk.py

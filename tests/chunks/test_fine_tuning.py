@@ -215,6 +215,12 @@ def test_answers_and_their_end_tokens_are_found_without_tags(
     assert build(mill, [{"messages": talk("q", "a", "r", "b")}], chat) == [expected]
 
 
+def test_a_templates_own_system_prompt_is_not_learned_with_an_answer_that_comes_first(mill):
+    chat = "{% if messages %}<|im_start|>system:s<|im_end|>{% endif %}" + template()
+    records = [{"messages": [{"role": "assistant", "content": "a"}]}]
+    assert build(mill, records, chat) == ["<system:s><assistant:[a>]"]
+
+
 @pytest.mark.parametrize(
     "change", ["upper", "lower", "replace('b', 'c')", "tojson(ensure_ascii=True)"]
 )

@@ -198,7 +198,7 @@ def test_conversations_keep_their_masks_in_a_mix(mill):
     [
         ({"mix": {"en": "50%", "code": "30%"}}, "add up to 80.0%"),
         ({"mix": {"en": "50%", "cod": "50%"}}, "did you mean code"),
-        ({"mix": {"held": "100%"}}, "held is no source that has training text"),
+        ({"mix": {"held": "100%"}}, "no training document has the label held"),
         ({"mix": dict.fromkeys([*LETTERS, "*"], "20%")}, "no other source is left"),
         ({"mix": MIX, "format": "text"}, "holds ids"),
         ({"tokens": "10GB"}, "expected a count"),

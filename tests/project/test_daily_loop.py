@@ -153,3 +153,37 @@ def test_a_job_that_cannot_work_is_refused_and_leaves_nothing(mill, public, job,
     with pytest.raises(TokmillError, match=told):
         started(mill, job, base and str(public / "data/tokenizers" / base))
     assert not (mill / "tok").exists()
+
+
+def test_a_table_of_questions_and_answers_needs_only_the_job(mill, public, capsys):
+    rows = [{"Frage": f"Was ist {n} und {n}?", "Antwort": f"Es ist {2 * n}."} for n in range(60)]
+    mill.write("texts.jsonl", jsonl(rows))
+    project = started(mill, "finetune", str(public / "data/tokenizers/gpt2"))
+    project.build()
+    assert (
+        project.texts("main")[0].startswith("Was ist") and "warning" not in capsys.readouterr().err
+    )
+    assert project.manifest("chunks/main")["settings"]["length"] == 1024  # all that GPT-2 takes
+
+    project.params["chunks"]["main"]["length"] = 2048
+    project.set().build("chunks")
+    assert (
+        "rows have 2,048 tokens, and the tokenizer's model takes 1,024" in capsys.readouterr().err
+    )
+    project.params["corpora"]["main"]["sources"][0]["conversation"]["user"] = "Fragen"
+    with pytest.raises(TokmillError, match=r"conversation.user: no record has the field Fragen"):
+        project.set().build()
+
+
+def test_init_reads_catalogues_as_translations(mill):
+    mill.write("po/de.po", "".join(f'msgid "{n}"\nmsgstr "Sack {n}"\n' for n in range(9)))
+    mill.write("po/README", "no catalogue")
+    init(mill / "tok", [str(mill / "po")])
+    project = Mill(mill / "tok")
+    project.stage("fetch", "main"), project.stage("clean", "main")
+    texts = project.texts("main") + project.texts("main", "heldout")
+    assert sorted(texts) == [f"Sack {n}" for n in range(9)]
+
+
+def test_make_help_lists_the_targets(mill):
+    assert re.search(r"(?m)^make plan +say what", mill.init().run("make", "help"))

@@ -60,6 +60,7 @@ chunks:
             "bpe.base.words.split[0]: invalid regex (a",
         ),
         ("{corpus: web}", "{corpus: web, split: gtp2}", "did you mean gpt2?"),
+        ("vocab_size", "temperature: 3, vocab_size", "unknown setting; it belongs under words"),
         ("{corpus: web}", "{corpus: web, weights: {b: 2}}", "no entry named b; choose from a"),
         ("a.txt", "'*.jsonl'", "corpora.web.sources[0]: *.jsonl matches no file"),
         ("a.txt", "empty.txt", "corpora.web: the corpus is empty"),

@@ -68,8 +68,8 @@ def test_a_tie_has_no_winner_and_a_larger_size_does_not_win_at_equal_size(mill):
     compare(mill, "m", "twin").build()
     assert headline(mill).startswith("With 2,000 tokens each: no winner")
     compare(mill, "m", "large").build("evaluate")
-    equal, own = headline(mill).split("At their own sizes")
-    assert equal.startswith("At an equal size of 2,000: no winner")
+    own, equal = headline(mill).split("At an equal size")
+    assert equal.startswith(" of 2,000: no winner, since they then need the same number")
     saving = 1 - metrics(mill)["large"]["tokens"] / metrics(mill)["m"]["tokens"]
     assert f"large needs the fewest tokens: {saving:.1%} fewer than m (95% interval" in own
 

@@ -35,8 +35,11 @@ class Mixture(NamedTuple):
         for part in (each for each in shares if not have[each]):
             if part == OTHERS:
                 raise SettingError("mix", f'no other source is left for "{OTHERS}"; remove it')
-            hint = "remove it" if part in available else suggest(part, available)
-            raise SettingError("mix", f"{part} is no source that has training text; {hint}")
+            if part in available:
+                raise SettingError("mix", f"the source {part} has no training text; remove it")
+            problem = f"no training document has the label {part}"
+            note = "source_field and the like replace a source's own name"
+            raise SettingError("mix", f"{problem} ({note}); {suggest(part, available)}")
         repeats = Fraction(str(self.max_repeats))
         limits = {part: have[part] * repeats / shares[part] for part in shares}
         short = min(limits, key=limits.__getitem__)

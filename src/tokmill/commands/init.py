@@ -94,28 +94,28 @@ def _named(sources: list[Json]) -> list[Json]:
     return sources
 
 
-def _look_at(path: str, folder: Path) -> tuple[Json, Sniffed, int]:
+def _look_at(path: str, folder: Path, job: str | None) -> tuple[Json, Sniffed, int]:
     """A source's settings, what was seen of it, and its size."""
     if "://" not in path and folder.resolve().is_relative_to(Path(path).expanduser().resolve()):
         raise TokmillError(
             f"--from: {path} holds the project itself; "
             f"use a glob such as '{path}/*.txt', or another folder"
         )
-    sniffed = sniff(files := _files(path))
+    sniffed = sniff(files := _files(path), as_turns=job == "finetune")
     length = sum(file.size for file in files)
     say(f"{path}: {plural(len(files), 'file')} ({size(length)}): " + "\n  ".join(sniffed.told))
     return {"path": from_project(path, folder)} | sniffed.settings, sniffed, length
 
 
 def _params(paths: list[str], folder: Path, job: str | None, tokenizer: str | None) -> str:
-    looked = [_look_at(path, folder) for path in paths]
+    looked = [_look_at(path, folder, job) for path in paths]
     sources, sniffed = _named([each[0] for each in looked]), [each[1] for each in looked]
     total, chat = sum(each[2] for each in looked), any(each.conversations for each in sniffed)
     base = find_base(tokenizer, folder) if tokenizer else None
     if (job := choose_job(job, base, chat)) == "finetune" and not chat:
         warn(
             "no conversations were recognised, so the text is learned whole; if fields hold them, "
-            "name those on the source, as conversation: {user: FIELD, assistant: FIELD}"
+            "replace the source's field by conversation: {user: FIELD, assistant: FIELD}"
         )
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).with_suffix("")),
@@ -130,6 +130,7 @@ def _params(paths: list[str], folder: Path, job: str | None, tokenizer: str | No
         labels=[Source(path=each["path"], name=each.get("name")).label for each in sources],
         holdout=_holdout(sniffed),
         vocab_size=next(tokens for least, tokens in VOCAB_SIZES if total >= least),
+        budget=10 ** max(3, len(str(min(each[2] for each in looked) // 10)) - 1),
         pairs=any(each.pairs for each in sniffed),
         chat=chat,
         base=base,

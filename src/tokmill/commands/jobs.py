@@ -11,6 +11,8 @@ from tokmill.models.pretrained import Pretrained, hub_files, local_files, read_p
 from tokmill.models.tokenizer import Tokenizer
 from tokmill.train.base import extensible
 
+END_OF_TEXT = ("<|endoftext|>", "<|end_of_text|>")
+
 
 class Base(NamedTuple):
     """The tokenizer that --tokenizer names."""
@@ -21,6 +23,18 @@ class Base(NamedTuple):
     @property
     def roles(self) -> dict[str, str]:
         return self.tokenizer.config.roles
+
+    @property
+    def length(self) -> int:
+        """Of a row."""
+        return min(2048, self.tokenizer.config.max_length or 2048)
+
+    @property
+    def end_of_text(self) -> str | None:
+        """A chat model's token for that, if its `eos_token` ends a turn instead."""
+        usual = [each for each in END_OF_TEXT if each in self.tokenizer.model.specials]
+        is_other = self.tokenizer.config.chat_template and self.roles.get("eos_token") not in usual
+        return usual[0] if usual and is_other else None
 
     @property
     def lacks_padding(self) -> bool:

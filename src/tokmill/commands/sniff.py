@@ -8,15 +8,16 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, NamedTuple
 
-from tokmill.commands.sniff_fields import pick_fields
+from tokmill.commands.sniff_fields import Picked, pick_fields
 from tokmill.commands.sniff_records import delimited_records, json_records, table_records
 from tokmill.core.errors import TokmillError
+from tokmill.core.phrases import plural
 from tokmill.core.records import Json
 from tokmill.corpus.readers import streams
 from tokmill.corpus.readers.conversations import is_pair
-from tokmill.corpus.readers.formats import ARCHIVES, extension, format_of
+from tokmill.corpus.readers.formats import ARCHIVES, READERS, extension, format_of, is_for
 from tokmill.corpus.readers.parts import parts_of, read_part
-from tokmill.corpus.readers.records import Broken, Note, naming
+from tokmill.corpus.readers.records import Broken, Locale, Note, Row, naming
 from tokmill.corpus.readers.settings import Reading
 from tokmill.corpus.sources.files import InputFile
 
@@ -49,6 +50,8 @@ class _Candidate(NamedTuple):
 
     @property
     def kind(self) -> str:
+        if extension(self.name) in READERS["gettext"].only:
+            return "gettext"
         return "html" if extension(self.name) in HTML else format_of(self.name, Reading())
 
 
@@ -68,7 +71,8 @@ def _candidates(files: list[InputFile]) -> Iterator[_Candidate]:
                     yield _Candidate(file, part.inner, size)
 
 
-def sniff(files: list[InputFile]) -> Sniffed:
+def sniff(files: list[InputFile], as_turns: bool = False) -> Sniffed:
+    """With `as_turns`, two fields of text are taken for a question and its answer."""
     by_kind: dict[str, list[_Candidate]] = {}
     for each in sorted(_candidates(files), key=lambda each: each.size):
         by_kind.setdefault(each.kind, []).append(each)
@@ -85,8 +89,11 @@ def sniff(files: list[InputFile]) -> Sniffed:
         sniffed.settings = {"format": "html"} | ({"exclude": sorted(globs)} if globs else {})
         sniffed.told = ["format html, the main text of each page"]
         sniffed.told += [f"left out: {', '.join(sorted(globs))}"] if globs else []
+    elif kind == "gettext":
+        sniffed.settings, sniffed.told = {"format": kind}, ["format gettext, each translation"]
+        sniffed.told += [f"left out: {plural(len(others), 'other file')}"] if others else []
     else:
-        _look_inside(alike[len(alike) // 2], sniffed)
+        _look_inside(alike[len(alike) // 2], sniffed, as_turns)
         sniffed.told[0] += "".join(
             f"; also {len(some):,} {other}" for other, some in by_kind.items()
         )
@@ -96,7 +103,7 @@ def sniff(files: list[InputFile]) -> Sniffed:
     return sniffed
 
 
-def _look_inside(typical: _Candidate, sniffed: Sniffed) -> None:
+def _look_inside(typical: _Candidate, sniffed: Sniffed, as_turns: bool) -> None:
     file, kind, records = typical.file, typical.kind, []
     notes: list[str] = []
     with file.open() as raw, naming(file):
@@ -119,6 +126,9 @@ def _look_inside(typical: _Candidate, sniffed: Sniffed) -> None:
                 records = delimited_records(head, kind, sniffed.settings)
         parts.close()  # type: ignore[attr-defined]
     picked = pick_fields(records)
+    if as_turns and (turns := picked.turns):
+        used = f", with {turns['user']} as the question and {turns['assistant']} as the answer"
+        picked = Picked({"conversation": turns}, used, [], picked.label_field)
     sniffed.settings |= picked.settings
     sniffed.label_field = picked.label_field
     if kind in ("csv", "tsv") and isinstance(picked.settings.get("field"), str):
@@ -155,7 +165,9 @@ def _trial(files: list[InputFile], sniffed: Sniffed) -> None:
             sniffed.told += [
                 f"note: {each}" for each in notes if f"note: {each}" not in sniffed.told
             ][:1]
-            if isinstance(document, Note):
+            if isinstance(document, Note | Locale) or (
+                isinstance(document, Row) and document.dropped
+            ):
                 continue
             sniffed.texts.append(document if isinstance(document, str) else document.text)
             if not isinstance(document, str) and document.messages:
@@ -172,7 +184,7 @@ def _trial(files: list[InputFile], sniffed: Sniffed) -> None:
 
 
 def _documents(files: list[InputFile], reading: Reading) -> Iterator[tuple[str, Any]]:
-    for file in filter(lambda file: reading.wants(file.name), files):
+    for file in filter(lambda file: reading.wants(file.name) and is_for(file.name, reading), files):
         with file.open() as raw, naming(file):
             for part in parts_of(raw, file.name, file.size, reading):
                 with naming(shown := f"{file}{part.inner}"):

@@ -22,6 +22,7 @@ class Picked(NamedTuple):
     used: str  # in words, to follow the format's name
     notes: list[str]
     label_field: str | None
+    turns: Json | None = None  # if there are two fields of text: the first asks, the second answers
 
 
 def _leaves(record: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -82,10 +83,15 @@ def pick_fields(records: list[Any]) -> Picked:
     if wordy and len(used) == 1:
         joined = ", ".join(name for name in columns if name in (*used, *wordy[:3]))
         notes.append(f"{some(wordy, 3)} can be part of the text too: field: [{joined}]")
+    turns = None
+    if len(wordy) == 1 and isinstance(settings.get("field"), str):
+        user, assistant = (name for name in columns if name in (*used, *wordy))
+        turns = {"user": user, "assistant": assistant}
+        notes.append("if those are a question and its answer, use --job finetune")
     labels = [name for name in rest if _is_label(name, columns[name])]
     label = min(labels, key=lambda name: not re.search(LABEL_NAMES, name), default=None)
     if label:
         seen = some(dict.fromkeys(filter(None, columns[label])), 4)
         notes.append(f"for figures and weights by {label} ({seen}), set source_field: {label}")
     named = f", field{'s' if len(used) > 1 else ''} {', '.join(used)}{why}"
-    return Picked(settings, named, notes, label)
+    return Picked(settings, named, notes, label, turns)

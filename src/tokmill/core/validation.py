@@ -23,7 +23,7 @@ def validate(data: object, kind: type[S]) -> S:
     where = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in place)
     match problem["type"]:
         case "extra_forbidden":
-            what = f"unknown setting; {suggest(str(place[-1]), _fields(kind, place[:-1]))}"
+            what = f"unknown setting; {_hint(kind, place)}"
         case "missing":
             what = "this setting is required; add it"
         case "value_error":
@@ -37,6 +37,13 @@ def validate(data: object, kind: type[S]) -> S:
             expected = expected.replace("a integer", "an integer")
             what = f"{expected[0].lower()}{expected[1:]}, not {problem['input']!r}"
     raise SettingError(where.removeprefix("."), what)
+
+
+def _hint(kind: type[Settings], place: Sequence[str | int]) -> str:
+    """For an unknown setting, which may only stand a level too high."""
+    name, beside = str(place[-1]), _fields(kind, place[:-1])
+    homes = [each for each in beside if name in _fields(kind, [*place[:-1], each])]
+    return f"it belongs under {homes[0]}" if len(homes) == 1 else suggest(name, beside)
 
 
 def _fields(kind: type[Settings], place: Sequence[str | int]) -> list[str]:

@@ -24,7 +24,13 @@ def by_label(source: Source, parts: list[Part]) -> dict[str, Fetched]:
     labels = {label: total(Fetched, found[label]) for label in sorted(found)}
     if len(kept := [label for label in labels if labels[label].kept]) > MAX_LABELS:
         raise too_many_labels(str(source.source_field), kept)
-    for name in _never_found(parts):
+    never = _never_found(parts)
+    for role in ("user", "assistant"):
+        names = getattr(source.conversation, role, [])
+        if names and set(names).issubset(never):
+            problem = f"no record has the field {names[0]}; correct it"
+            raise SettingError(f"conversation.{role}", problem)
+    for name in never:
         if name in source.where or name == source.source_field:
             setting = "where" if name in source.where else "source_field"
             raise SettingError(setting, f"no record has the field {name}; correct it")

@@ -66,6 +66,11 @@ class _Finder:
             if (after := _after(prompt, earlier)) is not None and (at := self.place(earlier)):
                 place, asking = at, after
                 break
+        else:  # no message is before it, but the template may add a system prompt of its own
+            with suppress(ConversationError):
+                opening = asking[len(_agreed(asking, self.render(self.probed[:index], False))) :]
+                if opening and opening in self.whole[:latest]:
+                    place, asking = self.whole.rindex(opening, 0, latest), opening
         return min(place + len(_agreed(self.whole[place:], asking)), latest)
 
     def end(self, index: int, place: int) -> int:

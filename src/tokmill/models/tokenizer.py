@@ -51,6 +51,11 @@ class Config(NamedTuple):
         }
 
     @property
+    def max_length(self) -> int | None:
+        stated = self.settings.get("model_max_length")
+        return int(stated) if isinstance(stated, int | float) else None
+
+    @property
     def roles(self) -> dict[str, str]:
         return {role: self.settings[role] for role in ROLES if self.settings.get(role)}
 

@@ -44,13 +44,14 @@ def chunk(corpus_folder: Path, tokenizer_folder: Path, settings: Chunks, out: Ou
     corpus = open_artifact(corpus_folder, CleanFigures)
     tokenizer = open_artifact(tokenizer_folder, TokenizerFigures)
     tokenizer.verify()
+    config = Config.read(tokenizer.folder)
     settings, vocab_size = settings.settled(), tokenizer.figures.vocab_size
     with in_params(f"chunks.{out.name}"):
         dtype = settings.dtype_for(vocab_size)
         settings.check_roles(tokenizer.figures.token_ids)
         shards = {split: shards_of(corpus, split) for split in SPLITS}
         every = [shard for each in shards.values() for shard in each]
-        teaching = teaching_for(every, Config.read(tokenizer.folder), settings)
+        teaching = teaching_for(every, config, settings)
         if mixture := settings.mixture:  # a wrong name need not wait for the encoding
             sizes = total_by_name(
                 {k: v.bytes + v.conversations for k, v in each.by_label.items()}
@@ -68,6 +69,12 @@ def chunk(corpus_folder: Path, tokenizer_folder: Path, settings: Chunks, out: Ou
         out.warn(*warnings(total(Tally, [train, heldout]), teaching, settings.length))
         if not train.labelled:
             raise TokmillError(f"{out.label}: {NOTHING_TO_LEARN}")
+    if settings.packing != "none" and settings.length > (most := config.max_length or 2**63):
+        out.warn(
+            f"rows have {settings.length:,} tokens, and the tokenizer's model takes {most:,}; "
+            f"lower length, or for another model set "
+            f"tokenizers.{settings.tokenizer}.model_max_length"
+        )
     if settings.format == "llmc":
         out.warn(*llmc.warnings(str(dtype), {name: each.size for name, each in out.placed.items()}))
     _check_losses(figures, settings, out)

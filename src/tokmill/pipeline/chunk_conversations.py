@@ -52,8 +52,8 @@ def warnings(tally: Tally, teaching: Teaching, length: int) -> Iterator[str]:
         (tally.lost_tools, "rendered without the list of tools, which the chat template ignores"),
         (
             tally.spelled,
-            "had a message that spells a special token, which stays text; for a tag that messages "
-            'should hold, add it as {token: "<think>", special: false} instead',
+            "had a message that spells a special token, which stays ordinary text; if that is a "
+            "tag that should have its id, list it as {token: TAG, special: false}",
         ),
         (
             tally.lost_reasoning,

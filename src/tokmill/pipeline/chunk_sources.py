@@ -6,7 +6,7 @@ from tokmill.chunks.figures import Portion
 from tokmill.chunks.mixture import OTHERS, Mixture
 from tokmill.core.phrases import some
 
-LISTED = 6
+LISTED = 4
 TOLERANCE = 0.01
 
 

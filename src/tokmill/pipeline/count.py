@@ -57,6 +57,8 @@ def count(corpus_folder: Path, words: Words, default: WordRules, out: Output) ->
         raise TokmillError(f"{out.label}: weights: {corpus.label} has no source {name}; {hint}")
     if idle := [k for k in words.weights if not corpus.figures.by_source[k].train.documents]:
         out.warn(f"weights: there is no training text for {some(idle, 8)}, so that does nothing")
+    if words.temperature and sum(bool(x.kept) for x in corpus.figures.by_source.values()) < 2:
+        out.warn("temperature weighs sources, and there is one; label them with source_field")
     say_if_slow(out.label, reason := why_slow(rules))
     parallel = read_parallel(corpus, "steering")
     with in_params(f"{out.name}.words"):

@@ -24,6 +24,11 @@ class Compared(NamedTuple):
     gates: list[Checked] | None  # None for a baseline
 
     @property
+    def has_unknown_base(self) -> bool:
+        """Whether it was extended or trimmed from a model whose training text is not known."""
+        return bool(self.measured.trained and not self.measured.trained.whole)
+
+    @property
     def seen_sources(self) -> dict[str, float]:
         """Those of whose held-out documents it was trained on too large a share, with that."""
         found = self.measured.trained_by_source.items()

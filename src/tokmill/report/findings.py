@@ -67,16 +67,15 @@ def _of_sample(comparison: Comparison) -> Iterator[Finding]:
         )
     tokenizers = comparison.tokenizers.items()
     if unknown := [
-        name
+        f"the base of {name}" if each.has_unknown_base else name
         for name, each in tokenizers
-        if each.measured.metrics.trained_on is None
-        or not (each.measured.trained and each.measured.trained.whole)
+        if each.measured.metrics.trained_on is None or each.has_unknown_base
     ]:
         yield Finding(
             False,
             f"It is not known whether this text was among the training text of {some(unknown, 8)}",
             "If it was, the figures are too good; that is likely only for public text",
-            "Compare on text of your own too. A model that an older tokmill trained can be rebuilt",
+            "Compare on text that is not public too",
         )
 
 
@@ -140,7 +139,8 @@ def _of_vocabulary(name: str, each: Compared, training: int) -> Iterator[Finding
             "Their embeddings are never trained, which costs a little memory and no quality",
             "Leave them, or remove them with an entry under trim",
         )
-    if (share := metrics.rare_tokens / metrics.vocab_size) > MANY_RARE:
+    is_own = each.gates is not None and not each.has_unknown_base  # or most tokens are another's
+    if is_own and (share := metrics.rare_tokens / metrics.vocab_size) > MANY_RARE:
         yield Finding(
             False,
             f"{share:.0%} of the tokens of {name} occur fewer than {RARE} times in "
@@ -154,7 +154,7 @@ def _of_vocabulary(name: str, each: Compared, training: int) -> Iterator[Finding
             f"{percent(metrics.split_character_rate or 0)} of the tokens that {name} gives hold "
             "only part of a character",
             "No text is lost, but such text is long, and a model may write broken characters",
-            "Give those scripts more weight with temperature, or set whole_characters",
+            "Raise vocab_size; or, if those scripts have their own sources, set words.temperature",
         )
     if (parity := metrics.parity) and parity.worst_over_best > UNFAIR:
         tokens = parity.tokens

@@ -24,7 +24,9 @@ class Regex(Settings):
 def _step(value: object) -> object:
     if isinstance(value, str):
         if value not in PRESETS:
-            hint = f"{suggest(value, PRESETS)} (write a pattern as {{regex: ...}})"
+            hint = suggest(value, PRESETS)
+            every = f"there are {', '.join(PRESETS)}; or " if hint.endswith("?") else ""
+            hint += f" ({every}write a pattern as {{regex: ...}})"
             raise ValueError(f"unknown split {value!r}; {hint}")
         return value
     kind, text = (

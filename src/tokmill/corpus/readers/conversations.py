@@ -200,7 +200,9 @@ def assemble(
         turns = parts.pair(turns, shape)
     elif shape.assistant:
         if not (answer := parts.turns(parts.values(shape.assistant), "assistant")) and turns:
-            raise ValueError(f"the answer, {shape.assistant[0]}, is empty; mend it")
+            if (name := shape.assistant[0]) in parts.absent:
+                raise ValueError(f"there is no {name}; correct conversation, or mend the record")
+            raise ValueError(f"the answer, {name}, is empty; mend it")
         if record.get("label") is False:  # TRL's unpaired preferences
             answer = [turn | {"weight": 0} for turn in answer]
             notes.append("an answer with label: false is not learned")

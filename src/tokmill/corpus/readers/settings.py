@@ -136,7 +136,9 @@ class Reading(Settings):
     @model_validator(mode="after")
     def _one_way_to_the_text(self) -> Self:
         if self.field and self.conversation:
-            raise ValueError("give field or conversation, but not both")
+            raise ValueError(
+                "give field or conversation, but not both; for conversations remove field"
+            )
         if self.use == "parallel":
             for name in ("conversation", "source_field", "keep_fields"):
                 if getattr(self, name):
