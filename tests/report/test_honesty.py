@@ -118,7 +118,7 @@ def test_held_out_text_that_was_trained_on_is_found_through_every_stage(mill, ca
     assert f"other was trained on {seen} of the {len(held)} held-out" in capsys.readouterr().err
     assert "other was trained on this text" in headline(mill)
     page = (mill / "data/reports/e/report.html").read_text()
-    assert "among the training text of given, x." in page
+    assert "among the training text of given, the base of x." in page
     assert sketch.SKETCH in mill.hashes("tokenizers/m").keys() - mill.hashes("release/p").keys()
 
 
