@@ -25,6 +25,7 @@ NEUTRAL = {
     "aiohttp", "distributed", "dvc", "fsspec", "huggingface_hub", "pydantic", "rich", "ruamel",
     "simdjson", "torch",
 }  # fmt: skip
+DISTRIBUTIONS = {"yaml": "pyyaml"}  # those of ours that are imported under another name
 
 _THIS_FILE = file_hash(Path(__file__))
 
@@ -96,25 +97,34 @@ def _listing(folder: Path) -> set[str]:
     return {each.name for each in folder.iterdir()} if folder.is_dir() else set()
 
 
+@cache
+def _imported(file: Path) -> tuple[set[Path], set[str]]:
+    """The files that a file itself imports, and the packages that count."""
+    files, packages, is_ours = set[Path](), set[str](), PACKAGE in file.parents
+    for dots, name in _outline(file).imports:
+        top = name.partition(".")[0]
+        if dots:
+            found = _module_files(file.absolute().parents[dots - 1], name)
+        elif top == "tokmill":
+            # The top __init__.py names the whole Python API, but loads it only on use.
+            api, *inner = _module_files(PACKAGE.parent, name)
+            found = inner or [api]
+        else:  # a script can import what lies beside it
+            found = [] if is_ours else _module_files(file.parent, name)
+            if not found and top not in sys.stdlib_module_names and top not in NEUTRAL:
+                packages.add(top)
+        files.update(found)
+    return files, packages
+
+
 def closure(*paths: Path) -> tuple[set[Path], set[str]]:
     """The files that some files import, with themselves; and the packages that count."""
     files, packages, queue = set(paths), set[str](), list(paths)
     while queue:
-        file = queue.pop()
-        for dots, name in _outline(file).imports:
-            top = name.partition(".")[0]
-            if dots:
-                found = _module_files(file.absolute().parents[dots - 1], name)
-            elif top == "tokmill":
-                # The top __init__.py names the whole Python API, but loads it only on use.
-                api, *inner = _module_files(PACKAGE.parent, name)
-                found = inner or [api]
-            else:  # a script can import what lies beside it
-                found = [] if PACKAGE in file.parents else _module_files(file.parent, name)
-                if not found and top not in sys.stdlib_module_names and top not in NEUTRAL:
-                    packages.add(top)
-            queue += [each for each in found if each not in files]
-            files.update(found)
+        found, named = _imported(queue.pop())
+        queue += found - files
+        files |= found
+        packages |= named
     return files, packages
 
 
@@ -123,7 +133,7 @@ def installed(package: str) -> str:
     """The version of what is imported as `package`."""
     # Asking which distribution holds a package takes 0.3 s, so we try its own name first.
     with suppress(metadata.PackageNotFoundError):
-        return metadata.version(package)
+        return metadata.version(DISTRIBUTIONS.get(package, package))
     names = metadata.packages_distributions().get(package, [])
     return " ".join(sorted(map(metadata.version, names))) or "not installed"
 

@@ -31,6 +31,16 @@ def on_spare_cores(function: Callable[[S], T], items: Iterable[S]) -> Iterator[T
     )
 
 
+def in_background(function: Callable[..., T], *arguments: Any) -> Future[T]:
+    """On a thread of its own, for work that mostly runs without the GIL."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    pool = ThreadPoolExecutor(1)
+    future = pool.submit(function, *arguments)
+    pool.shutdown(wait=False)
+    return future
+
+
 def in_threads(function: Callable[[S], T], items: Iterable[S]) -> Iterator[T]:
     """Like `map`, on all cores. It reads only a few items ahead, and in the caller's thread."""
     from concurrent.futures import ThreadPoolExecutor

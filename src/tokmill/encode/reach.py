@@ -21,14 +21,17 @@ def text_tokens(model: Model) -> dict[str, bytes]:
     }
 
 
-def unreachable(model: Model) -> list[str]:
-    """The tokens that their own text does not encode to. No longer text can give them either."""
+def unreachable(model: Model, known: dict[str, bytes] | None = None) -> list[str]:
+    """The tokens that their own text does not encode to. No longer text can give them either.
+
+    `known` is its `text_tokens`, if the caller has them.
+    """
     if not isinstance(model, Bpe | Unigram):
         return []
     try:
         encode = word_model(model)
     except UnsupportedError:  # then it is not known
         return []
-    tokens, ids = text_tokens(model), model.own_ids
+    tokens, ids = known or text_tokens(model), model.own_ids
     alone = encode(Spans.from_bytes([*tokens.values()])).to_lists()
     return [token for token, found in zip(tokens, alone, strict=True) if found != [ids[token]]]

@@ -8,6 +8,7 @@ import numpy as np
 
 from tokmill.core.arrays import Array, offsets_of
 from tokmill.core.spans import Texts
+from tokmill.core.tasks import in_background
 from tokmill.core.unicode import class_edges, contains
 from tokmill.encode.encoder import Encoder
 from tokmill.encode.ids import Ids
@@ -16,7 +17,7 @@ from tokmill.report.losses import Loss, losses
 from tokmill.report.ranking import Tally, extremes_interval, interval, ratio
 from tokmill.report.sample import LETTERS, Sample, lengths_of
 from tokmill.report.sizes import CHARTED, USUAL, Sizes
-from tokmill.report.vocabulary import look_over
+from tokmill.report.vocabulary import frequencies, look_over
 from tokmill.words.sketch import Sketch, hashes_of
 
 RENYI_POWER = 2.5
@@ -160,6 +161,7 @@ def measure(
 ) -> Measured:
     """`common` is the size at which it is also compared with others."""
     size, unknown = encoder.model.size, encoder.model.unknown_id
+    in_training = in_background(frequencies, encoder, sample.training)
     encoder.check(sample.batches[0], sample.where)
     wanted = sorted({*CHARTED, *USUAL, size, common or size})
     wanted = [each for each in wanted if sizes.least <= each <= size]
@@ -170,12 +172,12 @@ def measure(
         start = sum(len(each.costs) for each in by_source.values())
         ids, by_source[label], own = _encode(encoder, batches)
         found |= {start + index: each for index, each in own.items()}
-        counts += (frequencies := np.bincount(ids.ids, minlength=size))
-        curves[label] = _curve(by_source[label], frequencies, wanted, pieces)
+        counts += (own_counts := np.bincount(ids.ids, minlength=size))
+        curves[label] = _curve(by_source[label], own_counts, wanted, pieces)
         more.append(_sums(pieces[:, wanted.index(common or size)][ids.ids] - 1, ids.offsets))
     whole, tokens = _together([*by_source.values()]), int(counts.sum())
     by_script = {name: _of_script(encoder, sample, name, found) for name in sample.by_script}
-    vocabulary, trained = look_over(encoder, sample.training), _trained(sketch, sample.batches)
+    vocabulary, trained = look_over(encoder, in_training), _trained(sketch, sample.batches)
     parallel = {label: _encode(encoder, [texts]).tally for label, texts in sample.parallel.items()}
     metrics = Metrics(
         vocab_size=size,

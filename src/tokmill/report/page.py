@@ -4,8 +4,12 @@ import json
 from pathlib import Path
 
 import jinja2
+from jinja2.bccache import Bucket
 
+from tokmill.core.cache import cache_folder, read_checked, write_checked
+from tokmill.core.files import digest
 from tokmill.core.phrases import percent, plural, printable, size
+from tokmill.core.records import Json
 from tokmill.report import excerpts
 from tokmill.report.chart import draw_chart
 from tokmill.report.comparison import Comparison
@@ -17,6 +21,20 @@ from tokmill.report.sizes import USUAL, are_alike
 from tokmill.report.vocabulary import RARE
 
 COLOURS = 8  # classes in page.css
+OPTIONS: Json = {"autoescape": True, "trim_blocks": True, "lstrip_blocks": True}
+
+
+class _Compiled(jinja2.BytecodeCache):
+    """Compiling the templates takes longer than filling them. Jinja sees if one has changed."""
+
+    def load_bytecode(self, bucket: Bucket) -> None:
+        bucket.bytecode_from_string(read_checked(self._path(bucket)) or b"")
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        write_checked(self._path(bucket), bucket.bytecode_to_string())
+
+    def _path(self, bucket: Bucket) -> Path:
+        return cache_folder("templates") / digest([bucket.key, jinja2.__version__, OPTIONS])
 
 
 def _shown(text: str) -> str:
@@ -27,10 +45,9 @@ def render_page(name: str, comparison: Comparison, examples: Path) -> str:
     """`examples` is the corpus's file of them."""
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).with_suffix("")),
-        autoescape=True,
-        trim_blocks=True,
-        lstrip_blocks=True,
         undefined=jinja2.StrictUndefined,
+        bytecode_cache=_Compiled(),
+        **OPTIONS,
     )
     environment.filters |= {
         "size": size,

@@ -1,6 +1,5 @@
 """The text on which tokenizers are compared: the same for all of them."""
 
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +7,7 @@ import numpy as np
 from tokmill.core.arrays import Array, offsets_of
 from tokmill.core.manifest import Artifact
 from tokmill.core.spans import Texts
+from tokmill.core.tasks import in_background
 from tokmill.corpus.drawing import draw
 from tokmill.corpus.halves import read_parallel
 from tokmill.corpus.shards import CleanFigures, first_origin, shards_of
@@ -71,11 +71,9 @@ def _matches(regex: str, batches: list[Texts]) -> Stretches:
 
 
 def draw_sample(corpus: Artifact[CleanFigures], limit: int) -> Sample:
-    background = ThreadPoolExecutor(1)  # reading needs no GIL, and the scanner's start-up does
-    training = background.submit(
+    training = in_background(  # reading needs no GIL, and the scanner's start-up does
         lambda: [each for _, each in draw(shards_of(corpus, "train"), 5 * limit)]
     )
-    background.shutdown(wait=False)
     by_source: dict[str, list[Texts]] = {}
     least = min(SOURCE_BYTES, limit // (2 * len(corpus.figures.by_source)))
     for source, batch in draw(shards_of(corpus, "heldout"), limit, spread=False, least=least):

@@ -1,5 +1,6 @@
 """The tokens of a vocabulary that deserve a look."""
 
+from concurrent.futures import Future
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from tokmill.report.sample import size_of
 
 RARE = 10  # a token seen fewer times in the training text
 LISTED = 24
-MUCH_TEXT = 10_000_000  # bytes; for less, this thread's warm word cache beats more threads
+MUCH_TEXT = 10_000_000  # bytes; for less, one thread with one word cache is as quick
 
 
 class Vocabulary(NamedTuple):
@@ -25,7 +26,7 @@ class Vocabulary(NamedTuple):
     splitting: list[int]  # the ids that hold only part of some character
 
 
-def _frequencies(encoder: Encoder, batches: list[Texts]) -> Array:
+def frequencies(encoder: Encoder, batches: list[Texts]) -> Array:
     size, run = encoder.model.size, in_threads if size_of(batches) > MUCH_TEXT else map
 
     def tally(texts: Texts) -> Array:
@@ -34,16 +35,18 @@ def _frequencies(encoder: Encoder, batches: list[Texts]) -> Array:
     return sum(run(tally, batches), np.zeros(size, np.int64))
 
 
-def look_over(encoder: Encoder, training: list[Texts]) -> Vocabulary:
-    model, seen = encoder.model, _frequencies(encoder, training).tolist()
-    content = {model.ids[token]: text for token, text in reach.text_tokens(model).items()}
-    unreachable = sorted(model.ids[token] for token in reach.unreachable(encoder.plain))
-    rare = [index for index in content.keys() - set(unreachable) if seen[index] < RARE]
+def look_over(encoder: Encoder, in_training: Future[Array]) -> Vocabulary:
+    """`in_training` gives each token's frequency there."""
+    model, tokens = encoder.model, reach.text_tokens(encoder.model)
+    content = {model.ids[token]: text for token, text in tokens.items()}
+    unreachable = sorted(model.ids[token] for token in reach.unreachable(encoder.plain, tokens))
     splitting = [
         index for index, text in content.items() if text.decode(errors="ignore").encode() != text
     ]
     if getattr(model, "byte_fallback", False):
         splitting += [model.ids[token] for token in BYTE_TOKENS[128:] if token in model.ids]
+    seen = in_training.result().tolist()
+    rare = [index for index in content.keys() - set(unreachable) if seen[index] < RARE]
 
     def listed(ids: list[int]) -> list[OddToken]:
         return [

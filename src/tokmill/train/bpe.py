@@ -36,7 +36,8 @@ def learn_bpe(counts: Counts, settings: BpeTraining, progress: Progress = silent
             yield Symbols(byte_ids[words.data], np.append(0, words.ends), times)
 
     def join(left: str, right: str) -> str | None:
-        return left + right if limits.allow(unspell(left + right)) else None
+        text = left + right
+        return text if not any(limits) or limits.allow(unspell(text)) else None
 
     learned = learn_balanced(counts, spell, room, list(ids), join, settings, progress)
     model = ByteBpe(
