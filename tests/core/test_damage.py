@@ -77,28 +77,29 @@ def test_damaged_saved_work_is_done_again(project, monkeypatch, files, damage):
     assert paths and project.hashes() == before
 
 
-@pytest.mark.parametrize("then", ["nothing", "checkout", "delete"])
-def test_an_output_edited_in_place_is_noticed_and_built_again(project, then):
+def test_an_output_edited_in_place_is_noticed_and_built_again(project):
     (project / "params.yaml").unlink()
     project.init().set().repro()
     before, shard = project.hashes(), project / "data/chunks/k/train-00000.npy"
-    for path in (shard, project / "data/tokenizers/m/manifest.json"):
-        path.chmod(0o644)
-    np.load(shard, mmap_mode="r+")[0, :9] = 7
-    with (project / "data/tokenizers/m/manifest.json").open("a") as manifest:
-        manifest.write(" ")
-    for path in (shard, project / "data/tokenizers/m/manifest.json"):
-        path.chmod(0o444)
-    if then == "checkout":
-        project.dvc("checkout", "--force")
-    elif then == "delete":
+    manifest = project / "data/tokenizers/m/manifest.json"
+    for then in ("nothing", "checkout", "delete"):
+        for path in (shard, manifest):
+            path.chmod(0o644)
+        np.load(shard, mmap_mode="r+")[0, :9] = 7
+        with manifest.open("a") as stream:
+            stream.write(" ")
+        for path in (shard, manifest):
+            path.chmod(0o444)
+        if then == "checkout":
+            project.dvc("checkout", "--force")
+        elif then == "delete":
+            shutil.rmtree(project / "data/chunks")
+        said = project.run("make")
+        assert project.hashes() == before, then
         shutil.rmtree(project / "data/chunks")
-    said = project.run("make")
-    assert project.hashes() == before
-    shutil.rmtree(project / "data/chunks")
-    project.dvc("checkout")
-    assert project.hashes() == before
-    assert "edited in place" in said or shard.stat().st_nlink == 1  # where DVC copies or reflinks
+        project.dvc("checkout")
+        assert project.hashes() == before, then
+        assert "edited in place" in said or shard.stat().st_nlink == 1  # where DVC copies
 
 
 def test_after_a_failed_stage_dvc_checkout_brings_the_last_output_back(mill):

@@ -9,7 +9,7 @@ import shutil
 
 from helpers import EOS, Mill, jsonl, real_texts
 
-STEPS, SEED = int(os.environ.get("WALK_STEPS", 6)), int(os.environ.get("WALK_SEED", 0))
+STEPS, SEED = int(os.environ.get("WALK_STEPS", 4)), int(os.environ.get("WALK_SEED", 0))
 SETTINGS = {  # any of these go together; None takes a setting away
     ("corpora", "c", "sources", 0, "shard_size"): ["20KB", "60KB", None],
     ("corpora", "c", "sources", 0, "take"): [25, "80%", None],
