@@ -12,8 +12,9 @@ BIN := .venv/bin
 TORCH := torch==2.13.0
 INSTALL := $(BIN)/python -m pip install --quiet --upgrade
 
+# But for the slow ones that give the kernels no other kind of input.
 KERNEL_TESTS := tests/words tests/train tests/encode tests/chunks/test_chunks.py \
-	-k 'not shipped and not on_the_speeches and not as_well_as'  # these only measure compression
+	-k 'not (shipped or on_the_speeches or as_well_as or adapting or two_workers)'
 
 unexport PYTHONDONTWRITEBYTECODE  # the tests start hundreds of processes
 

@@ -146,6 +146,7 @@ evaluate:
     corpus: speeches
     tokenizers: [plain, superword, fewest]
     gates: {min_bytes_per_token: 4}
+  # The baselines were trained on these catalogues as whole files, so their figures are too good.
   parity: {corpus: world, tokenizers: [fair], baselines: [gpt2, t5]}
 
 chunks:
