@@ -11,6 +11,8 @@ os.environ |= {
     "HF_UPDATE_DOWNLOAD_COUNTS": "0",
     "TOKENIZERS_PARALLELISM": "false",
 }
+for who in ("AUTHOR", "COMMITTER"):
+    os.environ |= {f"GIT_{who}_NAME": "t", f"GIT_{who}_EMAIL": "t@example.org"}
 for name in (
     "TOKMILL_WORKERS",
     "TOKMILL_MEMORY",

@@ -177,7 +177,7 @@ class Mill:
 
     def commit(self):
         self.run("git", "add", "-A")
-        self.run("git", "-c", "user.name=t", "-c", "user.email=t@example.org", "commit", "-qm", "t")
+        self.run("git", "commit", "-qm", "t")
 
     def manifest(self, label):
         return json.loads((self / "data" / label / "manifest.json").read_bytes())

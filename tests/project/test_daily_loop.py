@@ -11,12 +11,6 @@ from tokmill.commands.init import init
 from tokmill.core.errors import TokmillError
 from tokmill.pipeline.params import Params
 
-AUTHOR = {
-    f"GIT_{who}_{key}": "t@example.org"
-    for who in ("AUTHOR", "COMMITTER")
-    for key in ("NAME", "EMAIL")
-}
-
 
 def started(mill, *arguments, name="tok", source="texts.jsonl"):
     init(mill / name, [str(mill / source)], *arguments)
@@ -81,7 +75,7 @@ def test_it_joins_the_repository_and_everything_works_there(mill, project, hub, 
     assert not (clone / "tok/data/raw").exists()
     (clone / "tok/.venv").symlink_to((project / ".venv").resolve())
     assert "all match" in Mill(clone / "tok").run("make", "check")
-    project.dvc("exp", "run", "-S", "+bpe.main.max_token_bytes=3", **AUTHOR)
+    project.dvc("exp", "run", "-S", "+bpe.main.max_token_bytes=3")
     [changes] = json.loads(project.dvc("metrics", "diff", "--json")).values()
     assert changes["main.bytes_per_token"]["diff"] < 0
 

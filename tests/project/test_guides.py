@@ -28,9 +28,6 @@ def follow(mill, guide, preamble=""):
     ]
     talks = [[{"role": role, "content": text} for role, text in each] for each in turns]
     mill.write("chats.jsonl", jsonl({"messages": each} for each in talks))
-    mill.env |= {
-        f"GIT_{who}_{key}": "t" for who in ("AUTHOR", "COMMITTER") for key in ("NAME", "EMAIL")
-    }
     mill.env["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     page = (ROOT / "docs/guides" / f"{guide}.md").read_text("utf-8")
     shell, python = (

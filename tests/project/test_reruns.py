@@ -80,12 +80,7 @@ def test_experiments_metrics_and_plots_compare_two_sizes(mill):
     mill.init().corpus(real_texts()[:60], clean={"holdout": "20%"}).bpe()
     mill.set(evaluate={"e": {"corpus": "c", "tokenizers": ["m"]}}).repro()
     mill.commit()
-    author = {
-        f"GIT_{who}_{what}": "t@example.org"
-        for who in ("AUTHOR", "COMMITTER")
-        for what in ("NAME", "EMAIL")
-    }
-    mill.dvc("exp", "run", "-S", "bpe.m.vocab_size=700", **author)
+    mill.dvc("exp", "run", "-S", "bpe.m.vocab_size=700")
     changes = json.loads(mill.dvc("metrics", "diff", "--json"))["data/reports/e/metrics.json"]
     assert changes["m.vocab_size"]["diff"] == 300 and changes["m.bytes_per_token"]["diff"] > 0
     plot = json.loads(
