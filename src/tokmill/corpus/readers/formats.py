@@ -1,7 +1,7 @@
 """The table of input formats."""
 
+import posixpath
 from collections.abc import Callable
-from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from tokmill.corpus.readers import streams
@@ -48,8 +48,8 @@ _ARCHIVE_EXTENSIONS = {".zip": "zip", **dict.fromkeys((".tar", ".tgz", ".tbz2", 
 
 def extension(name: str) -> str:
     """But for that of a compression."""
-    path = PurePosixPath(name.lower())
-    return path.with_suffix("").suffix if path.suffix in streams.SUFFIXES else path.suffix
+    stem, suffix = posixpath.splitext(name.lower())  # pathlib would take longer than a tiny file
+    return (posixpath.splitext(stem)[1] if suffix in streams.SUFFIXES else suffix).rstrip(".")
 
 
 def archive_kind(name: str, reading: Reading) -> str | None:

@@ -22,6 +22,9 @@ COMPRESSIONS = {
     "bz2": rb"BZh[1-9](1AY&SY|\x17rE8P)",
     "xz": rb"\xfd7zXZ\x00",
 }
+_ANY_COMPRESSION = re.compile(
+    b"|".join(b"(?P<%s>%s)" % (name.encode(), magic) for name, magic in COMPRESSIONS.items())
+)
 SUFFIXES = {".gz": "gzip", ".zst": "zstd", ".zstd": "zstd", ".bz2": "bz2", ".xz": "xz"}
 _LFS_POINTER = rb"version https://(git-lfs|hawser)\.github\.com/spec/v1\r?\n(oid|ext-)"
 _MARKS = [  # UTF-32's start like UTF-16's, so they come first
@@ -85,7 +88,8 @@ def watched(stream: IO[bytes], watch: Callable[[bytes], None]) -> IO[bytes]:
 
 
 def compression(head: bytes) -> str | None:
-    return next((name for name, magic in COMPRESSIONS.items() if re.match(magic, head)), None)
+    found = _ANY_COMPRESSION.match(head)
+    return found.lastgroup if found else None
 
 
 def decompressed(raw: IO[bytes], name: str) -> IO[bytes]:

@@ -44,17 +44,20 @@ def _open(stamp: Stamp, is_recent: bool, file: InputFile) -> Iterator[IO[bytes]]
     That also explains any other error, and so takes its place. A file that `is_recent` may have
     changed within the tick of its stamp, so it is hashed again.
     """
-    path = Path(file.address)
 
     def check() -> None:
-        if not path.exists() or Stamp.of(path.stat()) != stamp:
+        try:
+            stamp_now = Stamp.of(os.stat(file.address))  # noqa: PTH116 (quicker)
+        except (FileNotFoundError, NotADirectoryError):
+            stamp_now = None
+        if stamp_now != stamp:
             raise changed(file)
 
     check()
-    if is_recent and file_hash(path) != file.hash:
+    if is_recent and file_hash(Path(file.address)) != file.hash:
         raise changed(file)
     try:
-        with path.open("rb") as stream:
+        with open(file.address, "rb") as stream:  # noqa: PTH123 (quicker)
             yield stream
     finally:
         check()
