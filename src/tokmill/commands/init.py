@@ -130,12 +130,24 @@ def _params(paths: list[str], folder: Path, job: str | None, tokenizer: str | No
         labels=[Source(path=each["path"], name=each.get("name")).label for each in sources],
         holdout=_holdout(sniffed),
         vocab_size=next(tokens for least, tokens in VOCAB_SIZES if total >= least),
-        budget=10 ** max(3, len(str(min(each[2] for each in looked) // 10)) - 1),
+        budget=_budget(min(each[2] for each in looked)),
         pairs=any(each.pairs for each in sniffed),
         chat=chat,
         base=base,
         scripts=_scripts(texts) if job == "adapt" else [],
     )
+
+
+def _budget(smallest: int) -> int:
+    """A round number of tokens that a source of so many bytes can give.
+
+    >>> _budget(3_500_000), _budget(200)
+    (100000, 1000)
+    """
+    tokens = 1000
+    while 100 * tokens <= smallest:
+        tokens *= 10
+    return tokens
 
 
 def _scripts(texts: list[str]) -> list[str]:

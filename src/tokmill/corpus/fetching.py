@@ -7,7 +7,7 @@ from tokmill.core.errors import SettingError, suggest
 from tokmill.core.phrases import plural
 from tokmill.core.records import total
 from tokmill.corpus.raw import MAX_LABELS, NO_DROPS, Noted, too_many_labels
-from tokmill.corpus.readers.records import NOT_A_PAGE
+from tokmill.corpus.readers.records import NOT_A_PAGE, REJECTED
 from tokmill.corpus.shards import Fetched
 from tokmill.corpus.sources.settings import Source
 from tokmill.corpus.take import Part
@@ -45,7 +45,7 @@ def _never_found(parts: list[Part]) -> list[str]:
     counts = total(
         Fetched, (each for part in parts for each in part.saved.result.by_label.values())
     )
-    records = counts.read - counts.dropped.get("rejected", 0) - counts.dropped.get(NOT_A_PAGE, 0)
+    records = counts.read - counts.dropped.get(REJECTED, 0) - counts.dropped.get(NOT_A_PAGE, 0)
     return [name for name, count in _absent(parts).items() if count >= records]
 
 

@@ -10,7 +10,7 @@ from tokmill.core.phrases import plural, size
 from tokmill.core.records import Json, total
 from tokmill.corpus.fetching import by_label, shared_names, warnings
 from tokmill.corpus.raw import REJECTS, read_piece
-from tokmill.corpus.readers.records import FILTERED
+from tokmill.corpus.readers.records import FILTERED, REJECTED, UNSAMPLED
 from tokmill.corpus.shards import Fetched, RawFigures, ShardEntry
 from tokmill.corpus.sources.locate import Located, Surroundings, locate
 from tokmill.corpus.sources.settings import FetchEntry, Source
@@ -53,7 +53,7 @@ def fetch(sources: list[Source], out: Output, commit_of: CommitOf) -> str:
     if not whole.kept:
         raise TokmillError(f"corpora.{out.name}: {_why_empty(whole, out.folder)}")
     out.warn(*told)
-    if rejected := whole.dropped["rejected"]:
+    if rejected := whole.dropped[REJECTED]:
         out.warn(f"{plural(rejected, 'broken record')} set aside in {REJECTS}")
     figures = RawFigures(**vars(whole), by_source=by_source, shards=shards)
     out.describe(recorded(sources), figures, sources=[each.provenance for each in located])
@@ -103,11 +103,11 @@ def _gather_rejects(part: Part, source: str, folder: Path) -> None:
 
 
 def _why_empty(whole: Fetched, folder: Path) -> str:
-    if whole.dropped.get(FILTERED) and not whole.dropped["unsampled"]:
+    if whole.dropped.get(FILTERED) and not whole.dropped[UNSAMPLED]:
         return f"where keeps none of the {plural(whole.read, 'row')}; check its values"
-    if whole.dropped["unsampled"]:
+    if whole.dropped[UNSAMPLED]:
         return f"sample keeps none of the {plural(whole.read, 'row')}; raise it"
-    if whole.dropped["rejected"]:
+    if whole.dropped[REJECTED]:
         with (folder / REJECTS).open("rb") as rejects:
             first = json.loads(rejects.readline())
         return f"every record is broken, as at {first['file']}:{first['line']}: {first['reason']}"
