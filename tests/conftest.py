@@ -1,5 +1,6 @@
 import os
 import signal
+from functools import cache
 
 import pytest
 
@@ -28,7 +29,7 @@ pytest.register_assert_rewrite("helpers")
 collect_ignore = ["released/0.1"]
 
 from fake_hub import FakeHub  # noqa: E402
-from helpers import Mill  # noqa: E402
+from helpers import Mill, hub_repo  # noqa: E402
 
 
 @pytest.fixture
@@ -54,22 +55,13 @@ def hub(mill, tmp_path):
 
 @pytest.fixture(scope="session")
 def public(tmp_path_factory):
-    """Three public tokenizers, fetched and configured. Without a network, only CI fails."""
-    from tokmill.core.hub_errors import HubBusyError
+    """`public("gpt2")` is a project with that public model, and a tokenizer of the same name."""
 
-    repos = {
-        "gpt2": "openai-community/gpt2",
-        "bert": "google-bert/bert-base-uncased",
-        "t5": "google-t5/t5-small",
-    }
-    project = Mill(tmp_path_factory.mktemp("public")).set(
-        pretrained={name: {"hub": repo} for name, repo in repos.items()},
-        tokenizers={name: {"model": name} for name in repos},
-    )
-    try:
-        project.build()
-    except HubBusyError:
-        if os.environ.get("CI"):
-            raise
-        pytest.skip("the Hugging Face Hub cannot be reached")
+    @cache
+    def project(name):
+        mill = Mill(tmp_path_factory.mktemp(name))
+        mill.set(pretrained={name: {"hub": hub_repo(name)}}, tokenizers={name: {"model": name}})
+        mill.build()
+        return mill
+
     return project

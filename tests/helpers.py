@@ -17,10 +17,13 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow.parquet as pq
+import pytest
 import yaml
 from tokenizers import Tokenizer
 
 from tokmill.core.files import file_hash, files_under
+from tokmill.core.hub import Revision
+from tokmill.core.hub_errors import HubError
 from tokmill.core.spans import Spans
 from tokmill.corpus.sources import pypi
 from tokmill.corpus.sources.settings import Source
@@ -39,6 +42,34 @@ BITS = [
     *"éßſKİΣςǅʰжЖ中あ한ก٣३３½Ⅷ\u0301\u0323\u093f\u1161\u11a8😀👍🏽𝐀𠀀\U000e0001\U0010ffff",
     "'ll", "'VE", "the", " the", "   ", "123456", "ﬆ", "e\u0301", "\r\n", "##",
 ]  # fmt: skip
+
+# The public models that tests use. A mirror may lack the first choice, so the closest ones follow.
+PUBLIC = {
+    "gpt2": ["openai-community/gpt2"],
+    "bert": ["google-bert/bert-base-uncased"],
+    "t5": ["google-t5/t5-small"],
+    "roberta": ["FacebookAI/roberta-base"],
+    "xlmr": ["FacebookAI/xlm-roberta-base"],
+    "smol": ["HuggingFaceTB/SmolLM2-135M-Instruct", "HuggingFaceTB/SmolLM2-360M-Instruct"],
+    "neox": ["EleutherAI/pythia-70m", "openai-community/gpt2"],
+    "modernbert": ["answerdotai/ModernBERT-base", "FacebookAI/roberta-base"],
+}
+
+
+@cache
+def _why_not(repo):
+    try:
+        Revision("model", repo, "main").head()
+    except HubError as error:
+        return str(error)
+
+
+def hub_repo(name):
+    """The repo for one of PUBLIC. If the Hub gives none, the test is skipped; in CI, it fails."""
+    for repo in PUBLIC[name]:
+        if not _why_not(repo):
+            return repo
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(_why_not(PUBLIC[name][0]))
 
 
 def odd_text(rng, most=30):

@@ -8,7 +8,7 @@ import numpy as np
 import pandas
 import pyarrow as pa
 import pytest
-from helpers import EOS, jsonl, odd_texts, real_texts
+from helpers import EOS, hub_repo, jsonl, odd_texts, real_texts
 from tokenizers import Tokenizer
 
 import tokmill
@@ -182,13 +182,14 @@ def test_whatever_is_lost_or_mended_is_a_warning(tmp_path):
         assert part in said
 
 
-@pytest.mark.parametrize("repo", ["openai-community/gpt2", "google-bert/bert-base-uncased"])
-def test_a_public_folder_keeps_its_roles_through_load_and_save(public, tmp_path, repo):
-    from huggingface_hub import snapshot_download
+@pytest.mark.parametrize("name", ["gpt2", "bert"])
+def test_a_public_folder_keeps_its_roles_through_load_and_save(tmp_path, name):
+    from huggingface_hub import hf_hub_download
     from transformers import AutoTokenizer
 
-    theirs = AutoTokenizer.from_pretrained(repo)
-    ours = tokmill.load(snapshot_download(repo, allow_patterns=["tokenizer*.json"]))
+    theirs = AutoTokenizer.from_pretrained(repo := hub_repo(name))
+    files = [hf_hub_download(repo, name) for name in ("tokenizer.json", "tokenizer_config.json")]
+    ours = tokmill.load(Path(files[0]).parent)
     assert ours.encode(TEXTS[0][:500]) == theirs.encode(TEXTS[0][:500])
     assert ours.eos_token_id == theirs.eos_token_id and ours.pad_token_id is not None
     ours.save(tmp_path)

@@ -371,11 +371,9 @@ def test_a_pretrained_model_keeps_its_templates_and_tokens_and_takes_new_ones(mi
     assert (new["id"], mill.library().decode(new["pieces"])) == (259, "<|new|>")
 
 
-def test_roberta_keeps_all_its_roles(public, mill):
-    mill.set(
-        pretrained={"m": {"hub": "FacebookAI/roberta-base"}}, tokenizers={"m": {"model": "m"}}
-    ).build()
-    assert (mill.auto().cls_token, mill.auto().sep_token) == ("<s>", "</s>")
+def test_roberta_keeps_all_its_roles(public):
+    auto = public("roberta").auto("roberta")
+    assert (auto.cls_token, auto.sep_token) == ("<s>", "</s>")
 
 
 def test_a_tag_that_answers_hold_is_one_token_if_it_is_added_as_ordinary(mill, capsys):

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 import pytest
-from helpers import ROOT, real_texts
+from helpers import ROOT, hub_repo, real_texts
 
 import tokmill
 
@@ -82,18 +82,15 @@ def test_a_data_loader_with_workers_gives_every_row(mill):
     ] == ["a", "b c d"]
 
 
-SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-
-
 def with_smol(mill, records, **settings):
     mill.corpus(records).set(
-        pretrained={"m": {"hub": SMOL}},
+        pretrained={"m": {"hub": hub_repo("smol")}},
         tokenizers={"m": {"model": "m"}},
         chunks={"k": {"corpus": "c", "tokenizer": "m", "format": "parquet"} | settings},
     ).build()
     from transformers import AutoModelForCausalLM
 
-    return AutoModelForCausalLM.from_pretrained(SMOL, dtype="float32")
+    return AutoModelForCausalLM.from_pretrained(hub_repo("smol"), dtype="float32")
 
 
 TALKS = [{"prompt": f"What is {n} and {n}?", "completion": f"It is {2 * n}."} for n in range(6)]
@@ -141,7 +138,7 @@ def test_the_documented_trl_recipes_take_real_steps(mill, monkeypatch, trainer, 
     )
     small = 'output_dir="out", use_cpu=True, bf16=False, max_steps=2, per_device_train_batch_size=1'
     monkeypatch.chdir(mill.folder)
-    exec(recipe.replace(SMOL, "model").replace('output_dir="out"', small), names := {})
+    exec(recipe.replace(hub_repo("smol"), "model").replace('output_dir="out"', small), names := {})
     made = names["trainer"]
     assert made.state.global_step == 2 and 0 < made.state.log_history[-1]["train_loss"] < float(
         "inf"

@@ -5,7 +5,7 @@ import random
 from itertools import pairwise
 
 import pytest
-from helpers import EOS, Mill, assert_exact_ids, odd_texts, real_texts
+from helpers import EOS, Mill, assert_exact_ids, hub_repo, odd_texts, real_texts
 from huggingface_hub import hf_hub_download
 from tokenizers import AddedToken, Tokenizer
 
@@ -157,9 +157,11 @@ def test_added_tokens_are_found_before_and_after_normalising(trained, seed):
     assert_exact(json.loads(tokenizer.to_str()))
 
 
-@pytest.mark.parametrize("repo", ["EleutherAI/pythia-70m", "answerdotai/ModernBERT-base"])
-def test_gpt_neox_and_modernbert_are_on_the_fast_path(repo):
-    spec = json.loads(Tokenizer.from_file(hf_hub_download(repo, "tokenizer.json")).to_str())
+@pytest.mark.parametrize("name", ["neox", "modernbert"])
+def test_gpt_neox_and_modernbert_are_on_the_fast_path(name):
+    spec = json.loads(
+        Tokenizer.from_file(hf_hub_download(hub_repo(name), "tokenizer.json")).to_str()
+    )
     assert_exact(spec, [*TEXTS, "a |||EMAIL_ADDRESS|||[unused1]" + " " * 60 + "e\u0301"])
 
 

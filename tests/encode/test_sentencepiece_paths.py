@@ -6,7 +6,7 @@ import unicodedata
 
 import numpy as np
 import pytest
-from helpers import assert_exact_ids, odd_texts, real_texts
+from helpers import assert_exact_ids, hub_repo, odd_texts, real_texts
 from huggingface_hub import hf_hub_download
 from tokenizers import AddedToken, Tokenizer
 
@@ -110,7 +110,7 @@ def test_scores_are_read_as_the_library_reads_them():
 
 @pytest.fixture(scope="module")
 def xlmr():
-    with open(hf_hub_download("FacebookAI/xlm-roberta-base", "tokenizer.json"), "rb") as file:  # noqa: PTH123
+    with open(hf_hub_download(hub_repo("xlmr"), "tokenizer.json"), "rb") as file:  # noqa: PTH123
         text = file.read().decode()
     return from_library(Tokenizer.from_str(text), text)
 

@@ -138,7 +138,7 @@ def test_a_config_that_makes_transformers_rebuild_the_split_is_warned_of(project
 
 def test_a_trimmed_t5_is_exported_with_a_warning_of_its_ties(project, public):
     project.set(
-        pretrained={"t5": {"path": str(public / "data/models/t5")}},
+        pretrained={"t5": {"path": str(public("t5") / "data/models/t5")}},
         trim={"t": {"base": "t5", "words": {"corpus": "c"}, "vocab_size": 9000}},
         tokenizers={"t": {"model": "t"}},
     ).build()

@@ -5,7 +5,7 @@ import shutil
 
 import numpy as np
 import pytest
-from helpers import EOS, django_texts, odd_texts, real_texts
+from helpers import EOS, django_texts, hub_repo, odd_texts, real_texts
 
 from tokmill.export.gguf import llama_ids
 
@@ -55,7 +55,7 @@ def test_an_extended_smollm2_is_exact(mill):
         "words": {"corpus": "c", "scripts": "Cyrillic"},
     }
     mill.corpus(django_texts("ru")).set(
-        pretrained={"smol": {"hub": "HuggingFaceTB/SmolLM2-135M-Instruct"}},
+        pretrained={"smol": {"hub": hub_repo("smol")}},
         extend={"x": entry},
         tokenizers={"x": {"model": "x"}},
     ).build()

@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from helpers import EOS, odd_texts, real_texts
+from helpers import EOS, hub_repo, odd_texts, real_texts
 from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 from transformers import AutoTokenizer
 
@@ -13,11 +13,11 @@ from tokmill.encode.encoder import Encoder
 @pytest.mark.parametrize("name", ["gpt2", "bert", "t5"])
 def test_a_public_tokenizer_keeps_its_ids_and_roles(public, name):
     original, ours = (
-        AutoTokenizer.from_pretrained(public.params["pretrained"][name]["hub"]),
-        public.auto(name),
+        AutoTokenizer.from_pretrained(hub_repo(name)),
+        public(name).auto(name),
     )
     texts = [*real_texts()[::10], "Zoë’s café 水车 Привет 😀", *odd_texts(0, 500)]
-    raw = Tokenizer.from_pretrained(public.params["pretrained"][name]["hub"])
+    raw = Tokenizer.from_pretrained(hub_repo(name))
     assert ours(texts).input_ids == [each.ids for each in raw.encode_batch(texts)]
     if name == "t5":  # transformers reads its scores more exactly, and so breaks a tie otherwise
         texts = [text for text in texts if "----" not in text]
@@ -26,10 +26,10 @@ def test_a_public_tokenizer_keeps_its_ids_and_roles(public, name):
     for role in ("bos", "eos", "pad", "unk", "mask", "cls", "sep"):
         assert getattr(ours, f"{role}_token_id") == getattr(original, f"{role}_token_id")
     assert set(ours.all_special_ids) == set(original.all_special_ids)
-    encoder = Encoder(public.model(f"tokenizers/{name}"))
+    encoder = Encoder(public(name).model(f"tokenizers/{name}"))
     assert not encoder.why_slow
     assert encoder.encode_texts(texts) == original(texts, add_special_tokens=False).input_ids
-    assert len(public.manifest(f"models/{name}")["sources"][0]["commit"]) == 40
+    assert len(public(name).manifest(f"models/{name}")["sources"][0]["commit"]) == 40
 
 
 @pytest.mark.parametrize(
@@ -44,11 +44,11 @@ def test_chunks_with_a_public_tokenizer_keep_spelled_specials_as_text(mill, publ
         "separator": "none",
     }
     mill.corpus([f"one {spelled} two", "three"]).set(
-        pretrained={"p": {"path": str(public / "data/models" / name)}},
+        pretrained={"p": {"path": str(public(name) / "data/models" / name)}},
         tokenizers={"t": {"model": "p"}},
         chunks={"k": chunks},
     ).build()
-    rows, auto = tokmill.open_chunks(mill / "data/chunks/k"), public.auto(name)
+    rows, auto = tokmill.open_chunks(mill / "data/chunks/k"), public(name).auto(name)
     assert not set(rows[0].tolist()) & (
         set(auto.all_special_ids) - {auto.unk_token_id} | {auto.eos_token_id}
     )
@@ -119,3 +119,16 @@ def test_cutting_a_bpe_with_a_prefix_loses_only_the_last_merge(mill):
         == mill.spec("models/p")["model"]["merges"][:-1]
         != []
     )
+
+
+def test_the_list_of_files_that_pin_was_given_is_not_asked_for_again(mill, hub, tmp_path):
+    mill.corpus(real_texts()[:5]).bpe(size=300).build()
+    hub.create(
+        "model", "org/tok", {"tokenizer.json": (mill / "data/models/m/tokenizer.json").read_bytes()}
+    )
+    mill.env["XDG_CACHE_HOME"] = str(tmp_path / "cache")
+    mill.set(pretrained={"p": {"hub": "org/tok"}}).script("pin")
+    assert "300 tokens" in mill.script("fetch_pretrained", "p")
+    assert [each for each in hub.log if "/api/models" in each] == [
+        "GET /api/models/org/tok/revision/main"
+    ]

@@ -5,7 +5,7 @@ import re
 import shutil
 
 import pytest
-from helpers import Mill, django_texts, jsonl, real_texts
+from helpers import Mill, django_texts, hub_repo, jsonl, real_texts
 
 from tokmill.commands.init import init
 from tokmill.core.errors import TokmillError
@@ -115,18 +115,19 @@ PAIRS = [{"prompt": f"{n}?", "chosen": "Yes.", "rejected": "No."} for n in range
 )
 def test_the_start_for_an_existing_tokenizer_builds(mill, public, base, job, records, packing):
     mill.write("texts.jsonl", jsonl(records))
-    project = started(mill, job, str(public / "data/tokenizers" / base))
+    project = started(mill, job, str(public(base) / "data/tokenizers" / base))
     project.build()
     manifest = project.manifest("chunks/main")
     assert manifest["settings"]["packing"] == packing and manifest["train"]["tokens"] > 100
     assert (
-        project.model("tokenizers/main").ids.items() >= public.model(f"models/{base}").ids.items()
+        project.model("tokenizers/main").ids.items()
+        >= public(base).model(f"models/{base}").ids.items()
     )
 
 
-def test_the_start_for_a_language_finds_its_script_and_compares_with_the_base(mill, public):
+def test_the_start_for_a_language_finds_its_script_and_compares_with_the_base(mill):
     mill.write("texts.jsonl", jsonl(django_texts("ru")))
-    project = started(mill, "adapt", "openai-community/gpt2")
+    project = started(mill, "adapt", hub_repo("gpt2"))
     assert project.params["extend"]["adapted"]["words"]["scripts"] == ["Cyrillic"]
     project.run("make")
     metrics = json.loads((project / "data/reports/main/metrics.json").read_bytes())
@@ -144,15 +145,16 @@ def test_the_start_for_a_language_finds_its_script_and_compares_with_the_base(mi
 )
 def test_a_job_that_cannot_work_is_refused_and_leaves_nothing(mill, public, job, base, told):
     mill.write("texts.jsonl", jsonl(["text"]))
+    home = public(base) if base in ("bert", "gpt2") else mill
     with pytest.raises(TokmillError, match=told):
-        started(mill, job, base and str(public / "data/tokenizers" / base))
+        started(mill, job, base and str(home / "data/tokenizers" / base))
     assert not (mill / "tok").exists()
 
 
 def test_a_table_of_questions_and_answers_needs_only_the_job(mill, public, capsys):
     rows = [{"Frage": f"Was ist {n} und {n}?", "Antwort": f"Es ist {2 * n}."} for n in range(60)]
     mill.write("texts.jsonl", jsonl(rows))
-    project = started(mill, "finetune", str(public / "data/tokenizers/gpt2"))
+    project = started(mill, "finetune", str(public("gpt2") / "data/tokenizers/gpt2"))
     project.build()
     assert (
         project.texts("main")[0].startswith("Was ist") and "warning" not in capsys.readouterr().err

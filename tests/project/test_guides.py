@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from helpers import ROOT, django_texts, jsonl, real_texts
+from helpers import PUBLIC, ROOT, django_texts, hub_repo, jsonl, real_texts
 
 # The model is cut to one layer, which is all that differs from a reader's run.
 SMALL = """
@@ -30,6 +30,8 @@ def follow(mill, guide, preamble=""):
     mill.write("chats.jsonl", jsonl({"messages": each} for each in talks))
     mill.env["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     page = (ROOT / "docs/guides" / f"{guide}.md").read_text("utf-8")
+    if (usual := PUBLIC["smol"][0]) in page:
+        page = page.replace(usual, hub_repo("smol"))
     shell, python = (
         "".join(re.findall(rf"(?s)```{kind}\n(.*?)```", page)) for kind in ("sh", "python")
     )

@@ -4,7 +4,7 @@ import json
 import re
 
 import pytest
-from helpers import django_texts, odd_texts, real_texts
+from helpers import django_texts, hub_repo, odd_texts, real_texts
 
 from tokmill.core.errors import TokmillError
 from tokmill.encode.encoder import Encoder
@@ -31,7 +31,7 @@ def ids(tokenizer, texts):
 
 @pytest.fixture
 def smol(mill):
-    pretrained = {"smol": {"hub": "HuggingFaceTB/SmolLM2-135M-Instruct"}}
+    pretrained = {"smol": {"hub": hub_repo("smol")}}
     return mill.set(pretrained=pretrained, tokenizers={"smol": {"model": "smol"}})
 
 
@@ -107,11 +107,11 @@ def test_a_byte_fallback_model_gains_characters_and_then_merges(mill):
     assert "gave the same ids" in mill.tokmill("export", "sentencepiece", "tokenizers/x", "x.model")
 
 
-def test_a_mistyped_script_is_refused(smol):
+def test_a_mistyped_script_is_refused(mill):
     with pytest.raises(TokmillError, match="did you mean Devanagari"):
-        extended(smol, "smol", 50_000, ENGLISH, "Devanagri")
+        extended(mill.corpus(ENGLISH).bpe(), "m", 500, ENGLISH, "Devanagri")
 
 
-def test_a_script_that_the_corpus_lacks_is_refused(smol):
+def test_a_script_that_the_corpus_lacks_is_refused(mill):
     with pytest.raises(TokmillError, match="the corpus has no Thai"):
-        extended(smol, "smol", 50_000, ENGLISH, "Thai")
+        extended(mill.corpus(ENGLISH).bpe(), "m", 500, ENGLISH, "Thai")

@@ -77,15 +77,19 @@ def test_extending_gpt2_to_russian_keeps_its_ids_and_needs_far_fewer_tokens(mill
     clean = {"holdout": "4%"}
     mill.set(
         corpora={"c": {"sources": [source], "clean": clean}},
-        pretrained={"g": {"path": str(public / "data/models/gpt2")}},
+        pretrained={"g": {"path": str(public("gpt2") / "data/models/gpt2")}},
     )
     extend(mill, "g", vocab_size=54_257).build()
-    old, new, heldout = public.library("gpt2"), mill.library("x"), mill.texts(split="heldout")
+    old, new, heldout = (
+        public("gpt2").library("gpt2"),
+        mill.library("x"),
+        mill.texts(split="heldout"),
+    )
     heldout = [line for line in heldout if "о" in line]  # the Russian lines
     assert old.get_vocab().items() <= new.get_vocab().items() and old.get_vocab_size() == 50_257
     assert (
         mill.spec("models/x")["model"]["merges"][:50_000]
-        == public.spec("models/gpt2")["model"]["merges"]
+        == public("gpt2").spec("models/gpt2")["model"]["merges"]
     )
     ids = [each.ids for each in new.encode_batch(heldout)]
     assert sum(map(len, ids)) < 0.7 * sum(len(each.ids) for each in old.encode_batch(heldout))
@@ -147,6 +151,8 @@ def test_the_shipped_superword_tokenizer_needs_a_fifth_fewer_tokens_and_round_tr
     ],
 )
 def test_what_cannot_be_extended_is_refused_with_the_reason(mill, public, base, settings, reason):
-    mill.corpus(["some text"]).set(pretrained={"p": {"path": str(public / "data/models" / base)}})
+    mill.corpus(["some text"]).set(
+        pretrained={"p": {"path": str(public(base) / "data/models" / base)}}
+    )
     with pytest.raises(TokmillError, match=reason):
         extend(mill, "p", **settings).build()

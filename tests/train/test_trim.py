@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from helpers import EOS, Mill, odd_texts, real_texts, shipped_params
+from helpers import EOS, PUBLIC, Mill, hub_repo, odd_texts, real_texts, shipped_params
 
 from tokmill.core.errors import TokmillError
 from tokmill.encode.encoder import Encoder
@@ -15,6 +15,10 @@ WORDS = {"words": {"corpus": "c"}, "vocab_size": 2500}
 
 
 def trimmed(mill, base, size, name="t", **settings):
+    if base in PUBLIC and base not in mill.params.get("pretrained", {}):
+        mill.set(pretrained={base: {"hub": hub_repo(base)}}, tokenizers={base: {"model": base}})
+        mill.stage("fetch_pretrained", base)
+        mill.stage("post_configure", base)
     entry = {"base": base, "words": {"corpus": "code"}, "vocab_size": size} | settings
     mill.set(trim={name: entry}, tokenizers={name: {"model": name}})
     for script in ("count", "trim", "post_configure"):
@@ -36,15 +40,7 @@ def bases(tmp_path_factory):
         },
         unigram={"unigram": WORDS},
         wordpiece={"wordpiece": WORDS},
-        pretrained={
-            "smol": {"hub": "HuggingFaceTB/SmolLM2-135M-Instruct"},
-            "t5": {"hub": "google-t5/t5-small"},
-            "bert": {"hub": "google-bert/bert-base-uncased"},
-        },
-        tokenizers={
-            name: {"model": name}
-            for name in ("characters", "unigram", "wordpiece", "smol", "t5", "bert")
-        },
+        tokenizers={name: {"model": name} for name in ("characters", "unigram", "wordpiece")},
     ).build()
     return mill
 

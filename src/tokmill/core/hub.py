@@ -1,6 +1,7 @@
 """Talk to the Hugging Face Hub: pinned commits, retries and checked downloads."""
 
 import hashlib
+import json
 import logging
 import re
 import time
@@ -9,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple, TypeVar
 
+from tokmill.core.cache import remembered
 from tokmill.core.errors import TokmillError
 from tokmill.core.files import read_json
 from tokmill.core.hub_errors import HubBusyError, explain
@@ -35,12 +37,22 @@ class Revision(NamedTuple):
         """The commit that the revision names on the Hub now."""
         if re.fullmatch("[0-9a-f]{40}", self.name):
             return self.name
+        commit, listing = self._describe()
+        remembered("listings", self._replace(name=commit).key, lambda: listing)
+        return commit
+
+    def files(self) -> list[str]:
+        """Of a commit. The Hub is not asked if `head`, or an earlier call, has been told."""
+        return list(json.loads(remembered("listings", self.key, lambda: self._describe()[1])))
+
+    def _describe(self) -> tuple[str, bytes]:
+        """Its commit, and the names of its files as JSON."""
         from huggingface_hub import HfApi
 
         info = ask(
             self.key, lambda: HfApi().repo_info(self.repo, revision=self.name, repo_type=self.kind)
         )
-        return str(info.sha)
+        return str(info.sha), json.dumps([each.rfilename for each in info.siblings or ()]).encode()
 
 
 CommitOf = Callable[[Revision], str]

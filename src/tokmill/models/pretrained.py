@@ -8,10 +8,9 @@ from typing import Any, Self
 
 from pydantic import model_validator
 
-from tokmill.core.cache import remembered
 from tokmill.core.errors import SettingError, first_line, raise_if_exhausted
 from tokmill.core.files import digest, file_hash
-from tokmill.core.hub import Revision, ask, download
+from tokmill.core.hub import Revision, download
 from tokmill.core.settings import Repo, Settings
 from tokmill.models.families import from_library
 from tokmill.models.model import TOKENIZER_FILE
@@ -79,13 +78,7 @@ def content_hash(files: dict[str, Path]) -> str:
 
 def hub_files(at: Revision) -> dict[str, Path]:
     """Those of FILES that a repo has at a commit. Once they are cached, this needs no network."""
-    from huggingface_hub import HfApi
-
-    def listing() -> bytes:
-        info = ask(at.key, lambda: HfApi().model_info(at.repo, revision=at.name))
-        return json.dumps([each.rfilename for each in info.siblings or ()]).encode()
-
-    listed = json.loads(remembered("listings", at.key, listing))
+    listed = at.files()
     named = (name for name in listed if re.fullmatch(rf"{NAMED}/[\w-]+\.jinja", name))
     return {name: download(at, name) for name in (*FILES, *named) if name in listed}
 
