@@ -26,7 +26,7 @@ for name in (
 
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell turns it off for `make test &`
 pytest.register_assert_rewrite("helpers")
-collect_ignore = ["released/0.1"]
+collect_ignore = ["released/0.1", "released/0.2"]
 
 from fake_hub import FakeHub  # noqa: E402
 from helpers import Mill, hub_repo  # noqa: E402

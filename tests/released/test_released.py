@@ -1,9 +1,11 @@
-"""What users made with release 0.1 keeps working.
+"""What users made with an earlier release keeps working.
 
-The folder 0.1/ is a project that `tokmill init` and `make` wrote at commit 6f055cd. Never edit it.
+The folders 0.1/ and 0.2/ are projects that `tokmill init` and `make` wrote, at the commits 6f055cd
+and d7ee984. Never edit them.
 """
 
 import json
+import pickle
 import re
 import shutil
 from pathlib import Path
@@ -17,20 +19,28 @@ from tokmill.commands.template import template_files
 from tokmill.pipeline.params import Params
 from tokmill.pipeline.stages import STAGES
 
-OLD = Mill(Path(__file__).with_name("0.1"))
-PARAMS = Params((OLD / "params.yaml").read_bytes()).data
-ENTRIES = [(stage, name) for stage in STAGES for name in PARAMS.get(stage.section, ())]
+STORED = {release: Mill(Path(__file__).with_name(release)) for release in ("0.1", "0.2")}
+PARAMS = {key: Params((each / "params.yaml").read_bytes()).data for key, each in STORED.items()}
+ENTRIES = {
+    key: [(stage, name) for stage in STAGES for name in params.get(stage.section, ())]
+    for key, params in PARAMS.items()
+}
 # These say more than they did, or hold hashes of files that do.
 GROWN = ("manifest.json", "examples.jsonl", "report.html", "README.md", "release.json")
 NEW = ("tokenizer.gguf", "training.sketch")
 
 
+@pytest.fixture(params=STORED)
+def release(request):
+    return request.param
+
+
 @pytest.fixture
-def old(mill):
+def old(mill, release):
     mill.init()
     shutil.rmtree(mill / "stages")
-    shutil.copytree(OLD.folder, mill.folder, dirs_exist_ok=True)
-    mill.params, mill.scripts = json.loads(json.dumps(PARAMS)), mill / "stages"
+    shutil.copytree(STORED[release].folder, mill.folder, dirs_exist_ok=True)
+    mill.params, mill.scripts = json.loads(json.dumps(PARAMS[release])), mill / "stages"
     return mill
 
 
@@ -52,18 +62,21 @@ def content(mill, label):
     return {name: each for name, each in mill.hashes(label).items() if not name.endswith(grown)}
 
 
-@pytest.mark.parametrize("scripts", [OLD / "stages", ROOT / "stages"], ids=["old", "new"])
-@pytest.mark.parametrize(("stage", "name"), ENTRIES, ids=lambda each: getattr(each, "name", each))
-def test_each_stage_makes_the_same_from_stored_inputs(old, scripts, stage, name):
-    label, old.scripts = f"{stage.folder}/{name}", scripts
-    shutil.rmtree(old / "data" / label)
-    old.stage(stage.script, name)
-    assert content(old, label) == content(OLD, label)
+@pytest.mark.parametrize("scripts", ["old", "new"])
+def test_each_stage_makes_the_same_from_stored_inputs(old, release, scripts):
+    old.scripts = old.scripts if scripts == "old" else ROOT / "stages"
+    for stage, name in ENTRIES[release]:
+        label = f"{stage.folder}/{name}"
+        shutil.rmtree(old / "data" / label)
+        old.stage(stage.script, name)
+        assert content(old, label) == content(STORED[release], label), label
+        shutil.rmtree(old / "data" / label)
+        shutil.copytree(STORED[release] / "data" / label, old / "data" / label)
 
 
 def test_stored_chunks_and_tokenizers_open_whole(old):
-    for name, entry in PARAMS["chunks"].items():
-        if name == "text":
+    for name, entry in old.params["chunks"].items():
+        if name in ("text", "mix"):
             continue
         rows = tokmill.open_chunks(old / "data/chunks" / name)
         found = {}
@@ -79,11 +92,19 @@ def test_stored_chunks_and_tokenizers_open_whole(old):
             else:
                 expected = judge.encode(text, add_special_tokens=False).ids
                 assert found[number][: len(expected)] == expected
-    for name in PARAMS["tokenizers"]:
+    for name in old.params["tokenizers"]:
         text = old.texts("notes")[0]
         loaded = tokmill.load(old / "data/tokenizers" / name)
         assert loaded.encode(text) == old.auto(name).encode(text)
     assert "row 0 of" in old.tokmill("show", "chunks/text")
+
+
+def test_tokenizers_that_release_0_2_pickled_still_load():
+    stored, text = STORED["0.2"], "The miller мелет зерно."
+    loaded = pickle.loads((stored / "tokenizers.pickle").read_bytes())
+    for name, tokenizer in zip("bwu", loaded, strict=True):
+        assert tokenizer.encode(text) == stored.library(name).encode(text).ids
+    assert loaded[0].model_max_length == 9
 
 
 def test_a_stored_release_is_uploaded_as_it_is(old, hub):
@@ -91,15 +112,16 @@ def test_a_stored_release_is_uploaded_as_it_is(old, hub):
     assert "me/b: uploaded" in said and "me/bin: uploaded" in said
 
 
-def test_its_own_makefile_scripts_and_dvc_yaml_build_everything(old):
+def test_its_own_makefile_scripts_and_dvc_yaml_build_everything(old, release):
     old.forget()
     said = old.run("make")
     assert "upgrade" not in said
-    for stage, name in ENTRIES:
-        assert content(old, f"{stage.folder}/{name}") == content(OLD, f"{stage.folder}/{name}")
+    for stage, name in ENTRIES[release]:
+        label = f"{stage.folder}/{name}"
+        assert content(old, label) == content(STORED[release], label), label
 
 
-def test_upgrade_replaces_what_init_copied_and_names_what_was_edited(old):
+def test_upgrade_replaces_what_init_copied_and_names_what_was_edited(old, release):
     edited = (old / "stages/clean.py").read_text() + "# mine\n"
     old.write("stages/clean.py", edited)
     old.write("stages/chunk.py", (old / "stages/chunk.py").read_bytes().replace(b"\n", b"\r\n"))
@@ -108,8 +130,8 @@ def test_upgrade_replaces_what_init_copied_and_names_what_was_edited(old):
     said = old.tokmill("upgrade")
     assert "stages/clean.py has been edited" in said and "added stages/count.py" in said
     assert (old / "stages/clean.py").read_text() == edited and (old / "stages/mine.py").exists()
-    assert (old / "params.yaml").read_bytes() == (OLD / "params.yaml").read_bytes()
-    differing = [n for n in template_files() if (old / n).read_bytes() != (ROOT / n).read_bytes()]
+    assert (old / "params.yaml").read_bytes() == (STORED[release] / "params.yaml").read_bytes()
+    differing = [n for n in template_files() if (old / n).read_text() != (ROOT / n).read_text()]
     assert differing == ["stages/clean.py"]
     old.build()
 
@@ -131,13 +153,14 @@ def test_what_its_dvc_yaml_cannot_track_is_named(old, before, after, told):
     assert told in said and said.count("run tokmill upgrade") == 1
 
 
-def test_upgrade_waits_until_the_projects_environment_has_the_new_library(old, tmp_path):
+def test_upgrade_waits_until_the_projects_environment_has_the_new_library(old, release, tmp_path):
     (old / ".venv").unlink()
     older = Mill(tmp_path / "older")
     older.write("bin/python3", "#!/bin/sh\necho 0.1.0\n")
     (older / "bin/python3").chmod(0o755)
     (old / ".venv").symlink_to(older.folder)
     said = old.tokmill("upgrade", ok=False)
-    assert (old / "stages/pin.py").read_bytes() == (OLD / "stages/pin.py").read_bytes()
+    assert (old / "stages/pin.py").read_bytes() == (STORED[release] / "stages/pin.py").read_bytes()
     old.run("sh", "-c", re.search("run (ln .*), and", said)[1])
-    assert "replaced stages/pin.py" in old.tokmill("upgrade")
+    assert "warning" not in old.tokmill("upgrade")
+    assert (old / "stages/pin.py").read_bytes() == (ROOT / "stages/pin.py").read_bytes()

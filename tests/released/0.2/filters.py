@@ -1,0 +1,2 @@
+def keep(document):
+    return "heron" if document.text.startswith("A grey heron") else True

@@ -1,0 +1,17 @@
+"""Encode a corpus, and pack it into rows."""
+
+from pathlib import Path
+
+from tokmill.pipeline.chunk import Chunks, Params, chunk, output, run_stage
+
+
+def main(params: Params, name: str) -> str:
+    settings = params.entry("chunks", name, Chunks)
+    corpus = Path("data/clean", settings.corpus)
+    tokenizer = Path("data/tokenizers", settings.tokenizer)
+    with output(Path("data/chunks", name)) as out:
+        return chunk(corpus, tokenizer, settings, out)
+
+
+if __name__ == "__main__":
+    run_stage(main)

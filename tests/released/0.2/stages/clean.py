@@ -1,0 +1,15 @@
+"""Filter and de-duplicate a corpus, and hold some of it out."""
+
+from pathlib import Path
+
+from tokmill.pipeline.clean import CleanEntry, Params, clean, output, run_stage
+
+
+def main(params: Params, name: str) -> str:
+    entry = params.entry("corpora", name, CleanEntry)
+    with output(Path("data/clean", name)) as out:
+        return clean(Path("data/raw", name), entry.clean, out)
+
+
+if __name__ == "__main__":
+    run_stage(main)

@@ -1,0 +1,16 @@
+"""Train a BPE model further, from its word counts."""
+
+from pathlib import Path
+
+from tokmill.pipeline.extend_bpe import ExtendEntry, Params, extend_bpe, output, run_stage
+
+
+def main(params: Params, name: str) -> str:
+    settings = params.entry("extend", name, ExtendEntry)
+    base = Path("data/models", settings.base)
+    with output(Path("data/models", name)) as out:
+        return extend_bpe(base, Path("data/counts", name), settings, out)
+
+
+if __name__ == "__main__":
+    run_stage(main)

@@ -1,0 +1,21 @@
+"""Make a model into a folder that AutoTokenizer loads."""
+
+from pathlib import Path
+
+from tokmill.pipeline.post_configure import (
+    Params,
+    TokenizerEntry,
+    output,
+    post_configure,
+    run_stage,
+)
+
+
+def main(params: Params, name: str) -> str:
+    settings = params.entry("tokenizers", name, TokenizerEntry)
+    with output(Path("data/tokenizers", name)) as out:
+        return post_configure(Path("data/models", settings.model), settings, out)
+
+
+if __name__ == "__main__":
+    run_stage(main)

@@ -1,0 +1,21 @@
+"""Train a WordPiece model from its word counts."""
+
+from pathlib import Path
+
+from tokmill.pipeline.train_wordpiece import (
+    Params,
+    WordPieceEntry,
+    output,
+    run_stage,
+    train_wordpiece,
+)
+
+
+def main(params: Params, name: str) -> str:
+    settings = params.entry("wordpiece", name, WordPieceEntry)
+    with output(Path("data/models", name)) as out:
+        return train_wordpiece(Path("data/counts", name), settings, out)
+
+
+if __name__ == "__main__":
+    run_stage(main)
