@@ -11,6 +11,8 @@ The exports load on first use, so that a stage imports, and depends on, only wha
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from tokmill.legacy import add_old_modules
+
 if TYPE_CHECKING:
     from tokmill.api.tokenizer import load
     from tokmill.api.training import train_bpe, train_unigram, train_wordpiece
@@ -27,6 +29,8 @@ _HOMES = {
     "train_unigram": "tokmill.api.training",
     "train_wordpiece": "tokmill.api.training",
 }
+
+add_old_modules()
 
 
 def __dir__() -> list[str]:

@@ -81,3 +81,8 @@ def test_a_users_script_depends_on_the_python_api_and_our_stages_do_not(tmp_path
     (tmp_path / "mine.py").write_text(line)
     assert code.PACKAGE / "train/bpe.py" in code.closure(tmp_path / "mine.py")[0]
     assert code.PACKAGE / "__init__.py" not in code.closure(ROOT / "stages/clean.py")[0]
+
+
+def test_a_script_of_release_0_1_depends_on_the_code_behind_its_old_names():
+    files, _ = code.closure(ROOT / "tests/released/0.1/stages/train_bpe.py")
+    assert files >= code.closure(ROOT / "stages/train_bpe.py")[0] - {ROOT / "stages/train_bpe.py"}

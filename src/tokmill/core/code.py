@@ -9,7 +9,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
-from importlib import metadata
+from importlib import metadata, util
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,11 +19,11 @@ from tokmill.core.files import digest, file_hash
 
 PACKAGE = Path(__file__).parents[1]
 
-# Every package that is imported counts with its version, but for these. They read settings, draw
-# progress or move bytes, and so cannot shape an output; and some are not installed everywhere.
+# Every package that is imported counts with its version, but for these where tokmill imports them.
+# There they read settings, draw progress or move bytes; and some are not installed everywhere.
 NEUTRAL = {
     "aiohttp", "distributed", "dvc", "fsspec", "huggingface_hub", "pydantic", "rich", "ruamel",
-    "simdjson", "torch",
+    "simdjson", "torch", "tqdm",
 }  # fmt: skip
 DISTRIBUTIONS = {"yaml": "pyyaml"}  # those of ours that are imported under another name
 
@@ -56,7 +56,7 @@ def _imports(tree: ast.AST) -> Iterator[tuple[int, str]]:
     """Inside functions too. In `from a import b`, `b` may be a module."""
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
-            yield from ((0, alias.name) for alias in node.names)
+            yield from ((0, f"{alias.name}.*") for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
             prefix = f"{node.module}." if node.module else ""
             yield from ((node.level, prefix + alias.name) for alias in node.names)
@@ -97,31 +97,57 @@ def _listing(folder: Path) -> set[str]:
     return {each.name for each in folder.iterdir()} if folder.is_dir() else set()
 
 
+def _holds_installed(folder: Path) -> bool:
+    return folder.name.endswith("-packages") or any(folder.glob("*.dist-info"))
+
+
 @cache
-def _imported(file: Path) -> tuple[set[Path], set[str]]:
+def _source_root(package: str) -> tuple[Path, ...]:
+    """The folder of a package that runs from its source, as after `pip install -e`."""
+    spec = util.find_spec(package) if package != "__main__" else None
+    if not spec or not (spec.submodule_search_locations or spec.has_location):
+        return ()
+    places = spec.submodule_search_locations or [str(spec.origin)]
+    folders = (Path(each).parent for each in places)
+    return tuple(each for each in folders if not _holds_installed(each))
+
+
+def _our_files(name: str) -> list[Path]:
+    # The top __init__.py names the whole Python API, but loads it only on use.
+    api, *inner = _module_files(PACKAGE.parent, name)
+    if len(inner) < name.count(".") - 1:  # a module that legacy/ stands in for
+        return [*PACKAGE.glob("pipeline/*.py"), *PACKAGE.glob("legacy/*.py")]
+    return inner or [api]
+
+
+@cache
+def _imported(file: Path, roots: tuple[Path, ...]) -> tuple[set[Path], set[str]]:
     """The files that a file itself imports, and the packages that count."""
-    files, packages, is_ours = set[Path](), set[str](), PACKAGE in file.parents
+    files, packages = set[Path](), set[str]()
     for dots, name in _outline(file).imports:
-        top = name.partition(".")[0]
         if dots:
-            found = _module_files(file.absolute().parents[dots - 1], name)
-        elif top == "tokmill":
-            # The top __init__.py names the whole Python API, but loads it only on use.
-            api, *inner = _module_files(PACKAGE.parent, name)
-            found = inner or [api]
-        else:  # a script can import what lies beside it
-            found = [] if is_ours else _module_files(file.parent, name)
-            if not found and top not in sys.stdlib_module_names and top not in NEUTRAL:
-                packages.add(top)
-        files.update(found)
+            files.update(_module_files(file.absolute().parents[dots - 1], name))
+        elif (top := name.partition(".")[0]) == "tokmill":
+            files.update(_our_files(name))
+        elif top in sys.stdlib_module_names:
+            continue
+        elif PACKAGE in file.parents:
+            packages |= {top} - NEUTRAL
+        else:
+            folders = (file.parent, *roots, *_source_root(top))
+            files.update(found := [each for root in folders for each in _module_files(root, name)])
+            packages |= set() if found else {top}
     return files, packages
 
 
-def closure(*paths: Path) -> tuple[set[Path], set[str]]:
-    """The files that some files import, with themselves; and the packages that count."""
+def closure(*paths: Path, roots: tuple[Path, ...] = ()) -> tuple[set[Path], set[str]]:
+    """The files that some files import, with themselves; and the packages that count.
+
+    A user's file can import what lies beside it, or in one of the `roots`.
+    """
     files, packages, queue = set(paths), set[str](), list(paths)
     while queue:
-        found, named = _imported(queue.pop())
+        found, named = _imported(queue.pop(), roots)
         queue += found - files
         files |= found
         packages |= named
@@ -139,13 +165,13 @@ def installed(package: str) -> str:
 
 
 @cache
-def code_hash(path: Path) -> str:
+def code_hash(path: Path, roots: tuple[Path, ...] = ()) -> str:
     """Changes when the file, or anything that it imports, does something else.
 
     A module's templates count as part of it: they are named after it, as `card.md.jinja` is, or
     lie in a folder that is.
     """
-    files, packages = closure(path)
+    files, packages = closure(path, roots=roots)
     templates = [
         file.with_name(name)
         for file in files

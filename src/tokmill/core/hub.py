@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from tokmill.core.cache import remembered
 from tokmill.core.errors import TokmillError
@@ -49,7 +49,7 @@ class Revision(NamedTuple):
         """Its commit, and the names of its files as JSON."""
         from huggingface_hub import HfApi
 
-        info = ask(
+        info: Any = ask(
             self.key, lambda: HfApi().repo_info(self.repo, revision=self.name, repo_type=self.kind)
         )
         return str(info.sha), json.dumps([each.rfilename for each in info.siblings or ()]).encode()
