@@ -193,3 +193,26 @@ def test_one_regex_can_be_replaced_twice(mill):
     steps = [{"regex": "aa", "with": "a"}] * 2
     mill.corpus(["aaaa"], clean={"replace": steps, "holdout": "0%"}).build()
     assert mill.texts() == ["a"]
+
+
+@pytest.mark.parametrize("home", ["rules", "src/rules", "elsewhere"])
+def test_editing_a_package_that_a_filter_imports_reruns_clean(mill, tmp_path, home):
+    """`elsewhere` is on Python's path, as after `pip install -e`."""
+    package = tmp_path / "rules" if home == "elsewhere" else mill / home
+    name = "checks/own.py" if home == "elsewhere" else f"{home}/own.py"
+    mill.init().env["PYTHONPATH"] = str(tmp_path)
+    mill.write(name, "from rules.words import BAD\ndef keep(text):\n    return BAD not in text\n")
+    mill.corpus(["one", "two"], clean={"filter": f"{name}:keep", "holdout": "0%"})
+    for bad, kept in (("one", "two"), ("two", "one")):
+        mill.write(package / "words.py", f"BAD = {bad!r}\n")
+        assert "clean@c" in mill.repro() and mill.texts() == [kept]
+
+
+def test_a_new_version_of_torch_reruns_a_filter_that_imports_it(mill, tmp_path):
+    mill.env["PYTHONPATH"] = str(site := tmp_path / "site-packages")
+    mill.write("filters.py", "import torch\nkeep = bool\n")
+    mill.write(site / "torch/__init__.py", "")
+    mill.corpus(["one"], clean={"filter": "filters.py:keep"})
+    for version, changed in (("1.0", False), ("1.0", False), ("2.0", True)):
+        mill.write(site / "torch.dist-info/METADATA", f"Name: torch\nVersion: {version}\n")
+        assert ("filters.c" in mill.script("pin")) == changed

@@ -33,19 +33,24 @@ def _valid(setting: str) -> str:
     return setting
 
 
+def _roots(path: Path, name: str) -> tuple[Path, ...]:
+    """Where the file `name` imports from: its folder, and those above up to the project's."""
+    return tuple(path.parents[: len(Path(name).parts)])
+
+
 class OwnFilter(Settings):
     filter: Annotated[str, AfterValidator(_valid)] | None = None
     """Your own function of a document, as `filters.py:keep`. It returns True to keep it, and False
     or a reason to drop it."""
 
     def filter_file(self, start: Path) -> Stored | None:
-        """Its hash covers the files beside it that it imports, and the versions of packages."""
+        """Its hash covers the project's files that it imports, and the versions of packages."""
         if not self.filter:
             return None
         name = self.filter.rpartition(":")[0]
         if not (path := (start / name).absolute()).is_file():
             raise SettingError("filter", f"there is no {name} beside params.yaml; write it")
-        return Stored(path, code_hash(path))
+        return Stored(path, code_hash(path, _roots(path, name)))
 
 
 class Text(str):
@@ -68,10 +73,11 @@ def _failure(error: BaseException, file: Stored, doing: str) -> SettingError:
 
 
 @cache
-def _load(file: Stored, name: str) -> Callable[[Text], object]:
+def _load(file: Stored, setting: str) -> Callable[[Text], object]:
+    relative, _, name = setting.rpartition(":")
     spec: Any = spec_from_file_location(f"filter_{file.hash}", file.path)
     module = sys.modules[spec.name] = module_from_spec(spec)
-    sys.path.append(str(file.path.parent))
+    sys.path += map(str, _roots(file.path, relative))
     try:
         exec(compile(file.path.read_bytes(), file.path, "exec"), vars(module))  # no stale bytecode
     except (Exception, SystemExit) as error:
@@ -87,7 +93,7 @@ def _load(file: Stored, name: str) -> Callable[[Text], object]:
 
 def own_check(file: Stored, setting: str, columns: dict[str, Kind], taken: Container[str]) -> Check:
     """A reason that is `taken` by clean itself is counted apart, as `filter_REASON`."""
-    function = _load(file, setting.rpartition(":")[2])
+    function = _load(file, setting)
 
     def check(document: Document) -> str | None:
         given = Text(text := document.text)
