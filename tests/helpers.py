@@ -22,12 +22,12 @@ import yaml
 from tokenizers import Tokenizer
 
 from tokmill.core.files import file_hash, files_under
-from tokmill.core.hub import Revision
-from tokmill.core.hub_errors import HubError
 from tokmill.core.spans import Spans
-from tokmill.corpus.sources import pypi
-from tokmill.corpus.sources.settings import Source
 from tokmill.encode.encoder import Encoder
+from tokmill.fetch.sources import pypi
+from tokmill.fetch.sources.source import Source
+from tokmill.hub.client import Revision
+from tokmill.hub.errors import HubError
 from tokmill.models.families import parse_model, read_model
 from tokmill.pipeline.params import Params
 from tokmill.pipeline.stages import STAGES

@@ -13,9 +13,9 @@ import pytest
 from distributed import Client
 from helpers import ROOT, Mill, real_texts, wait_for
 
-from tokmill.core import cluster
 from tokmill.core.errors import TokmillError
 from tokmill.core.files import locked
+from tokmill.core.work import cluster
 
 STAGES = [
     ("fetch", "c"),
@@ -113,7 +113,7 @@ def _has_open(process, suffix):
 
 def test_a_worker_with_other_code_is_named_before_any_work(mill, dask, tmp_path):
     shutil.copytree(ROOT / "src/tokmill", tmp_path / "other/tokmill")
-    with (tmp_path / "other/tokmill/corpus/raw.py").open("a") as file:
+    with (tmp_path / "other/tokmill/fetch/raw.py").open("a") as file:
         file.write("# edited\n")
     dask.add_workers(1, PYTHONPATH=tmp_path / "other")
     said = mill.corpus(["one"]).script("fetch", "c", ok=False, TOKMILL_SCHEDULER=dask.address)

@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 from helpers import ROOT
 
-from tokmill.core import code
-from tokmill.core.keys import Stored
-from tokmill.core.work import Work
+from tokmill.core.work import code
+from tokmill.core.work.keys import Stored
+from tokmill.core.work.saved import Work
 
 FILES = {
     "main.py": "import tools.first\n",
@@ -27,7 +27,9 @@ def hash_of(folder, files):
     for name, text in files.items():
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_text(text)
-    script = "import pathlib, tokmill.core.code as c; print(c.code_hash(pathlib.Path('main.py')))"
+    script = (
+        "import pathlib, tokmill.core.work.code as c; print(c.code_hash(pathlib.Path('main.py')))"
+    )
     return subprocess.check_output([sys.executable, "-c", script], cwd=folder)
 
 

@@ -67,7 +67,7 @@ def zeroed(path):
     ],
 )
 def test_damaged_saved_work_is_done_again(project, monkeypatch, files, damage):
-    monkeypatch.setattr("tokmill.core.hashes.SETTLED_NS", 0)
+    monkeypatch.setattr("tokmill.core.cache.SETTLED_NS", 0)
     project.build()
     before, paths = project.hashes(), list((project / ".tokmill").glob(files))
     for path in paths:

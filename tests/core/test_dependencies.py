@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from numba.core.errors import TypingError
 
-from tokmill.core.kernel import kernel
+from tokmill.core.jit.kernel import kernel
 
 KERNELS = """
 import numpy as np
-from tokmill.core.kernel import VECTOR, at, kernel, least, load8
+from tokmill.core.jit.kernel import VECTOR, at, kernel, least, load8
 
 @kernel
 def read(which, data, index):
@@ -33,11 +33,13 @@ def test_a_compiled_kernel_is_loaded_without_numba(mill):
 def test_a_kernel_is_compiled_again_when_a_helper_or_a_number_in_another_file_changes(mill):
     mill.write(
         "outer.py",
-        "from inner import OFFSET, scaled\nfrom tokmill.core.kernel import kernel\n"
+        "from inner import OFFSET, scaled\nfrom tokmill.core.jit.kernel import kernel\n"
         "@kernel\ndef run(value):\n    return scaled(value) + OFFSET\n",
     )
     mill.write("inner.py", "from scale import scaled\nOFFSET = 1\n")
-    scale = "from tokmill.core.kernel import helper\n@helper\ndef scaled(x):\n    return x * {}\n"
+    scale = (
+        "from tokmill.core.jit.kernel import helper\n@helper\ndef scaled(x):\n    return x * {}\n"
+    )
 
     def result():
         command = sys.executable, "-B", "-c", "import outer; print(outer.run(2))"

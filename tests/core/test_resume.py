@@ -153,7 +153,7 @@ def test_an_added_file_redoes_its_own_shards_and_those_with_its_duplicates(mill)
 
 
 def test_a_file_changed_with_its_size_and_time_kept_is_noticed(mill, monkeypatch):
-    monkeypatch.setattr("tokmill.core.hashes.SETTLED_NS", 0)
+    monkeypatch.setattr("tokmill.core.cache.SETTLED_NS", 0)
     mill.corpus(["one"]).build()
     status = (mill / "c.jsonl").stat()
     time.sleep(0.02)

@@ -6,7 +6,7 @@ import pytest
 from helpers import EOS, RAW, jsonl, real_texts
 
 from tokmill.core.errors import TokmillError
-from tokmill.corpus import shard_writer
+from tokmill.fetch import shard_writer
 
 FIRST, SECOND = real_texts()[:100], [text.swapcase() for text in real_texts()[:140]]
 

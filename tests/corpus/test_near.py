@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 from helpers import RAW, jsonl, real_texts
 
+from tokmill.clean import near_duplicates
+from tokmill.clean.ngrams import ngrams
 from tokmill.core.spans import Texts
-from tokmill.corpus import near
-from tokmill.corpus.ngrams import ngrams
 
 NEAR = {"near_dedup": True, "holdout": "0%"}
 
@@ -49,7 +49,7 @@ def test_detection_follows_the_curve_of_14_bands_of_8(similarity):
     for _ in range(1500):  # of 200 5-grams in all, each side has `own` alone
         shared = words(rng, 204 - 2 * own)
         texts += [" ".join(shared + words(rng, own)), " ".join(shared + words(rng, own))]
-    bands, _ = near.bands_of(Texts.from_strings(texts))
+    bands, _ = near_duplicates.bands_of(Texts.from_strings(texts))
     found = (bands[::2] == bands[1::2]).any(axis=1).mean()
     assert found == pytest.approx(1 - (1 - similarity**8) ** 14, abs=0.035)
     assert len(np.unique(bands[::2])) == 1500 * 14
@@ -88,8 +88,8 @@ def test_a_chain_of_links_is_one_group():
     for pair in links:
         joined = {groups[each] for each in pair}
         groups = [min(joined) if each in joined else each for each in groups]
-    near._join(back, np.array(links).ravel())
-    near._roots(back, roots := np.arange(300))
+    near_duplicates._join(back, np.array(links).ravel())
+    near_duplicates._roots(back, roots := np.arange(300))
     assert roots.tolist() == groups
 
 

@@ -6,8 +6,8 @@ import re
 import pytest
 from helpers import RAW, ROOT, django_texts, real_texts
 
+from tokmill.clean.filters import regex
 from tokmill.core.errors import TokmillError
-from tokmill.corpus.filters import regex
 
 
 def examples(mill):

@@ -11,8 +11,8 @@ import pytest
 from helpers import RAW, jsonl, real_texts, shipped_params
 
 from tokmill.core.errors import TokmillError
-from tokmill.corpus.sources import pypi
-from tokmill.corpus.sources.settings import Source
+from tokmill.fetch.sources import pypi
+from tokmill.fetch.sources.source import Source
 
 CATALOGUE = r"""# A comment
 msgid ""

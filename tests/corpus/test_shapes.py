@@ -171,7 +171,7 @@ def test_a_broken_member_is_named_and_a_tar_is_never_text(mill):
 
 @pytest.mark.parametrize("kind", ["zip", "tar.gz", "nested"])
 def test_expansion_has_a_limit_that_can_be_raised(mill, monkeypatch, kind):
-    monkeypatch.setattr("tokmill.corpus.readers.archives.FREE_BYTES", 1000)
+    monkeypatch.setattr("tokmill.fetch.readers.archives.FREE_BYTES", 1000)
     members = {"a.txt": "x" * 3_000_000}
     if kind == "nested":
         kind, members = "zip", {"a.txt.gz": gzip.compress(b"x" * 3_000_000)}

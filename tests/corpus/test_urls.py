@@ -9,7 +9,7 @@ import pytest
 from helpers import RAW, jsonl
 
 from tokmill.core.errors import TokmillError
-from tokmill.corpus.sources import urls
+from tokmill.fetch.sources import urls
 
 
 class Handler(BaseHTTPRequestHandler):

@@ -8,7 +8,7 @@ from helpers import ROOT, real_texts
 
 FILTER = """
 from tokmill.core.settings import Settings
-from tokmill.corpus.filters.filter import Filter
+from tokmill.clean.filters.filter import Filter
 
 
 class Shouting(Settings):

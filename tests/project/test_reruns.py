@@ -49,12 +49,12 @@ def test_edited_library_code_reruns_only_the_stages_that_import_it(project, tmp_
 
     assert edit("commands/show.py", "report/page.py") == set()
     assert edit("pipeline/console.py", "core/errors.py", line="# a comment") == set()
-    assert edit("corpus/duplicates.py", "release/card.md.jinja") == {
+    assert edit("clean/duplicates.py", "release/card.md.jinja") == {
         "clean@c",
         "clean@d",
         "publish@p",
     }
-    assert edit("corpus/sources/settings.py", "corpus/readers/text.py") == {"fetch@c", "fetch@d"}
+    assert edit("fetch/sources/source.py", "fetch/readers/text.py") == {"fetch@c", "fetch@d"}
     assert edit("train/wordpiece.py") == {"train_wordpiece@w"}
 
 

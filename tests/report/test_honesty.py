@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from helpers import django_texts, jsonl, real_texts
 
+from tokmill.clean.filtering import REASONS
 from tokmill.core.errors import TokmillError
-from tokmill.corpus.judge import REASONS
 from tokmill.report import glossary
 from tokmill.report.ranking import Tally, interval, rank
 from tokmill.words import sketch

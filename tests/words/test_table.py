@@ -6,8 +6,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from tokmill.core.spans import Spans
-from tokmill.encode.ids import Ids
+from tokmill.core.spans import Ids, Spans
 from tokmill.encode.word_cache import WordCache
 from tokmill.words.counter import WordCounter
 from tokmill.words.table import WordTable

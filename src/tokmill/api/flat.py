@@ -8,10 +8,9 @@ import numpy as np
 from tokmill.api.warning import warn
 from tokmill.core.arrays import Array, offsets_of
 from tokmill.core.machine import library_only
-from tokmill.core.spans import Texts
-from tokmill.core.tasks import in_threads
+from tokmill.core.spans import Ids, Texts
+from tokmill.core.work.tasks import in_threads
 from tokmill.encode.encoder import LOST_BYTES, Encoder
-from tokmill.encode.ids import Ids
 from tokmill.models.model import Model
 from tokmill.words.splitter import LITERAL_MARKS, literal_marks
 

@@ -6,9 +6,8 @@ from typing import Any, TypeVar
 
 from tokmill.api.texts import FOR_FILES, FOR_RECORDS
 from tokmill.core.errors import SettingError, suggest
-from tokmill.core.settings import Settings
-from tokmill.core.validation import validate
-from tokmill.corpus.sources.settings import Source
+from tokmill.core.settings import Settings, validate
+from tokmill.fetch.sources.source import Source
 
 READING = (*FOR_RECORDS, *FOR_FILES)
 

@@ -13,22 +13,14 @@ import pyarrow as pa
 from tokmill.api.warning import warn
 from tokmill.core.errors import SettingError, TokmillError, first_line
 from tokmill.core.spans import BATCH_BYTES, Texts, text_batches
-from tokmill.corpus.readers.columnar import read_batches
-from tokmill.corpus.readers.conversations import LISTS, usual_shape
-from tokmill.corpus.readers.fields import from_record, needed
-from tokmill.corpus.readers.parts import parts_of, read_part
-from tokmill.corpus.readers.records import (
-    Broken,
-    Locale,
-    Note,
-    Records,
-    Row,
-    naming,
-    to_utf8,
-)
-from tokmill.corpus.readers.settings import MAX_SIZE, Reading
-from tokmill.corpus.sources.locate import Surroundings, locate
-from tokmill.corpus.sources.settings import Source
+from tokmill.fetch.readers.columnar import read_batches
+from tokmill.fetch.readers.conversations import LISTS, usual_shape
+from tokmill.fetch.readers.fields import from_record, needed
+from tokmill.fetch.readers.records import Broken, Locale, Note, Records, Row, naming, to_utf8
+from tokmill.fetch.readers.settings import MAX_SIZE, Reading
+from tokmill.fetch.readers.unpack import parts_of, read_part
+from tokmill.fetch.sources.locate import Surroundings, locate
+from tokmill.fetch.sources.source import Source
 
 # Strings in any iterable, an Arrow column or table, a datasets.Dataset, or a pathlib.Path
 TextsLike = Iterable[Any] | os.PathLike[str]

@@ -10,7 +10,7 @@ from tokmill.api.tokenizer import LoadedTokenizer
 from tokmill.api.warning import warn
 from tokmill.core.errors import SettingError, TokmillError
 from tokmill.core.spans import Texts
-from tokmill.corpus.documents import drawn
+from tokmill.documents.sampling import drawn
 from tokmill.models.assemble import (
     Assembly,
     assemble,

@@ -3,7 +3,7 @@
 import inspect
 import warnings
 
-from tokmill.core.code import PACKAGE
+from tokmill.core.work.code import PACKAGE
 
 
 def warn(message: str) -> None:

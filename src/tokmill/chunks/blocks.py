@@ -22,9 +22,9 @@ from tokmill.chunks.copying import copy_runs
 from tokmill.chunks.figures import Portion, Tally
 from tokmill.core.arrays import Array, offsets_of, read_range, write_array
 from tokmill.core.errors import SettingError
-from tokmill.core.keys import Stored
 from tokmill.core.records import total
-from tokmill.core.work import Saved
+from tokmill.core.work.keys import Stored
+from tokmill.core.work.saved import Saved
 
 Channels = dict[str, str]  # name -> dtype
 

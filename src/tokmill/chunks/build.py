@@ -18,8 +18,8 @@ from tokmill.chunks.shuffle import shuffled
 from tokmill.chunks.sources import with_sources
 from tokmill.core.errors import SettingError
 from tokmill.core.records import total
-from tokmill.core.work import Saved, Work
-from tokmill.corpus.shards import Shard, find_documents
+from tokmill.core.work.saved import Saved, Work
+from tokmill.documents.shards import Shard, find_documents
 
 
 class Route(Protocol):

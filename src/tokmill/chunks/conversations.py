@@ -10,8 +10,8 @@ import numpy as np
 from tokmill.chunks.rows import CHOSEN, REJECTED
 from tokmill.core.errors import SettingError
 from tokmill.core.records import Json
-from tokmill.corpus.documents import Document
-from tokmill.corpus.readers.conversations import PREFERENCE, SIDES, is_pair
+from tokmill.documents.documents import Document
+from tokmill.documents.messages import PREFERENCE, SIDES, is_pair
 from tokmill.encode.chat import ChatEncoder, Labelled
 from tokmill.encode.encoder import Encoder
 from tokmill.encode.probes import ConversationError

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tokmill.core.arrays import Array
-from tokmill.core.kernel import at, kernel
+from tokmill.core.jit.kernel import at, kernel
 from tokmill.core.spans import Texts
 
 

@@ -19,7 +19,7 @@ from tokmill.chunks.shuffle import KEYS, key_range, range_count
 from tokmill.chunks.sources import Sourced
 from tokmill.core.arrays import Array, read_range, write_array
 from tokmill.core.chance import random_keys
-from tokmill.core.work import Work
+from tokmill.core.work.saved import Work
 
 PARTS = "parts.bin"  # beside the keys: the number of each document's part
 FILLERS = 20  # the most documents that are picked for their size, to come close to a quota

@@ -18,8 +18,8 @@ from tokmill.chunks.rows import IGNORE, SIDE_FOLDERS, filled_lengths
 from tokmill.core.arrays import Array, offsets_of
 from tokmill.core.errors import TokmillError
 from tokmill.core.files import read_json
-from tokmill.core.manifest import MANIFEST, Artifact, damaged, open_artifact
 from tokmill.core.records import Json
+from tokmill.core.work.manifest import MANIFEST, Artifact, damaged, open_artifact
 from tokmill.models.tokenizer import padding_id
 
 OPEN_SHARDS = 64  # each holds a few file descriptors

@@ -14,9 +14,9 @@ from tokmill.chunks.formats import FORMATS
 from tokmill.chunks.id_rows import Layout, pack_shard, window_tokens
 from tokmill.chunks.settings import Chunks
 from tokmill.core.errors import SettingError
-from tokmill.core.keys import Stored
-from tokmill.core.work import Saved, Work
-from tokmill.corpus.shards import Shard
+from tokmill.core.work.keys import Stored
+from tokmill.core.work.saved import Saved, Work
+from tokmill.documents.shards import Shard
 from tokmill.encode.encoder import load_encoder
 from tokmill.models.tokenizer import TokenizerFigures, padding_id
 

@@ -13,7 +13,7 @@ from tokmill.chunks.blocks import Block, Channels, Filled, Part, Sequences, load
 from tokmill.chunks.figures import Tally
 from tokmill.core.arrays import offsets_of, read_range, write_array
 from tokmill.core.chance import random_keys
-from tokmill.core.work import Work
+from tokmill.core.work.saved import Work
 
 RANGE_BYTES = 64_000_000
 KEYS = "keys.bin"

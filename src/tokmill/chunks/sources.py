@@ -9,9 +9,9 @@ import numpy as np
 from tokmill.chunks.blocks import Block
 from tokmill.chunks.figures import Portion
 from tokmill.core.arrays import Array, offsets_of, write_array
-from tokmill.core.keys import Stored
-from tokmill.core.work import Work
-from tokmill.corpus.shards import Shard
+from tokmill.core.work.keys import Stored
+from tokmill.core.work.saved import Work
+from tokmill.documents.shards import Shard
 
 LABELS = "labels.bin"
 

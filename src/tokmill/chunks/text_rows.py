@@ -16,9 +16,9 @@ from tokmill.chunks.figures import Tally
 from tokmill.chunks.formats.npy import save
 from tokmill.chunks.rows import SEGMENT, STEM
 from tokmill.core.arrays import Array, offsets_of
-from tokmill.core.keys import Stored
 from tokmill.core.spans import Texts
-from tokmill.corpus.shards import Shard
+from tokmill.core.work.keys import Stored
+from tokmill.documents.shards import Shard
 from tokmill.encode.encoder import Encoder, load_encoder
 from tokmill.words.library_limit import check_texts
 

@@ -9,10 +9,10 @@ from pathlib import Path
 from tokmill.commands.dvc import dvc
 from tokmill.core.errors import TokmillError
 from tokmill.core.files import file_hash, files_under
-from tokmill.core.manifest import open_artifact
 from tokmill.core.phrases import plural, some
 from tokmill.core.records import Json
-from tokmill.corpus.readers.bytecode import PYTHON
+from tokmill.core.work.manifest import open_artifact
+from tokmill.fetch.readers.bytecode import PYTHON
 from tokmill.pipeline.console import say
 from tokmill.pipeline.dvc_cache import locked_outputs, locked_stages
 from tokmill.pipeline.paths import PINS

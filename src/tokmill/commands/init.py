@@ -17,11 +17,10 @@ from tokmill.core.errors import TokmillError
 from tokmill.core.files import write_text
 from tokmill.core.phrases import plural, size
 from tokmill.core.records import Json
-from tokmill.corpus.documents import content_draw
-from tokmill.corpus.sources.files import InputFile
-from tokmill.corpus.sources.locate import NoFilesError, Surroundings, locate
-from tokmill.corpus.sources.settings import Source
-from tokmill.corpus.sources.urls import without_secrets
+from tokmill.documents.sampling import content_draw
+from tokmill.fetch.sources.locate import NoFilesError, Surroundings, locate
+from tokmill.fetch.sources.source import InputFile, Source
+from tokmill.fetch.sources.urls import without_secrets
 from tokmill.pipeline.console import say, warn
 from tokmill.pipeline.paths import PROJECT_TEMPLATE
 from tokmill.words.scripts import holds, main_script

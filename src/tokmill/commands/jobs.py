@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tokmill.core.errors import SettingError, TokmillError
 from tokmill.core.records import Json
-from tokmill.core.validation import validate
+from tokmill.core.settings import validate
 from tokmill.models.pretrained import Pretrained, hub_files, local_files, read_pretrained
 from tokmill.models.tokenizer import Tokenizer
 from tokmill.train.base import extensible

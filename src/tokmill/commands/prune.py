@@ -4,8 +4,8 @@ import shutil
 from pathlib import Path
 
 from tokmill.core.files import files_under, locked, read_json
-from tokmill.core.manifest import MANIFEST
 from tokmill.core.phrases import plural, size
+from tokmill.core.work.manifest import MANIFEST
 from tokmill.pipeline.console import say, wait_for
 from tokmill.pipeline.dvc_cache import LOCK, locked_stages
 from tokmill.pipeline.paths import DATA, STORE

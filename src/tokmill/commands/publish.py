@@ -7,10 +7,10 @@ from tokmill.commands.dvc import dvc
 from tokmill.commands.staleness import stale_part
 from tokmill.core.errors import TokmillError, suggest
 from tokmill.core.files import read_json
-from tokmill.core.hub_errors import LOG_IN
-from tokmill.core.manifest import open_artifact
 from tokmill.core.phrases import plural, printable, size
 from tokmill.core.records import from_json
+from tokmill.core.work.manifest import open_artifact
+from tokmill.hub.errors import LOG_IN
 from tokmill.pipeline.console import progress, say, warn
 from tokmill.pipeline.paths import DATA
 from tokmill.pipeline.project import Project

@@ -14,8 +14,8 @@ from rich.text import Text
 from tokmill.chunks.figures import ChunkFigures
 from tokmill.chunks.reader import ChunkRows, Row
 from tokmill.core.errors import TokmillError, suggest
-from tokmill.core.manifest import MANIFEST, open_artifact
 from tokmill.core.phrases import plural, printable
+from tokmill.core.work.manifest import MANIFEST, open_artifact
 from tokmill.encode.passages import pieces
 from tokmill.models.families import read_any_model, read_model
 from tokmill.models.model import TOKENIZER_FILE, Model

@@ -13,13 +13,13 @@ from tokmill.commands.sniff_records import delimited_records, json_records, tabl
 from tokmill.core.errors import TokmillError
 from tokmill.core.phrases import plural
 from tokmill.core.records import Json
-from tokmill.corpus.readers import streams
-from tokmill.corpus.readers.conversations import is_pair
-from tokmill.corpus.readers.formats import ARCHIVES, READERS, extension, format_of, is_for
-from tokmill.corpus.readers.parts import parts_of, read_part
-from tokmill.corpus.readers.records import Broken, Locale, Note, Row, naming
-from tokmill.corpus.readers.settings import Reading
-from tokmill.corpus.sources.files import InputFile
+from tokmill.documents.messages import is_pair
+from tokmill.fetch.readers import streams
+from tokmill.fetch.readers.formats import ARCHIVES, READERS, extension, format_of, is_for
+from tokmill.fetch.readers.records import Broken, Locale, Note, Row, naming
+from tokmill.fetch.readers.settings import Reading
+from tokmill.fetch.readers.unpack import parts_of, read_part
+from tokmill.fetch.sources.source import InputFile
 
 MEMBERS = 50  # of an archive that are looked at
 TRIAL_BYTES = 4_000_000

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 from tokmill.core.phrases import some
 from tokmill.core.records import Json
-from tokmill.corpus.readers.conversations import usual_shape
-from tokmill.corpus.readers.fields import TEXT_FIELDS, from_record
-from tokmill.corpus.readers.lookup import match_name
-from tokmill.corpus.readers.records import Broken
-from tokmill.corpus.readers.settings import Reading
+from tokmill.fetch.readers.conversations import usual_shape
+from tokmill.fetch.readers.fields import TEXT_FIELDS, from_record
+from tokmill.fetch.readers.lookup import match_name
+from tokmill.fetch.readers.records import Broken
+from tokmill.fetch.readers.settings import Reading
 
 LABEL_NAMES = r"(?i)(^|[._])(lang|language|locale|source|subset|domain|category|topic|set_name)$"
 MAX_LABEL_CHARS = 40

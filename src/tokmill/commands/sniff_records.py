@@ -10,16 +10,14 @@ import pyarrow.parquet as pq
 
 from tokmill.core.phrases import some
 from tokmill.core.records import Json
-from tokmill.corpus.readers import streams
-from tokmill.corpus.readers.arrow_values import converter
-from tokmill.corpus.readers.columnar import arrow_batches, decoding
-from tokmill.corpus.readers.delimited import likely_header, numbered_header, top_rows
-from tokmill.corpus.readers.json_layouts import Search, anywhere, at_path, has_columns
-from tokmill.corpus.readers.json_scanner import Large, Scanner
-from tokmill.corpus.readers.json_values import search_for
-from tokmill.corpus.readers.messages import ROLE_KEYS
-from tokmill.corpus.readers.records import UnreadableError
-from tokmill.corpus.readers.settings import Reading
+from tokmill.documents.messages import ROLE_KEYS
+from tokmill.fetch.readers import streams
+from tokmill.fetch.readers.columnar import arrow_batches, converter, decoding
+from tokmill.fetch.readers.delimited import likely_header, numbered_header, top_rows
+from tokmill.fetch.readers.json_records import Search, anywhere, at_path, has_columns, search_for
+from tokmill.fetch.readers.json_scanner import Large, Scanner
+from tokmill.fetch.readers.records import UnreadableError
+from tokmill.fetch.readers.settings import Reading
 
 ROWS = 200  # that are looked at to pick a field
 

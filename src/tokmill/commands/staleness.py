@@ -1,7 +1,7 @@
 """Whether what is built still follows from params.yaml, as far as that shows without DVC."""
 
-from tokmill.core.manifest import MANIFEST, Manifest, open_artifact
 from tokmill.core.records import Json
+from tokmill.core.work.manifest import MANIFEST, Manifest, open_artifact
 from tokmill.models.chat_template import read_template
 from tokmill.models.tokenizer import Config
 from tokmill.pipeline import clean, fetch, post_configure

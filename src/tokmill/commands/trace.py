@@ -10,10 +10,11 @@ from tokmill.chunks.figures import ChunkFigures
 from tokmill.commands.show import find_built
 from tokmill.core.arrays import Array
 from tokmill.core.errors import TokmillError
-from tokmill.core.manifest import Artifact, open_artifact
 from tokmill.core.phrases import plural
-from tokmill.corpus.columns import from_column
-from tokmill.corpus.shards import CleanFigures, Shard, find_documents, shards_of
+from tokmill.core.work.manifest import Artifact, open_artifact
+from tokmill.documents.columns import from_column
+from tokmill.documents.figures import CleanFigures
+from tokmill.documents.shards import Shard, find_documents, shards_of
 
 
 def _segments(chunks: Artifact[ChunkFigures], split: str, row: int) -> Array:

@@ -1,1 +1,1 @@
-"""What all else stands on: errors, arrays, tasks, saved work, manifests, and what kernels share."""
+"""What all else stands on: errors, files, arrays and settings; jit/ and work/."""

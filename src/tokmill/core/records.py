@@ -9,7 +9,6 @@ from typing import Any, TypeVar, cast
 
 Json = dict[str, Any]  # for what has no fixed shape, or whose shape is another library's
 MAX_DEPTH = 1024  # of the JSON that we read; it is simdjson's limit
-REASONING = ("reasoning_content", "thinking", "reasoning")  # the keys for it in a message
 K = TypeVar("K", str, int)
 R = TypeVar("R")
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from tokmill.core.arrays import Array
 from tokmill.core.cache import remembered
-from tokmill.core.code import code_hash
+from tokmill.core.work.code import code_hash
 
 END = 0x110000
 

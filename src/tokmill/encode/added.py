@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tokmill.core.arrays import Array
-from tokmill.core.kernel import at, kernel
+from tokmill.core.jit.kernel import at, kernel
 from tokmill.core.spans import Spans, Texts
 from tokmill.encode.trie import ROOT, longest, make_trie
 from tokmill.models.model import Model

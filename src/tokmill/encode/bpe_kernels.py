@@ -12,7 +12,7 @@ heap.
 import numpy as np
 
 from tokmill.core.arrays import Array
-from tokmill.core.kernel import VECTOR, at, helper, kernel, least, prefetch, shift_right, wide
+from tokmill.core.jit.kernel import VECTOR, at, helper, kernel, least, prefetch, shift_right, wide
 
 ID_BITS, PLACE_BITS = 21, 10
 NO_RANK = EDGE = (1 << ID_BITS) - 1  # ids and ranks stay below this

@@ -6,11 +6,10 @@ from itertools import chain
 import numpy as np
 
 from tokmill.core.arrays import Array, offsets_of
-from tokmill.core.spans import Spans
+from tokmill.core.spans import Ids, Spans, WordModel, room_for_ids
 from tokmill.core.unicode import END
 from tokmill.encode import bpe_kernels
 from tokmill.encode.character_kernels import first_tokens
-from tokmill.encode.ids import Ids, WordModel, room_for_ids
 from tokmill.models.bpe import Bpe, ByteBpe
 from tokmill.models.fallback import fallback_ids
 from tokmill.words.byte_symbols import BYTE_SYMBOLS, spell, unspell

@@ -1,8 +1,7 @@
 """For BPE over characters: the tokens that a word starts as."""
 
 from tokmill.core.arrays import Array
-from tokmill.core.kernel import at, helper, kernel, wide
-from tokmill.core.utf8 import character
+from tokmill.core.jit.kernel import at, character, helper, kernel, wide
 
 
 @helper

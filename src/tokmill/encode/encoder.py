@@ -11,12 +11,11 @@ import numpy as np
 
 from tokmill.core import machine
 from tokmill.core.arrays import Array, offsets_of
-from tokmill.core.keys import Stored
-from tokmill.core.spans import Spans, Texts, checked
+from tokmill.core.spans import Ids, Spans, Texts, checked
+from tokmill.core.work.keys import Stored
 from tokmill.encode.added import NONE, Parts, finders
 from tokmill.encode.free_cuts import free_cuts
 from tokmill.encode.hidden import plain_model
-from tokmill.encode.ids import Ids
 from tokmill.encode.judge import Judge
 from tokmill.encode.word_cache import WordCache
 from tokmill.encode.word_models import KERNELS, word_model

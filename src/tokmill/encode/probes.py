@@ -9,7 +9,8 @@ import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from tokmill.core.records import REASONING, Json
+from tokmill.core.records import Json
+from tokmill.documents.messages import REASONING
 
 Render = Callable[[list[Json], bool], str]  # from messages, and whether to add a generation prompt
 

@@ -12,7 +12,8 @@ from itertools import count
 from typing import Any, NamedTuple
 
 from tokmill.core.errors import first_line
-from tokmill.core.records import REASONING, Json, allow_depth
+from tokmill.core.records import Json, allow_depth
+from tokmill.documents.messages import REASONING
 from tokmill.encode.answers import Span, find_answers
 from tokmill.encode.hidden import SECRET
 from tokmill.encode.outlines import Outline, fitted, outline_of

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from tokmill.core.arrays import Array
-from tokmill.core.kernel import at, helper, kernel, shift_right
+from tokmill.core.jit.kernel import at, helper, kernel, shift_right
 from tokmill.core.spans import Spans
 
 ROOT, OTHER_ROOT = 1, 2

@@ -7,7 +7,7 @@ can be passed as unknown. A run of those becomes its bytes, or else one unknown 
 import numpy as np
 
 from tokmill.core.arrays import Array
-from tokmill.core.kernel import at, helper, kernel, wide
+from tokmill.core.jit.kernel import at, helper, kernel, wide
 from tokmill.encode.character_kernels import spell_bytes
 from tokmill.encode.trie import ROOT, child, longest, token_at
 

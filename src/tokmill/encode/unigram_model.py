@@ -7,9 +7,8 @@ from typing import Self
 import numpy as np
 
 from tokmill.core.arrays import Array
-from tokmill.core.kernel import at, kernel, wide
-from tokmill.core.spans import Spans
-from tokmill.encode.ids import Ids, room_for_ids
+from tokmill.core.jit.kernel import at, kernel, wide
+from tokmill.core.spans import Ids, Spans, room_for_ids
 from tokmill.encode.trie import make_trie
 from tokmill.encode.unigram_kernels import encode_unigram
 from tokmill.models.fallback import fallback_ids

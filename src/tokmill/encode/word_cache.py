@@ -12,9 +12,8 @@ from typing import Any
 import numpy as np
 
 from tokmill.core.arrays import Array, grown
-from tokmill.core.kernel import at, helper, kernel, load8, prefetch, store8, wide
-from tokmill.core.spans import Spans
-from tokmill.encode.ids import Ids, WordModel
+from tokmill.core.jit.kernel import at, helper, kernel, load8, prefetch, store8, wide
+from tokmill.core.spans import Ids, Spans, WordModel
 from tokmill.words.table import HOMES, NUMBER, VALUE, WordTable, find, has_room, is_home, prepare
 
 INLINE_BYTES = 16

@@ -4,9 +4,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from tokmill.core.spans import Spans
+from tokmill.core.spans import Ids, Spans, WordModel, room_for_ids
 from tokmill.encode import bpe_model, wordpiece_kernels
-from tokmill.encode.ids import Ids, WordModel, room_for_ids
 from tokmill.encode.trie import make_trie
 from tokmill.encode.unigram_model import Viterbi
 from tokmill.models.bpe import Bpe, ByteBpe

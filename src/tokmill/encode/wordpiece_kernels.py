@@ -1,7 +1,7 @@
 """For WordPiece: encode single words by walking a trie."""
 
 from tokmill.core.arrays import Array
-from tokmill.core.kernel import at, kernel
+from tokmill.core.jit.kernel import at, kernel
 from tokmill.encode.trie import OTHER_ROOT, ROOT, longest
 
 WORD_START, WORD_MIDDLE = ROOT, OTHER_ROOT

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from tokmill.core.files import write_text
-from tokmill.core.manifest import MANIFEST
+from tokmill.core.work.manifest import MANIFEST
 from tokmill.models.bpe import Bpe
 from tokmill.models.model import TOKENIZER_FILE, Model
 from tokmill.models.new_tokens import NEW_TOKENS

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
-from tokmill.core.manifest import Artifact
 from tokmill.core.records import Json
+from tokmill.core.work.manifest import Artifact
 
 
 def _folders(value: Any) -> Any:

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from tokmill.core.errors import TokmillError, first_line, raise_if_exhausted
-from tokmill.core.manifest import damaged
 from tokmill.core.records import Json
+from tokmill.core.work.manifest import damaged
 from tokmill.models.bpe import Bpe, ByteBpe
 from tokmill.models.model import TOKENIZER_FILE, Model
 from tokmill.models.unigram import ByteUnigram, Unigram

@@ -10,8 +10,8 @@ from pydantic import model_validator
 
 from tokmill.core.errors import SettingError, first_line, raise_if_exhausted
 from tokmill.core.files import digest, file_hash
-from tokmill.core.hub import Revision, download
 from tokmill.core.settings import Repo, Settings
+from tokmill.hub.client import Revision, download
 from tokmill.models.families import from_library
 from tokmill.models.model import TOKENIZER_FILE
 from tokmill.models.tokenizer import BERT_ROLES, CONFIG, NAMED, ROLES, TEMPLATE, Config, Tokenizer

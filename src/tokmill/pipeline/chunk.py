@@ -13,12 +13,13 @@ from tokmill.chunks.settings import TEXT_FORMAT, Chunks
 from tokmill.chunks.text_rows import mark_tokens
 from tokmill.core.errors import TokmillError
 from tokmill.core.files import link
-from tokmill.core.keys import Stored
 from tokmill.core.machine import library_only
-from tokmill.core.manifest import Artifact, open_artifact
 from tokmill.core.phrases import plural
 from tokmill.core.records import total, total_by_name
-from tokmill.corpus.shards import SPLITS, CleanFigures, Shard, shards_of
+from tokmill.core.work.keys import Stored
+from tokmill.core.work.manifest import Artifact, open_artifact
+from tokmill.documents.figures import CleanFigures
+from tokmill.documents.shards import SPLITS, Shard, shards_of
 from tokmill.encode.encoder import LOST_BYTES, load_encoder, surely_slow
 from tokmill.models.families import read_model
 from tokmill.models.model import TOKENIZER_FILE

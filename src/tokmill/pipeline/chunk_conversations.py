@@ -7,8 +7,8 @@ from tokmill.chunks.figures import Tally
 from tokmill.chunks.settings import Chunks
 from tokmill.core.errors import SettingError
 from tokmill.core.phrases import plural
-from tokmill.corpus.readers.conversations import is_pair
-from tokmill.corpus.shards import Shard
+from tokmill.documents.messages import is_pair
+from tokmill.documents.shards import Shard
 from tokmill.encode.rendering import Chat
 from tokmill.models.tokenizer import Config
 

@@ -7,28 +7,21 @@ from typing import Any
 
 from pydantic import Field
 
+from tokmill.clean.benchmarks import WORDS
+from tokmill.clean.examples import first_examples
+from tokmill.clean.filtering import Clean
+from tokmill.clean.parallel import Gathered
+from tokmill.clean.steps import CleanShard, account, clean_shards, corpus_columns
+from tokmill.clean.writing import write_rows
 from tokmill.core.errors import TokmillError
 from tokmill.core.files import digest, write_text
-from tokmill.core.manifest import open_artifact
 from tokmill.core.phrases import plural, size, some
 from tokmill.core.records import Json, to_json, total
 from tokmill.core.settings import Settings
-from tokmill.core.work import Saved
-from tokmill.corpus.cleaning import (
-    CleanShard,
-    account,
-    clean_shards,
-    corpus_columns,
-)
-from tokmill.corpus.columns import Kind
-from tokmill.corpus.examples import first_examples
-from tokmill.corpus.halves import FILES
-from tokmill.corpus.judge import Clean
-from tokmill.corpus.overlap import WORDS
-from tokmill.corpus.parallel import Gathered
-from tokmill.corpus.shards import (
-    EXAMPLES_FILE,
-    SPLITS,
+from tokmill.core.work.manifest import open_artifact
+from tokmill.core.work.saved import Saved
+from tokmill.documents.columns import Kind
+from tokmill.documents.figures import (
     Amount,
     Cleaned,
     CleanFigures,
@@ -36,9 +29,8 @@ from tokmill.corpus.shards import (
     ParallelFigures,
     RawFigures,
     ShardEntry,
-    shards_of,
 )
-from tokmill.corpus.sift import write_rows
+from tokmill.documents.shards import EXAMPLES_FILE, PARALLEL_FILES, SPLITS, shards_of
 from tokmill.pipeline.output import Output, output
 from tokmill.pipeline.params import Params, in_params
 from tokmill.pipeline.paths import inputs_folder
@@ -130,7 +122,7 @@ def _place_parallel(
     parallel: Saved[Gathered], by_source: dict[str, Cleaned], out: Output
 ) -> ParallelFigures:
     (out.folder / "parallel").mkdir()
-    for name in FILES.values():
+    for name in PARALLEL_FILES.values():
         out.place(parallel, name, name)
     figures, trained = parallel.result.figures, [k for k, v in by_source.items() if v.train.bytes]
     out.warn(*parallel.result.warnings)

@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from tokmill.core.errors import TokmillError, suggest
-from tokmill.core.manifest import open_artifact
 from tokmill.core.phrases import plural, size, some
-from tokmill.core.work import Saved
-from tokmill.corpus.halves import read_parallel
-from tokmill.corpus.shards import CleanFigures, shards_of
+from tokmill.core.work.manifest import open_artifact
+from tokmill.core.work.saved import Saved
+from tokmill.documents.figures import CleanFigures
+from tokmill.documents.shards import read_parallel, shards_of
 from tokmill.models.families import read_model
 from tokmill.pipeline.console import say_if_slow
 from tokmill.pipeline.output import Output, output

@@ -14,10 +14,10 @@ from pathlib import Path
 
 import yaml
 
+from tokmill.core.cache import Hashes
 from tokmill.core.files import file_hash
-from tokmill.core.hashes import Hashes
-from tokmill.core.manifest import MANIFEST
 from tokmill.core.records import Json
+from tokmill.core.work.manifest import MANIFEST
 from tokmill.pipeline.paths import DATA, STORE
 
 LOCK = Path("dvc.lock")

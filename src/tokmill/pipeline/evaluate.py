@@ -6,9 +6,10 @@ from typing import NamedTuple
 from tokmill.core.errors import TokmillError
 from tokmill.core.files import write_json, write_text
 from tokmill.core.machine import library_only
-from tokmill.core.manifest import Artifact, open_artifact
 from tokmill.core.phrases import size
-from tokmill.corpus.shards import EXAMPLES_FILE, CleanFigures
+from tokmill.core.work.manifest import Artifact, open_artifact
+from tokmill.documents.figures import CleanFigures
+from tokmill.documents.shards import EXAMPLES_FILE
 from tokmill.encode.encoder import Encoder
 from tokmill.models.families import read_model
 from tokmill.pipeline.console import say, say_if_slow, timed

@@ -3,10 +3,11 @@
 from dataclasses import replace
 from pathlib import Path
 
-from tokmill.core.manifest import open_artifact
 from tokmill.core.phrases import plural
-from tokmill.corpus.drawing import draw
-from tokmill.corpus.shards import CleanFigures, shards_of
+from tokmill.core.work.manifest import open_artifact
+from tokmill.documents.figures import CleanFigures
+from tokmill.documents.sampling import draw
+from tokmill.documents.shards import shards_of
 from tokmill.models.bpe import Bpe
 from tokmill.models.families import read_model
 from tokmill.models.new_tokens import write_new_tokens

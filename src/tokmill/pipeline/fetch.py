@@ -3,24 +3,32 @@
 import json
 from collections import defaultdict
 from pathlib import Path
+from typing import Any
 
 from tokmill.core.errors import TokmillError
-from tokmill.core.hub import CommitOf, pinned_commits
 from tokmill.core.phrases import plural, size
 from tokmill.core.records import Json, total
-from tokmill.corpus.fetching import by_label, shared_names, warnings
-from tokmill.corpus.raw import REJECTS, read_piece
-from tokmill.corpus.readers.records import FILTERED, REJECTED, UNSAMPLED
-from tokmill.corpus.shards import Fetched, RawFigures, ShardEntry
-from tokmill.corpus.sources.locate import Located, Surroundings, locate
-from tokmill.corpus.sources.settings import FetchEntry, Source
-from tokmill.corpus.sources.urls import without_secrets
-from tokmill.corpus.take import Part, read_source
+from tokmill.core.settings import Settings
+from tokmill.documents.figures import FILTERED, REJECTED, UNSAMPLED, Fetched, RawFigures, ShardEntry
+from tokmill.fetch.raw import REJECTS, read_piece
+from tokmill.fetch.sources.locate import Located, Surroundings, locate
+from tokmill.fetch.sources.source import Source, Sources
+from tokmill.fetch.sources.urls import without_secrets
+from tokmill.fetch.steps import Part, by_label, read_source, shared_names, warnings
+from tokmill.hub.client import CommitOf
 from tokmill.pipeline.output import Output, output
 from tokmill.pipeline.params import Params, in_params
 from tokmill.pipeline.paths import STORE, inputs_folder
 from tokmill.pipeline.script import run_stage
-from tokmill.pipeline.under_dvc import check_pin
+from tokmill.pipeline.under_dvc import check_pin, pinned_commits
+
+
+class FetchEntry(Settings):
+    """A corpus, as far as fetch reads it."""
+
+    sources: Sources
+    clean: Any = None
+
 
 __all__ = ["FetchEntry", "Params", "fetch", "output", "pinned_commits", "run_stage"]
 

@@ -1,9 +1,9 @@
 """fetch_pretrained: someone else's tokenizer, from the Hub or from a folder."""
 
 from tokmill.core.errors import changed
-from tokmill.core.hub import CommitOf, pinned_commits
-from tokmill.core.manifest import Provenance
 from tokmill.core.phrases import plural
+from tokmill.core.work.manifest import Provenance
+from tokmill.hub.client import CommitOf
 from tokmill.models.pretrained import (
     Pretrained,
     content_hash,
@@ -15,7 +15,7 @@ from tokmill.pipeline.output import Output, output
 from tokmill.pipeline.params import Params, in_params
 from tokmill.pipeline.paths import inputs_folder
 from tokmill.pipeline.script import run_stage
-from tokmill.pipeline.under_dvc import check_pin
+from tokmill.pipeline.under_dvc import check_pin, pinned_commits
 
 __all__ = ["Params", "Pretrained", "fetch_pretrained", "output", "pinned_commits", "run_stage"]
 

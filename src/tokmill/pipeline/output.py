@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from tokmill.core.files import Fingerprint, link, locked, replacing_folder
-from tokmill.core.manifest import Artifact, Provenance, write_manifest
 from tokmill.core.progress import Advance
 from tokmill.core.records import Json
-from tokmill.core.work import Saved, Task, Work
+from tokmill.core.work.manifest import Artifact, Provenance, write_manifest
+from tokmill.core.work.saved import Saved, Task, Work
 from tokmill.pipeline import console
 from tokmill.pipeline.paths import STORE
 

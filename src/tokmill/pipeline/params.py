@@ -13,8 +13,7 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import ScalarNode
 
 from tokmill.core.errors import SettingError, TokmillError, first_line, suggest, within
-from tokmill.core.settings import Settings
-from tokmill.core.validation import validate
+from tokmill.core.settings import Settings, validate
 
 S = TypeVar("S", bound=Settings)
 

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from tokmill.core.code import PACKAGE
+from tokmill.core.work.code import PACKAGE
 
 DATA = Path("data")
 PINS = DATA / "pins.json"

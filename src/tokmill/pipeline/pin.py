@@ -11,16 +11,16 @@ hub         the commit of each branch or tag, which stays until `make update-pin
 import os
 from pathlib import Path
 
-from tokmill.core.code import code_hash
+from tokmill.clean.filtering import Clean
 from tokmill.core.errors import TokmillError
 from tokmill.core.files import digest, write_json
-from tokmill.core.hub import CommitOf, Revision
 from tokmill.core.phrases import plural
 from tokmill.core.records import Json, to_json
-from tokmill.corpus.judge import Clean
-from tokmill.corpus.sources.locate import NoFilesError, Surroundings, locate
-from tokmill.corpus.sources.settings import Source
-from tokmill.corpus.sources.urls import UnreachableError, without_secrets
+from tokmill.core.work.code import code_hash
+from tokmill.fetch.sources.locate import NoFilesError, Surroundings, locate
+from tokmill.fetch.sources.source import Source
+from tokmill.fetch.sources.urls import UnreachableError, without_secrets
+from tokmill.hub.client import CommitOf, Revision
 from tokmill.models.chat_template import read_template, template_file
 from tokmill.models.model import TOKENIZER_FILE
 from tokmill.models.pretrained import Pretrained, content_hash, local_files

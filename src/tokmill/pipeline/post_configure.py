@@ -4,10 +4,10 @@ from pathlib import Path
 
 from tokmill.core.errors import within
 from tokmill.core.files import digest, write_json
-from tokmill.core.manifest import open_artifact
 from tokmill.core.phrases import plural
 from tokmill.core.records import Json
 from tokmill.core.settings import Settings, VocabSize
+from tokmill.core.work.manifest import open_artifact
 from tokmill.export.huggingface import write_folder
 from tokmill.models.assemble import (
     Assembly,

@@ -3,9 +3,9 @@
 from pydantic import Field
 
 from tokmill.chunks.settings import Chunks
+from tokmill.clean.filtering import Clean
 from tokmill.core.settings import Settings
-from tokmill.corpus.judge import Clean
-from tokmill.corpus.sources.settings import Sources
+from tokmill.fetch.sources.source import Sources
 from tokmill.models.pretrained import Pretrained
 from tokmill.pipeline.extend_bpe import ExtendEntry
 from tokmill.pipeline.post_configure import TokenizerEntry

@@ -5,8 +5,8 @@ from typing import Self
 
 from pydantic import model_validator
 
-from tokmill.core.manifest import open_artifact
 from tokmill.core.phrases import plural
+from tokmill.core.work.manifest import open_artifact
 from tokmill.pipeline.output import Output, output
 from tokmill.pipeline.params import Params, in_params
 from tokmill.pipeline.script import run_stage

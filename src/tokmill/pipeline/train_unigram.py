@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tokmill.core.manifest import open_artifact
+from tokmill.core.work.manifest import open_artifact
 from tokmill.pipeline.output import Output, output
 from tokmill.pipeline.params import Params, in_params
 from tokmill.pipeline.script import run_stage

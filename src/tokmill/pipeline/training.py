@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from tokmill.core.manifest import Artifact
 from tokmill.core.phrases import plural
 from tokmill.core.settings import Settings
+from tokmill.core.work.manifest import Artifact
 from tokmill.pipeline.output import Output
 from tokmill.train.trained import Trained
 from tokmill.words.settings import Words

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tokmill.core.manifest import open_artifact
+from tokmill.core.work.manifest import open_artifact
 from tokmill.models.families import read_model
 from tokmill.models.old_ids import OLD_IDS, write_old_ids
 from tokmill.models.tokenizer import Config

@@ -5,8 +5,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from tokmill.core.errors import SettingError, suggest
-from tokmill.core.settings import NAME
-from tokmill.core.validation import validate
+from tokmill.core.settings import NAME, validate
 from tokmill.models.assemble import check_tokens
 from tokmill.models.chat_template import read_template
 from tokmill.models.pretrained import Pretrained

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from tokmill.core.files import files_under, link, write_json, write_text
-from tokmill.core.manifest import FORMAT_VERSION, MANIFEST
+from tokmill.core.work.manifest import FORMAT_VERSION, MANIFEST
 from tokmill.encode.passages import PASSAGES
 from tokmill.export.checking import RefusedError
 from tokmill.export.formats import FORMATS

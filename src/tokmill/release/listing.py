@@ -6,8 +6,8 @@ from pathlib import Path
 
 from tokmill.chunks.figures import ChunkFigures
 from tokmill.core.files import read_json
-from tokmill.core.manifest import Artifact, damaged, open_artifact
 from tokmill.core.records import Json, from_json
+from tokmill.core.work.manifest import Artifact, damaged, open_artifact
 from tokmill.models.tokenizer import TokenizerFigures
 from tokmill.release.settings import Publish
 

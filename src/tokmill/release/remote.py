@@ -6,10 +6,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from tokmill.core import hub
 from tokmill.core.errors import TokmillError
-from tokmill.core.hub_errors import HubError
 from tokmill.core.records import Json
+from tokmill.hub import client
+from tokmill.hub.errors import HubError
 from tokmill.models.model import numbered
 from tokmill.release.settings import Publish
 
@@ -43,7 +43,7 @@ class File(NamedTuple):
 
 def _unless_missing(where: str, call: Callable[[], T]) -> T | None:
     try:
-        return hub.ask(where, call)
+        return client.ask(where, call)
     except HubError as error:
         if error.status == 404:
             return None
@@ -72,7 +72,7 @@ def check_card(settings: Publish, card: str) -> None:
             hf_raise_for_status(response)
         return [str(each.get("message")) for each in response.json().get("errors", ())]
 
-    if found := hub.ask(settings.repo, problems):
+    if found := client.ask(settings.repo, problems):
         advice = "correct license in params.yaml" if settings.license else "please report this"
         raise TokmillError(
             f"{settings.repo}: the Hub refuses the card ({found[0][:200]}), "
@@ -95,7 +95,7 @@ class Remote(NamedTuple):
         info = _unless_missing(repo, lambda: api.repo_info(repo, revision=revision, repo_type=kind))
         if info is None:
             return None
-        tree = info.sha and hub.ask(
+        tree = info.sha and client.ask(
             repo,
             lambda: list(
                 api.list_repo_tree(repo, recursive=True, revision=info.sha, repo_type=kind)
@@ -109,8 +109,8 @@ class Remote(NamedTuple):
         return [name for name, file in wanted.items() if not file.equals(self.files.get(name))]
 
     def read(self, name: str) -> bytes:
-        revision = hub.Revision(self.settings.kind, self.settings.repo, str(self.commit))
-        return hub.download(revision, name).read_bytes()
+        revision = client.Revision(self.settings.kind, self.settings.repo, str(self.commit))
+        return client.download(revision, name).read_bytes()
 
     def read_json(self, name: str) -> Any:
         try:

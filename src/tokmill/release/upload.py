@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from tokmill.core import hub
 from tokmill.core.errors import TokmillError
-from tokmill.core.hub_errors import HubBusyError, HubError
 from tokmill.core.progress import Progress
+from tokmill.hub import client
+from tokmill.hub.errors import HubBusyError, HubError
 from tokmill.release.plan import Commit, Plan
 from tokmill.release.remote import Remote
 from tokmill.release.settings import Publish
@@ -17,7 +17,9 @@ def create_repo(settings: Publish) -> None:
     from huggingface_hub import HfApi
 
     repo, private, kind = settings.repo, settings.private, settings.kind
-    hub.ask(repo, lambda: HfApi().create_repo(repo, private=private, repo_type=kind, exist_ok=True))
+    client.ask(
+        repo, lambda: HfApi().create_repo(repo, private=private, repo_type=kind, exist_ok=True)
+    )
 
 
 def upload(plan: Plan, message: str, progress: Progress) -> str:
@@ -37,7 +39,7 @@ def _tag(plan: Plan, tag: str, commit: str) -> None:
     from huggingface_hub import HfApi
 
     repo, kind = plan.remote.settings.repo, plan.remote.settings.kind
-    hub.ask(
+    client.ask(
         repo,
         lambda: HfApi().create_tag(repo, tag=tag, revision=commit, repo_type=kind, exist_ok=True),
     )
@@ -65,10 +67,10 @@ def _commit(settings: Publish, step: Commit, parent: str | None, message: str) -
         )
         return str(done.oid)
 
-    patience = hub.Patience()
+    patience = client.Patience()
     while True:
         try:
-            return hub.ask_once(settings.repo, send)
+            return client.ask_once(settings.repo, send)
         except HubError as error:
             if not (isinstance(error, HubBusyError) or error.status in CONFLICT):
                 raise

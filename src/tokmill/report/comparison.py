@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from tokmill.corpus.shards import CleanFigures
+from tokmill.documents.figures import CleanFigures
 from tokmill.report.metrics import Measured
 from tokmill.report.ranking import MIN_DOCUMENTS, Standing, rank
 from tokmill.report.sample import Sample

@@ -8,9 +8,8 @@ from collections import Counter
 from functools import cache
 from typing import Any, NamedTuple
 
-from tokmill.core.spans import Texts
+from tokmill.core.spans import Ids, Texts
 from tokmill.encode.encoder import Encoder
-from tokmill.encode.ids import Ids
 
 
 class Loss(NamedTuple):

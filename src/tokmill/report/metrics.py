@@ -7,11 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from tokmill.core.arrays import Array, offsets_of
-from tokmill.core.spans import Texts
-from tokmill.core.tasks import in_background
+from tokmill.core.spans import Ids, Texts
 from tokmill.core.unicode import class_edges, contains
+from tokmill.core.work.tasks import in_background
 from tokmill.encode.encoder import Encoder
-from tokmill.encode.ids import Ids
 from tokmill.report.figures import Interval, Metrics, OddTokens, Parity
 from tokmill.report.losses import Loss, losses
 from tokmill.report.ranking import Tally, extremes_interval, interval, ratio

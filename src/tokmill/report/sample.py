@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from tokmill.core.arrays import Array, offsets_of
-from tokmill.core.manifest import Artifact
 from tokmill.core.spans import Texts
-from tokmill.core.tasks import in_background
-from tokmill.corpus.drawing import draw
-from tokmill.corpus.halves import read_parallel
-from tokmill.corpus.shards import CleanFigures, first_origin, shards_of
+from tokmill.core.work.manifest import Artifact
+from tokmill.core.work.tasks import in_background
+from tokmill.documents.figures import CleanFigures
+from tokmill.documents.sampling import draw
+from tokmill.documents.shards import first_origin, read_parallel, shards_of
 from tokmill.words.pattern import parse
 from tokmill.words.scan import scan
 from tokmill.words.scripts import SCRIPTS

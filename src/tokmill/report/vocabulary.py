@@ -7,7 +7,7 @@ import numpy as np
 
 from tokmill.core.arrays import Array
 from tokmill.core.spans import Texts
-from tokmill.core.tasks import in_threads
+from tokmill.core.work.tasks import in_threads
 from tokmill.encode import reach
 from tokmill.encode.encoder import Encoder
 from tokmill.models.fallback import BYTE_TOKENS

@@ -5,9 +5,8 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from tokmill.core.arrays import Array, batches
-from tokmill.core.spans import Spans
-from tokmill.core.tasks import in_threads
-from tokmill.encode.ids import WordModel
+from tokmill.core.spans import Spans, WordModel
+from tokmill.core.work.tasks import in_threads
 from tokmill.train.pairs import Symbols
 from tokmill.words.counts import WordGroup
 

@@ -5,9 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 
 from tokmill.core.arrays import Array
-from tokmill.core.kernel import at, kernel
+from tokmill.core.jit.kernel import at, character, kernel
 from tokmill.core.unicode import END
-from tokmill.core.utf8 import character
 from tokmill.models.model import AddedToken
 from tokmill.words.counts import Counts
 from tokmill.words.rules import MARK

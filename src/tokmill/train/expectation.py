@@ -6,8 +6,8 @@ import numpy as np
 
 from tokmill.core import machine
 from tokmill.core.arrays import Array
-from tokmill.core.kernel import at, kernel, prefetch, wide
-from tokmill.core.tasks import in_threads
+from tokmill.core.jit.kernel import at, kernel, prefetch, wide
+from tokmill.core.work.tasks import in_threads
 from tokmill.encode.trie import ROOT, child, token_at
 from tokmill.words.counts import WordGroup
 

@@ -15,9 +15,8 @@ from tokmill.core.errors import SettingError, within
 from tokmill.core.phrases import plural
 from tokmill.core.progress import Progress, silent
 from tokmill.core.settings import VocabSize
-from tokmill.core.spans import Spans
+from tokmill.core.spans import Spans, WordModel
 from tokmill.core.unicode import END, members
-from tokmill.encode.ids import WordModel
 from tokmill.encode.word_models import word_model
 from tokmill.models.bpe import Bpe, ByteBpe
 from tokmill.models.fallback import BYTE_TOKENS

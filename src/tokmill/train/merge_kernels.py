@@ -21,7 +21,7 @@ only then touches `pairs`, once for each distinct neighbour.
 import numpy as np
 
 from tokmill.core.arrays import Array
-from tokmill.core.kernel import at, helper, kernel, mix, prefetch
+from tokmill.core.jit.kernel import at, helper, kernel, mix, prefetch
 
 SYMBOL, WEIGHT = 0, 1  # columns of cells
 KEY, COUNT, FIRST, SIZE = 0, 1, 2, 3  # of pairs; the heap has the first two

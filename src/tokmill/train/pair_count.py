@@ -11,8 +11,8 @@ import numpy as np
 
 from tokmill.core import machine
 from tokmill.core.arrays import Array, offsets_of
-from tokmill.core.kernel import at, kernel, prefetch, wide
-from tokmill.core.tasks import in_threads
+from tokmill.core.jit.kernel import at, kernel, prefetch, wide
+from tokmill.core.work.tasks import in_threads
 from tokmill.train.merge_kernels import (
     AHEAD,
     COUNT,

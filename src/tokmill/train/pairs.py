@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tokmill.core.arrays import Array
-from tokmill.core.kernel import bound
+from tokmill.core.jit.kernel import bound
 from tokmill.train import merge_kernels as kernels
 from tokmill.train.memory import MAX_CELLS
 from tokmill.train.merge_kernels import (

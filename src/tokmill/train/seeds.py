@@ -10,10 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from tokmill.core.arrays import Array
-from tokmill.core.kernel import at, helper, kernel, prefetch, wide
+from tokmill.core.jit.kernel import at, character, helper, kernel, prefetch, wide
 from tokmill.core.spans import Spans
 from tokmill.core.unicode import END
-from tokmill.core.utf8 import character
 from tokmill.words.counts import WordGroup
 
 POINT_BITS = 21  # a cell is `its word's count << POINT_BITS | code point`, or 0 after a word

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tokmill.core.arrays import Array
-from tokmill.core.kernel import at, helper, kernel, load8, mix, prefetch, shift_right
+from tokmill.core.jit.kernel import at, helper, kernel, load8, mix, prefetch, shift_right
 from tokmill.core.spans import Spans
 
 BUCKET_BITS = 14

@@ -10,7 +10,7 @@ from functools import cache
 import numpy as np
 
 from tokmill.core.arrays import Array, grown, offsets_of
-from tokmill.core.kernel import at, kernel
+from tokmill.core.jit.kernel import at, kernel
 from tokmill.core.records import Json
 from tokmill.core.spans import Spans
 from tokmill.words.pattern import UnsupportedError, parse

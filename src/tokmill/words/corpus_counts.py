@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tokmill.core.records import total
-from tokmill.core.work import Saved, Work
-from tokmill.corpus.shards import Shard
+from tokmill.core.work.saved import Saved, Work
+from tokmill.documents.shards import Shard
 from tokmill.words.counting import HASHES, add_counts, bucket_ranges, count_shard
 from tokmill.words.counts import CountFigures, Volume
 from tokmill.words.library_limit import check_shards

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from tokmill.core.arrays import Array
-from tokmill.core.kernel import at, kernel, wide
+from tokmill.core.jit.kernel import at, kernel, wide
 from tokmill.core.spans import Spans
 from tokmill.words.table import (
     FIELDS,

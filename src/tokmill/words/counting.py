@@ -13,9 +13,9 @@ from tokmill.core import machine
 from tokmill.core.arrays import Array, numbers, strings, write_array
 from tokmill.core.records import total
 from tokmill.core.spans import Texts
-from tokmill.core.tasks import in_threads
-from tokmill.corpus.documents import drawn
-from tokmill.corpus.shards import Shard, open_writer
+from tokmill.core.work.tasks import in_threads
+from tokmill.documents.sampling import drawn
+from tokmill.documents.shards import Shard, open_writer
 from tokmill.words.buckets import BUCKETS, Counted, by_bucket
 from tokmill.words.counter import WordCounter
 from tokmill.words.counts import SCHEMA, Counts, Volume, WordGroup

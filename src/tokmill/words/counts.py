@@ -15,9 +15,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tokmill.core.arrays import Array, view_numbers, view_strings
-from tokmill.core.manifest import Artifact
 from tokmill.core.records import Json
 from tokmill.core.spans import Spans
+from tokmill.core.work.manifest import Artifact
 from tokmill.words.rules import WordRules
 
 SCHEMA = pa.schema([("word", pa.string()), ("count", pa.int64())])

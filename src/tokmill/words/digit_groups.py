@@ -3,10 +3,9 @@
 import numpy as np
 
 from tokmill.core.arrays import Array
-from tokmill.core.kernel import at, kernel
+from tokmill.core.jit.kernel import at, character, kernel
 from tokmill.core.spans import Cut, Spans
 from tokmill.core.unicode import members
-from tokmill.core.utf8 import character
 from tokmill.words.scan import room_for_pieces
 
 

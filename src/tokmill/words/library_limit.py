@@ -6,7 +6,7 @@ from tokmill.core import machine
 from tokmill.core.errors import TokmillError
 from tokmill.core.phrases import size
 from tokmill.core.spans import Spans
-from tokmill.corpus.shards import Shard
+from tokmill.documents.shards import Shard
 
 MEMORY_PER_BYTE = 300  # of a document, at the library's peak
 USUAL_MEMORY = 750_000_000  # for one document, unless TOKMILL_MEMORY allows more

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tokmill.core.arrays import Array, offsets_of
-from tokmill.core.kernel import at, kernel, load8, store8, wide
+from tokmill.core.jit.kernel import at, kernel, load8, store8, wide
 from tokmill.core.spans import Cut, Spans
 from tokmill.words.pattern import UnsupportedError
 

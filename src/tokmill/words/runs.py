@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tokmill.core.arrays import offsets_of, read_range, write_array
-from tokmill.core.keys import Stored
 from tokmill.core.spans import Spans
+from tokmill.core.work.keys import Stored
 from tokmill.words.buckets import BUCKETS, by_bucket
 from tokmill.words.counter import WordCounter
 

@@ -14,9 +14,17 @@ from typing import Any
 import numpy as np
 
 from tokmill.core.arrays import Array
-from tokmill.core.kernel import at, flag_bits, helper, kernel, shift_right, trailing_zeros, wide
+from tokmill.core.jit.kernel import (
+    at,
+    character,
+    flag_bits,
+    helper,
+    kernel,
+    shift_right,
+    trailing_zeros,
+    wide,
+)
 from tokmill.core.spans import Cut, Spans
-from tokmill.core.utf8 import character
 from tokmill.words.dfa import DEAD, START
 from tokmill.words.transducer import (
     BEGIN_ROW,

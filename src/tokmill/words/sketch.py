@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tokmill.core.arrays import Array, write_array
-from tokmill.core.kernel import at, kernel, load8, mix, wide
-from tokmill.core.manifest import Artifact
+from tokmill.core.jit.kernel import at, kernel, load8, mix, wide
 from tokmill.core.spans import Spans
+from tokmill.core.work.manifest import Artifact
 
 SKETCH = "training.sketch"  # 1 if it is whole and else 0, then the hashes; each in 8 bytes
 MOST = 65_536

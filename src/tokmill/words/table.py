@@ -19,7 +19,7 @@ from typing import Any
 import numpy as np
 
 from tokmill.core.arrays import Array, grown
-from tokmill.core.kernel import (
+from tokmill.core.jit.kernel import (
     at,
     helper,
     kernel,

@@ -1,0 +1,1 @@
+"""From raw shards to a clean corpus."""

@@ -1,0 +1,170 @@
+"""The repairs of clean, which change a document's text before the filters see it."""
+
+import ipaddress
+import json
+import re
+from collections.abc import Callable
+from functools import partial
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
+
+from tokmill.clean.filters.regex import seconds_for, valid_regex
+from tokmill.core.errors import SettingError, suggest
+from tokmill.core.records import Json, allow_depth
+from tokmill.core.settings import Settings, one_or_many
+from tokmill.core.work.time_limit import within_seconds
+from tokmill.documents.documents import Document
+from tokmill.documents.messages import REASONING
+
+_EMAIL = re.compile(r"(?<![\w.%+-])[\w.%+-]{1,64}@(?:[\w-]{1,63}\.){1,8}[A-Za-z]{2,24}\b", re.ASCII)
+_IPV4 = r"(?<![\w.])(?:\d{1,3}\.){3}\d{1,3}(?!\w|\.\d)"
+_IPV6 = (
+    r"(?<![\w:])(?:[\da-fA-F]{0,4}:){2,7}(?:(?:\d{1,3}\.){3}\d{1,3}|[\da-fA-F]{1,4})(?![\w]|:\w)"
+)
+_IP = re.compile(f"{_IPV6}|{_IPV4}", re.ASCII)
+
+
+def _email(text: str) -> str:
+    return _EMAIL.sub("<email>", text) if "@" in text else text
+
+
+def _ip(text: str) -> str:
+    def marker(found: re.Match[str]) -> str:
+        """With under three groups it is more likely code, as in `a::b` or `x[::2]`."""
+        try:
+            ipaddress.ip_address(found[0])
+        except ValueError:
+            return found[0]
+        return "<ip>" if len(re.findall(r"\w+", found[0])) > 2 else found[0]
+
+    return _IP.sub(marker, text)
+
+
+PRESETS = {"email": _email, "ip": _ip}
+
+
+class Pattern(Settings):
+    model_config = ConfigDict(serialize_by_alias=True)
+
+    regex: Annotated[str, AfterValidator(valid_regex)]
+    """A Python regex."""
+    marker: Annotated[str, Field(alias="with")]
+    r"""What takes the place of each match; `\1` stands for its first group."""
+
+
+def _known(value: object) -> object:
+    if isinstance(value, str) and value not in PRESETS:
+        raise ValueError(
+            f"unknown preset {value!r}; {suggest(value, PRESETS)}, or {{regex: R, with: TEXT}}"
+        )
+    if not isinstance(value, str):
+        if not isinstance(value, dict) or value.keys() != {"regex", "with"}:
+            raise ValueError(f"expected a preset or {{regex: R, with: TEXT}}, not {value!r}")
+        pattern = re.compile(valid_regex(str(value["regex"])))
+        if pattern.search("") or not isinstance(value["with"], str):
+            raise ValueError("regex must match some text, and with must be a text; correct them")
+        try:
+            pattern.sub(value["with"], "")
+        except (re.error, IndexError) as error:
+            raise ValueError(f"with has {error}; write a plain backslash twice") from None
+    return value
+
+
+Replacement = Annotated[Literal["email", "ip"] | Pattern, BeforeValidator(_known)]
+
+
+def replacement_step(setting: str | Pattern) -> tuple[str, Callable[[str], str]]:
+    """The name under which it is counted, and what it does. A pattern may raise TimeoutError."""
+    if isinstance(setting, str):
+        return setting, PRESETS[setting]
+    pattern = re.compile(setting.regex)
+    return setting.regex, lambda text: within_seconds(
+        seconds_for(text), pattern.sub, setting.marker, text
+    )
+
+
+Steps = dict[str, Callable[[str], str]]  # in order, by the names under which they are counted
+
+REPLACED = "replaced "
+_CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
+
+
+class Repairs(Settings):
+    fix_mojibake: bool = False
+    """Repair text that was decoded with the wrong encoding, with ftfy."""
+    strip_control: bool = False
+    """Remove control characters, but for tab, line feed and carriage return."""
+    normalize: Literal["nfc", "nfd", "nfkc", "nfkd"] | None = None
+    """A Unicode normal form for the stored text."""
+    replace: Annotated[list[Replacement] | None, one_or_many(Replacement)] = None
+    """Applied in turn: `email` gives `<email>`, `ip` gives `<ip>`, and `{regex: R, with: TEXT}`
+    replaces a Python regex."""
+
+
+def repair_steps(settings: Repairs) -> Steps:
+    """The repairs that are turned on."""
+    allow_depth()  # for conversations
+    steps: Steps = {}
+    if settings.fix_mojibake:
+        import ftfy
+
+        steps["mojibake"] = ftfy.fix_encoding
+    if settings.strip_control:
+        steps["control_characters"] = partial(_CONTROL.sub, "")
+    if settings.normalize:
+        from tokenizers import normalizers  # Python's own tables differ from version to version
+
+        normalize = getattr(normalizers, settings.normalize.upper())().normalize_str
+        steps["normalized"] = lambda text: text if text.isascii() else normalize(text)
+    for name, step in map(replacement_step, settings.replace or ()):
+        while REPLACED + name in steps:
+            name += " again"
+        steps[REPLACED + name] = step
+    return steps
+
+
+def _everywhere(value: Any, step: Callable[[str], str]) -> Any:
+    if isinstance(value, dict):
+        return {key: _everywhere(each, step) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_everywhere(each, step) for each in value]
+    return step(value) if isinstance(value, str) else value
+
+
+def _repaired(turn: Json, step: Callable[[str], str], wholly: bool) -> Json:
+    """Its content; or, if `wholly`, its reasoning and its calls' arguments too."""
+    new = turn | {"content": step(turn["content"])}
+    if wholly:
+        new |= {key: _everywhere(turn[key], step) for key in turn.keys() & REASONING}
+        for key in turn.keys() & {"tool_calls"}:
+            new[key] = [_with_arguments(call, step) for call in turn[key]]
+    return new
+
+
+def _with_arguments(call: Any, step: Callable[[str], str]) -> Any:
+    if not isinstance(call, dict):
+        return call
+    return {
+        key: _everywhere(each, step) if key == "arguments" else _with_arguments(each, step)
+        for key, each in call.items()
+    }
+
+
+def repair(document: Document, steps: Steps) -> tuple[Document, list[str]]:
+    """The document after the repairs, and the names of those that changed it."""
+    turns = json.loads(document.messages) if document.messages else [{"content": document.text}]
+    text, applied = document.text, list[str]()
+    for name, step in steps.items():
+        try:
+            changed = [_repaired(turn, step, name.startswith(REPLACED)) for turn in turns]
+            if changed != turns:  # a conversation's text need not be all of its turns
+                text = step(text) if document.messages else changed[0]["content"]
+                turns, applied = changed, [*applied, name]
+        except TimeoutError:
+            problem = f"{name.removeprefix(REPLACED)} is stuck on {document.origin}; simplify it"
+            raise SettingError("replace", problem) from None
+    if not applied:
+        return document, []
+    messages = json.dumps(turns, ensure_ascii=False) if document.messages else ""
+    return Document(document.batch, document.row, text.encode(), messages), applied

@@ -1,0 +1,179 @@
+"""Clean raw shards in steps that are each saved: judge, find copies and quotations, write."""
+
+from collections.abc import Iterator
+from typing import NamedTuple, TypeVar
+
+from tokmill.clean import duplicates
+from tokmill.clean.benchmarks import Overlap, benchmark_names, find_overlap, index_benchmarks
+from tokmill.clean.duplicates import Duplicates
+from tokmill.clean.filtering import (
+    ALWAYS_COUNTED,
+    AVOIDED,
+    DUPLICATE,
+    IN_HELDOUT,
+    IN_PARALLEL,
+    NEAR_DUPLICATE,
+    Clean,
+    Judged,
+    judge_rows,
+    runs_in_python,
+)
+from tokmill.clean.holdout import DRAWS, Drawn, draw_rows, more_rows
+from tokmill.clean.near_duplicates import NearCopies
+from tokmill.clean.near_duplicates import search as search_near
+from tokmill.clean.parallel import Gathered, gather_parallel
+from tokmill.clean.repairs import Repairs
+from tokmill.clean.verdicts import CHANGES, LABELS, VERDICTS, JudgedShard
+from tokmill.clean.writing import Columns, Sifted, write_rows
+from tokmill.core.records import total, total_by_name
+from tokmill.core.work.keys import Stored
+from tokmill.core.work.saved import Saved, Work
+from tokmill.documents.columns import common
+from tokmill.documents.figures import Amount, Cleaned, Fetched
+from tokmill.documents.shards import SPLITS, Shard
+
+T = TypeVar("T")
+
+MANY_ROWS = 500_000  # Python takes longer over these than processes take to start
+
+
+class CleanShard(NamedTuple):
+    """What became of one raw shard."""
+
+    judged: JudgedShard
+    first: Judged
+    written: Saved[Sifted]
+    overlap: Saved[Overlap] | None
+
+
+class Cleaning(NamedTuple):
+    shards: list[CleanShard]
+    order: list[int]  # in which they were searched: the user's held-out ones first, so theirs stay
+    hashes: list[Stored]  # in that order
+    near: NearCopies | None
+    too_short: dict[str, int]  # by benchmark: the records that nothing can match
+    parallel: Saved[Gathered] | None
+
+    @property
+    def avoided(self) -> dict[str, int] | None:
+        found = (each.overlap.result.by_benchmark for each in self.shards if each.overlap)
+        return total_by_name(found) or None
+
+
+def clean_shards(shards: list[Shard], settings: Clean, own: Stored | None, work: Work) -> Cleaning:
+    """`own` is the file of the user's filter."""
+    # Judging ignores these. With fixed values for them, changing one keeps the tasks' keys.
+    rules = settings.model_copy(update={"dedup": True, "near_dedup": None, "holdout_min": None})
+    many = sum(shard.amount.documents for shard in shards) > MANY_ROWS
+    calls = [(shard, rules, own) for shard in shards]
+    saved = work.run(judge_rows, calls, holds_gil=many or runs_in_python(rules))
+    judged = [_judged(shard, each) for shard, each in zip(shards, saved, strict=True)]
+    order = sorted(range(len(shards)), key=lambda index: not shards[index].is_heldout)
+    near = search_near([judged[index] for index in order], work) if settings.near_dedup else None
+    hashes = [saved[index].stored(duplicates.HASHES) for index in order]
+    found = {NEAR_DUPLICATE: [*map(near.of, range(len(shards)))]} if near else {}
+    if settings.dedup:
+        found[DUPLICATE] = duplicates.search(hashes, work)
+    if heldout := sum(shard.is_heldout for shard in shards):
+        found[IN_HELDOUT] = duplicates.search(hashes, work, against=heldout)
+    if parallel := _parallel(shards, settings, work):
+        reported = parallel.stored(duplicates.HASHES)
+        found[IN_PARALLEL] = duplicates.search([reported, *hashes], work, against=1)[1:]
+    repeats = {
+        index: {key: each[at] for key, each in found.items()} for at, index in enumerate(order)
+    }
+    overlaps, too_short = _overlaps(judged, work)
+    for index, overlap in overlaps.items():
+        repeats[index][AVOIDED] = Duplicates.of([overlap.folder], 0)
+    columns = corpus_columns(shards)
+    more = _topped_up(judged, repeats, settings.holdout_min, work)
+    written = work.run(
+        write_rows, [(each, repeats[at], more[at], columns) for at, each in enumerate(judged)]
+    )
+    cleaned = [
+        CleanShard(judged[at], saved[at].result, written[at], overlaps.get(at))
+        for at in range(len(shards))
+    ]
+    return Cleaning(cleaned, order, hashes, near, too_short, parallel)
+
+
+def _judged(shard: Shard, saved: Saved[Judged]) -> JudgedShard:
+    labels = saved.stored(LABELS) if LABELS in saved.files else None
+    return JudgedShard(
+        shard, saved.stored(VERDICTS), saved.stored(CHANGES), labels, saved.result.reasons
+    )
+
+
+def _parallel(shards: list[Shard], settings: Clean, work: Work) -> Saved[Gathered] | None:
+    if not (parallel := [each for each in shards if each.use == "parallel"]):
+        return None
+    repairs = Repairs.model_construct(
+        **{key: getattr(settings, key) for key in Repairs.model_fields}
+    )
+    return work.run(gather_parallel, [(parallel, repairs)])[0]
+
+
+def _topped_up(
+    judged: list[JudgedShard],
+    repeats: dict[int, dict[str, Duplicates]],
+    least: int | None,
+    work: Work,
+) -> list[list[int]]:
+    if not least:
+        return [[] for _ in judged]
+    saved = work.run(draw_rows, [(each,) for each in judged])
+
+    def drawn() -> Iterator[Drawn]:
+        for at, each in enumerate(saved):
+            yield Drawn(judged[at], each.stored(DRAWS), each.result, [*repeats[at].values()])
+
+    return more_rows(drawn, least)
+
+
+def _overlaps(
+    judged: list[JudgedShard], work: Work
+) -> tuple[dict[int, Saved[Overlap]], dict[str, int]]:
+    """For each shard of a training source, by its place; and `Cleaning.too_short`."""
+    if not (benchmarks := [each for each in judged if each.shard.use == "avoid"]):
+        return {}, {}
+    [index], names = work.run(index_benchmarks, [(benchmarks,)]), benchmark_names(benchmarks)
+    places, stored = [at for at, each in enumerate(judged) if not each.shard.use], index.stored()
+    found = work.run(find_overlap, [(judged[at], stored, names) for at in places])
+    return dict(zip(places, found, strict=True)), index.result.too_short
+
+
+def corpus_columns(shards: list[Shard]) -> Columns:
+    shards = [shard for shard in shards if not shard.is_aside]
+    names = sorted({name for shard in shards for name in shard.columns})
+    return Columns(
+        any(shard.amount.conversations for shard in shards),
+        {name: common(shard.columns.get(name, "null") for shard in shards) for name in names},
+    )
+
+
+def account(fetched: Fetched, shards: list[CleanShard], label: str | None = None) -> Cleaned:
+    """What became of all that fetch read, or of what it read under one label."""
+
+    def chosen(by_label: dict[str, T]) -> list[T]:
+        if label is None:
+            return list(by_label.values())
+        return [by_label[label]] if label in by_label else []
+
+    sifted = [each.written.result for each in shards]
+    train, heldout = (
+        total(Amount, (one for each in sifted for one in chosen(each.splits.get(split, {}))))
+        for split in SPLITS
+    )
+    own = [one for each in sifted for one in chosen(each.dropped)]
+    dropped = total_by_name([fetched.dropped, dict.fromkeys(ALWAYS_COUNTED, 0), *own])
+    repaired = [one for each in shards for one in chosen(each.first.repaired)]
+    kept = train.documents + heldout.documents
+    return Cleaned(
+        # With `label_by_language`, a row that fetch read under one label is counted under another.
+        fetched.read if label is None else kept + sum(dropped.values()),
+        kept,
+        dropped,
+        total_by_name([{"half_characters": fetched.repaired}, *repaired]),
+        train,
+        heldout,
+    )

@@ -1,0 +1,1 @@
+"""Kernels: how they are written, compiled and kept."""

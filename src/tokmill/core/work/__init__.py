@@ -1,0 +1,1 @@
+"""Tasks and where they run, their saved work, and the manifests of artifacts."""

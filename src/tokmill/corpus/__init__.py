@@ -1,1 +1,0 @@
-"""From sources to clean documents."""

@@ -1,0 +1,1 @@
+"""Documents in memory and on disk, and the messages of a conversation."""

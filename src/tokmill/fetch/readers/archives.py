@@ -1,0 +1,120 @@
+"""zip and tar archives: their members, one at a time, and never unpacked to disk."""
+
+import lzma
+import stat
+import tarfile
+import unicodedata
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import IO, NamedTuple
+
+from tokmill.core.errors import first_line, raise_if_exhausted
+from tokmill.core.phrases import size
+from tokmill.fetch.readers import streams
+from tokmill.fetch.readers.records import UnreadableError
+
+FREE_BYTES = 100_000_000  # that any archive may unpack to
+MEMBER_COST = 512  # bytes, so that empty members count too
+MAX_NESTING = 3
+
+
+class Member(NamedTuple):
+    name: str
+    size: int
+    stream: IO[bytes] | None  # None for a link, which has no content of its own
+
+
+class Budget:
+    """How much an archive may unpack to, with all that is packed inside it."""
+
+    def __init__(self, packed: int, max_expansion: int) -> None:
+        self.limit, self.spent = max(FREE_BYTES, packed * max_expansion), 0
+
+    def spend(self, amount: int) -> None:
+        self.spent += amount
+        if self.spent > self.limit:
+            raise UnreadableError(
+                f"the archive unpacks to more than {size(self.limit)}; "
+                "if you trust it, raise max_expansion"
+            )
+
+
+def _name(stored: str) -> str | None:
+    """None for a hidden member, as in a folder."""
+    parts = [part for part in stored.replace("\\", "/").split("/") if part not in ("", ".")]
+    if any(
+        part in ("__MACOSX", "__pycache__") or (part[0] == "." and part != "..") for part in parts
+    ):
+        return None
+    return unicodedata.normalize("NFC", "/".join(parts))
+
+
+@contextmanager
+def _unpacking(kind: str) -> Iterator[None]:
+    try:
+        yield
+    except (
+        zipfile.BadZipFile,
+        tarfile.TarError,
+        zlib.error,
+        lzma.LZMAError,
+        EOFError,
+        OSError,
+    ) as error:
+        raise_if_exhausted(error)
+        raise UnreadableError(
+            f"this {kind} archive is cut off or damaged ({first_line(error)}); fetch it again"
+        ) from None
+    except (NotImplementedError, RuntimeError) as error:  # a password, or a rare compression
+        advice = "unpack it, and use the folder"
+        raise UnreadableError(f"cannot be unpacked ({first_line(error)}); {advice}") from None
+
+
+def _guarded(member: IO[bytes], kind: str) -> IO[bytes]:
+    def next_block() -> bytes:
+        with _unpacking(kind):
+            return member.read(streams.BLOCK)
+
+    return streams.from_blocks(next_block)
+
+
+def zip_members(stream: IO[bytes], budget: Budget) -> Iterator[Member]:
+    """In order of name, as a folder's files are. No member gives more than its stated size."""
+    with streams.seekable(stream) as whole, _unpacking("zip"), zipfile.ZipFile(whole) as archive:
+        named = [(name, each) for each in archive.infolist() if (name := _name(each.filename))]
+        budget.spend(sum(each.file_size + MEMBER_COST for _, each in named))
+        for name, each in sorted(named, key=lambda pair: pair[0]):
+            if stat.S_ISLNK(each.external_attr >> 16):
+                yield Member(name, 0, None)
+            elif not each.is_dir():
+                with archive.open(each) as member:
+                    yield Member(name, each.file_size, _guarded(member, "zip"))
+
+
+def tar_members(stream: IO[bytes], budget: Budget) -> Iterator[Member]:
+    """In the order in which they are stored."""
+    read = filled = 0  # how far the stream is read, and where its last byte but zeros is
+
+    def watch(block: bytes) -> None:
+        nonlocal read, filled
+        if length := len(block.rstrip(b"\0")):
+            filled = read + length
+        read += len(block)
+        budget.spend(len(block))
+
+    stream = streams.watched(stream, watch)
+    with _unpacking("tar"), tarfile.open(fileobj=stream, mode="r|", bufsize=1 << 16) as archive:
+        while each := archive.next():
+            archive.members.clear()  # type: ignore[attr-defined]  # it would remember them all
+            if each.issparse() or budget.spent + each.size > budget.limit:
+                budget.spend(each.size)
+            if (name := _name(each.name)) and not each.isdir():
+                member = archive.extractfile(each) if each.isreg() else None
+                yield Member(name, each.size, member and _guarded(member, "tar"))
+        while stream.read(streams.BLOCK):
+            pass
+        # tarfile takes a missing or broken header for the end, which is marked by zeros.
+        if filled > archive.offset or read < archive.offset + tarfile.BLOCKSIZE:
+            raise tarfile.ReadError("it does not end properly")

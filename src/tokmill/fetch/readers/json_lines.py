@@ -1,0 +1,105 @@
+"""JSON Lines, through simdjson."""
+
+import codecs
+import json
+import re
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+from itertools import accumulate
+from typing import Any
+
+from tokmill.core.records import MAX_DEPTH, allow_depth
+from tokmill.fetch.readers.conversations import ANCHORS
+from tokmill.fetch.readers.fields import from_record, side_row
+from tokmill.fetch.readers.records import Broken, Content, Records, Row, too_large
+from tokmill.fetch.readers.settings import Reading
+from tokmill.fetch.readers.streams import NOT_UTF8
+
+SCALARS = frozenset([str, int, float, bool, type(None)])
+TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep; flatten it"
+
+# The other fields may hold anything, such as an integer too long for `int`.
+DECODER = json.JSONDecoder(strict=False, parse_int=lambda text: int(text[:4000]))
+
+
+def too_deep(text: str) -> bool:
+    """Also makes room on Python's stack for whatever is not too deep."""
+    allow_depth()
+    if text.count("[") + text.count("{") <= MAX_DEPTH:
+        return False
+    marks = re.finditer(r'(?s)"(?:[^"\\]++|\\.)*+"?|[\[\]{}]', text)
+    steps = (1 if mark[0] in "[{" else -1 if mark[0] in "]}" else 0 for mark in marks)
+    return any(depth > MAX_DEPTH for depth in accumulate(steps))
+
+
+def read_lines(lines: Iterable[bytes], reading: Reading) -> Records:
+    quick = _quick_reader(reading)
+    for number, line in enumerate(lines, 1):
+        if len(line) > reading.max_document_size + 1:
+            yield number, too_large(reading, line)
+        elif text := quick(line):
+            yield number, text
+        elif line := line.removeprefix(codecs.BOM_UTF8).strip():  # files joined by cat keep BOMs
+            yield number, _read_with_care(line, reading)
+
+
+def _quick_reader(reading: Reading) -> Callable[[bytes], str | Row | None]:
+    """For a record whose text is plainly one string. Any other gives None."""
+    try:
+        import simdjson
+    except ImportError:  # it has no wheels for the newest Pythons
+        return lambda line: None
+    if reading.conversation or len(reading.fields) > 1 or reading.use == "parallel":
+        return lambda line: None
+    parse, field = simdjson.Parser().parse, (reading.fields or ["text"])[0]
+    paths = [name.split(".") for name in (field, *reading.side_fields)]
+    beside = reading.side_fields
+
+    @lru_cache(256)
+    def is_plain(keys: tuple[str, ...]) -> bool:
+        """Of two equal keys, simdjson takes the first; and messages may stand beside a text."""
+        talks = not reading.field and any(key.strip().casefold() in ANCHORS for key in keys)
+        return len(set(keys)) == len(keys) and not talks
+
+    def read(line: bytes) -> str | Row | None:
+        try:
+            record = parse(line)
+            if not is_plain(keys := tuple(record.keys())):
+                return None
+            text, *values = [
+                record[path[0]] if len(path) == 1 else _nested(record, keys, path) for path in paths
+            ]
+            if not (text and type(text) is str) or (field != "text" and text.lstrip()[:1] == "["):
+                return None  # messages as JSON, perhaps
+            if not beside:
+                return text
+            if not SCALARS.issuperset(map(type, values)):
+                return None
+            return side_row(dict(zip(beside, values, strict=True)), reading, text)
+        except (ValueError, RuntimeError, AttributeError, KeyError):
+            return None
+
+    return read
+
+
+def _nested(record: Any, keys: tuple[str, ...], path: list[str]) -> Any:
+    """Raises KeyError wherever `lookup` might find something else."""
+    for key in path[:-1]:
+        if key not in keys or "." in "".join(keys):  # a key `a.b` goes before `a`, then `b`
+            raise KeyError
+        record = record[key]
+        if len(set(keys := tuple(record.keys()))) < len(keys):
+            raise KeyError
+    return record[path[-1]]
+
+
+def _read_with_care(line: bytes, reading: Reading) -> Content:
+    try:
+        text = line.decode()
+        if too_deep(text):
+            return Broken(TOO_DEEP, line)
+        return from_record(DECODER.decode(text), reading, line)
+    except UnicodeDecodeError:
+        return Broken(NOT_UTF8, line)
+    except json.JSONDecodeError as error:
+        return Broken(f"not valid JSON ({error.msg}, column {error.colno}); mend the line", line)
