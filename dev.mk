@@ -13,7 +13,7 @@ TORCH := torch==2.13.0
 INSTALL := $(BIN)/python -m pip install --quiet --upgrade
 
 # But for the slow ones that give the kernels no other kind of input.
-KERNEL_TESTS := tests/words tests/train tests/encode tests/chunks/test_chunks.py \
+KERNEL_TESTS := tests/split tests/count/test_count.py tests/train tests/encode tests/chunks/test_chunks.py \
 	-k 'not (shipped or on_the_speeches or as_well_as or adapting or two_workers)'
 
 unexport PYTHONDONTWRITEBYTECODE  # the tests start hundreds of processes
@@ -62,7 +62,7 @@ test-llama: setup .venv-torch/installed $(LLAMA)
 	PATH="$$PATH:$(CURDIR)/.venv-llama/bin" PYTHONPATH=$(CURDIR)/.venv-torch $(BIN)/python -m pytest -q -n auto -m llama --disable-warnings
 
 walk: setup
-	WALK_STEPS=$(or $(STEPS),200) WALK_SEED=$(or $(SEED),1) $(BIN)/python -m pytest -q tests/project/test_walk.py
+	WALK_STEPS=$(or $(STEPS),200) WALK_SEED=$(or $(SEED),1) $(BIN)/python -m pytest -q tests/pipeline/test_walk.py
 
 bench: setup
 	$(BIN)/python -m benchmarks $(BENCH)
@@ -74,4 +74,4 @@ lock:
 generated: setup
 	$(BIN)/tokmill schema > params.schema.json
 	$(BIN)/python docs/make_settings.py > docs/settings.md
-	$(BIN)/python -m tokmill.commands.template
+	$(BIN)/python -m tokmill.commands.upgrade

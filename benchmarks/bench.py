@@ -14,10 +14,10 @@ from benchmarks.conversations import PARAMS
 from benchmarks.encoders import ROUTES
 from benchmarks.peers import EOS, texts_of
 from benchmarks.runner import Entry, run
-from tokmill.export.tiktoken import RANKS, write_tiktoken
+from tokmill.convert.tiktoken import RANKS, write_tiktoken
 from tokmill.models.families import read_model
 from tokmill.models.tokenizer import Config, Tokenizer
-from tokmill.words.byte_symbols import unspell
+from tokmill.split.rules import unspell
 
 ROOT = Path(__file__).parents[1]
 SIZE = 65_536

@@ -16,7 +16,7 @@ from benchmarks.fairness import parity
 from benchmarks.families import families, fewest, sentencepiece
 from benchmarks.runner import Entry, run
 from tokmill.core import machine
-from tokmill.words.presets import GPT2
+from tokmill.split.presets import GPT2
 
 SLOW = ("tiktoken",)  # run on one split only
 RELEASED = "6f055cd"  # release 0.1

@@ -6,8 +6,7 @@ from itertools import islice
 from benchmarks import corpus
 from benchmarks.peers import EOS, texts_of
 from tokmill.core import machine
-from tokmill.encode.encoder import Encoder
-from tokmill.encode.hidden import plain_model
+from tokmill.encode.encoder import Encoder, plain_model
 from tokmill.models.families import read_model
 
 SIZE = 32_000

@@ -30,8 +30,8 @@ from tokmill.hub.client import Revision
 from tokmill.hub.errors import HubError
 from tokmill.models.families import parse_model, read_model
 from tokmill.pipeline.params import Params
+from tokmill.pipeline.project import load_project
 from tokmill.pipeline.stages import STAGES
-from tokmill.pipeline.validation import load_project
 
 ROOT = Path(__file__).parents[1]
 EOS = "<|endoftext|>"
@@ -196,7 +196,7 @@ class Mill:
         self.env["PYTHONPATH"] = str(folder)
 
     def init(self):
-        from tokmill.commands.init import init
+        from tokmill.commands.init.project import init
 
         init(self.folder, [])
         return self

@@ -9,17 +9,16 @@ from helpers import EOS, Mill, assert_exact_ids, hub_repo, odd_texts, real_texts
 from huggingface_hub import hf_hub_download
 from tokenizers import AddedToken, Tokenizer
 
+from tokmill.chat.masks import ChatEncoder
 from tokmill.core.errors import TokmillError
 from tokmill.core.spans import Spans
 from tokmill.encode import encoder as encoder_module
-from tokmill.encode.chat import ChatEncoder
 from tokmill.encode.encoder import Encoder
-from tokmill.encode.judge import Judge
+from tokmill.encode.reference import Judge
 from tokmill.encode.word_models import word_model
 from tokmill.models.families import parse_model
-from tokmill.words.byte_symbols import spell
-from tokmill.words.presets import isolate
-from tokmill.words.rules import byte_level, sequence
+from tokmill.split.presets import isolate
+from tokmill.split.rules import byte_level, sequence, spell
 
 TAGS = [{"token": text, "special": False} for text in ("<t>", "<t><t>", "</t>")]
 TEXTS = [

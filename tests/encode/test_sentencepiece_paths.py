@@ -12,12 +12,11 @@ from tokenizers import AddedToken, Tokenizer
 
 from tokmill.core.spans import Spans
 from tokmill.encode.encoder import Encoder
-from tokmill.encode.unigram_model import as_the_library_reads
-from tokmill.models.fallback import BYTE_TOKENS
-from tokmill.models.families import from_library, parse_model
+from tokmill.encode.unigram import as_the_library_reads
+from tokmill.models.families import BYTE_TOKENS, from_library, parse_model
 from tokmill.models.model import numbered
-from tokmill.words.normalize import Normalizer
-from tokmill.words.rules import MARKING, WordRules, sequence
+from tokmill.split.normalize import Normalizer
+from tokmill.split.rules import MARKING, WordRules, sequence
 
 LETTERS = "▁▁aab>中"
 METASPACE = {"type": "Metaspace", "replacement": "▁", "prepend_scheme": "always", "split": True}

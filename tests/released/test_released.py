@@ -15,7 +15,7 @@ import pytest
 from helpers import ROOT, Mill
 
 import tokmill
-from tokmill.commands.template import template_files
+from tokmill.commands.upgrade import template_files
 from tokmill.pipeline.params import Params
 from tokmill.pipeline.stages import STAGES
 

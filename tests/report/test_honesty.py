@@ -10,10 +10,10 @@ from helpers import django_texts, jsonl, real_texts
 
 from tokmill.clean.filtering import REASONS
 from tokmill.core.errors import TokmillError
-from tokmill.report import glossary
+from tokmill.count import sketch
+from tokmill.count.sketch import Sketch
+from tokmill.report import page
 from tokmill.report.ranking import Tally, interval, rank
-from tokmill.words import sketch
-from tokmill.words.sketch import Sketch
 
 HELD = {"holdout": "30%"}
 
@@ -148,7 +148,7 @@ def test_a_baseline_must_exist_and_differ_from_the_tokenizers(mill):
 
 
 def test_the_page_can_explain_every_reason_of_clean():
-    assert set(REASONS) <= glossary.REASONS.keys()
+    assert set(REASONS) <= page.REASONS.keys()
 
 
 def test_one_source_that_was_trained_on_is_named_and_has_no_winner(mill, capsys):

@@ -12,7 +12,7 @@ from tokmill.core.spans import Ids, Texts
 from tokmill.core.work.tasks import in_threads
 from tokmill.encode.encoder import LOST_BYTES, Encoder
 from tokmill.models.model import Model
-from tokmill.words.splitter import LITERAL_MARKS, literal_marks
+from tokmill.split.splitter import LITERAL_MARKS, literal_marks
 
 
 class FlatEncoder:

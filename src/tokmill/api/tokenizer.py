@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from tokmill.api.warning import warn
 from tokmill.chunks.rows import IGNORE
-from tokmill.export.huggingface import check_beside, clear_folder, write_folder
-from tokmill.models.folder import read_folder
+from tokmill.convert.huggingface import check_beside, clear_folder, write_folder
+from tokmill.convert.pretrained import read_folder
 from tokmill.models.tokenizer import Tokenizer, padding_id
 
 if TYPE_CHECKING:

@@ -8,28 +8,25 @@ from tokmill.api.keywords import Keywords
 from tokmill.api.texts import TextsLike, as_batches
 from tokmill.api.tokenizer import LoadedTokenizer
 from tokmill.api.warning import warn
+from tokmill.chat.templates import read_template
 from tokmill.core.errors import SettingError, TokmillError
 from tokmill.core.spans import Texts
+from tokmill.count.counting import count_texts
+from tokmill.count.counts import Counts
+from tokmill.count.settings import BERT, BYTE_LEVEL, SENTENCEPIECE, Counting
 from tokmill.documents.sampling import drawn
 from tokmill.models.assemble import (
     Assembly,
     assemble,
     check_tokens,
-    template_warnings,
-    with_special_tokens,
 )
-from tokmill.models.chat_template import read_template
-from tokmill.models.tokenizer import Config
-from tokmill.train.bpe import learn_bpe
+from tokmill.split.rules import WordRules
+from tokmill.split.splitter import why_slow
+from tokmill.train.base import Trained
+from tokmill.train.merge.bpe import learn_bpe
+from tokmill.train.merge.wordpiece import WordPieceTraining, learn_wordpiece
 from tokmill.train.settings import BpeTraining, Fresh, UnigramTraining, check_split
-from tokmill.train.trained import Trained
-from tokmill.train.unigram import learn_unigram
-from tokmill.train.wordpiece import WordPieceTraining, learn_wordpiece
-from tokmill.words.counting import count_texts
-from tokmill.words.counts import Counts
-from tokmill.words.rules import WordRules
-from tokmill.words.settings import BERT, BYTE_LEVEL, SENTENCEPIECE, Counting
-from tokmill.words.splitter import why_slow
+from tokmill.train.unigram.learn import learn_unigram
 
 T = TypeVar("T", bound=Fresh)
 
@@ -98,14 +95,14 @@ def _train(
     keywords = Keywords(given, [kind, Counting, Assembly])
     training, assembly = keywords.of(kind), keywords.of(Assembly)
     check_split(training, keywords.of(Counting))
-    check_tokens(assembly, "the model", [each.content for each in training.added if each.special])
     template = read_template(assembly.chat_template, Path())
+    specials = [each.content for each in training.added if each.special]
+    check_tokens(assembly, template, "the model", specials)
     trained = learn(
         _count(as_batches(texts, keywords.source), keywords.of(Counting), default), training
     )
-    model, _ = with_special_tokens(trained.model, assembly.add_special_tokens)
-    tokenizer = assemble(model, Config({}), assembly, template)
-    for message in trained.warnings + template_warnings(tokenizer, template):
+    tokenizer, warnings = assemble(trained.tokenizer(), assembly, template)
+    for message in trained.warnings + warnings:
         warn(message)
     return LoadedTokenizer(tokenizer)
 

@@ -8,19 +8,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tokmill.chunks.blocks import Batch, Channels, Filled, write_block
-from tokmill.chunks.conversations import Teacher, Teaching, not_all_pairs
-from tokmill.chunks.copying import framed, with_newlines
-from tokmill.chunks.figures import Tally
+from tokmill.chat.conversations import Teacher, Teaching, not_all_pairs
+from tokmill.chat.masks import Labelled
+from tokmill.chunks.blocks import Batch, Channels, Filled, framed, with_newlines, write_block
+from tokmill.chunks.rows import Tally
 from tokmill.core.spans import Texts
 from tokmill.core.work.keys import Stored
 from tokmill.core.work.tasks import on_spare_cores
 from tokmill.documents.columns import MESSAGES
 from tokmill.documents.documents import Documents
 from tokmill.documents.shards import Shard
-from tokmill.encode.chat import Labelled
 from tokmill.encode.encoder import Encoder, load_encoder
-from tokmill.words.splitter import literal_marks
+from tokmill.split.splitter import literal_marks
 
 
 class Encoding(NamedTuple):

@@ -11,10 +11,9 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from tokmill.chunks.figures import ChunkFigures
 from tokmill.chunks.formats import FORMATS
 from tokmill.chunks.formats.parquet import PAIR_COLUMNS
-from tokmill.chunks.rows import IGNORE, SIDE_FOLDERS, filled_lengths
+from tokmill.chunks.rows import IGNORE, SIDE_FOLDERS, ChunkFigures, filled_lengths
 from tokmill.core.arrays import Array, offsets_of
 from tokmill.core.errors import TokmillError
 from tokmill.core.files import read_json

@@ -1,6 +1,9 @@
-"""The rows of one shard, as every format gets them and as every reader gives them back."""
+"""The rows of a shard: what a format gets and gives back, and what a manifest says of them."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -12,7 +15,6 @@ SEGMENT = np.dtype(
     [("row", "<i4"), ("column", "<i4"), ("length", "<i4"), ("start", "<i4"), ("document", "<i8")]
 )
 STEM = "shard"  # the name of a task's files until their place among the shards is known
-CHOSEN, REJECTED = 1, 2  # in the mask of a preference pair, whose prompt has 0
 IGNORE = -100  # the label that PyTorch's loss leaves out
 SIDE_FOLDERS = {"mask": "masks", "word_ids": "word_ids"}  # for formats with no columns
 
@@ -28,3 +30,88 @@ def filled_lengths(segments: Array, suffix: int) -> Array:
     """`suffix` is the number of template tokens after a row's last segment."""
     last = segments[np.diff(segments["row"], append=-1) != 0]
     return np.array(last["column"] + last["length"] + suffix, np.int64)
+
+
+@dataclass(frozen=True)
+class Tally:
+    """What a task, or a whole split, holds. A figure that does not apply is None."""
+
+    documents: int = 0
+    tokens: int = 0  # with the dropped ones, and without padding
+    padding: int = 0
+    dropped: int = 0
+    rows: int = 0
+    unknown: int = 0  # tokens
+    lost_bytes: int = 0
+    empty_documents: int = 0
+    space_marks: int | None = None  # literal ▁ in the text, which will decode as spaces
+    overlap: int | None = None  # of `windows`: tokens that are in two rows
+    template: int | None = None  # of `windows`: tokens such as `[CLS]`
+    labelled: int | None = None  # with conversations: tokens to be learned
+    # Conversations that were
+    shortened: int | None = None
+    too_long: int | None = None  # and dropped
+    unlabelled: int | None = None  # with nothing to learn; dropped unless `overlong` is `split`
+    skipped: int | None = None  # by `on_error`
+    lost_reasoning: int | None = None  # rendered without some of it
+    spelled: int | None = None  # holding the text of a special token, which stayed text
+    lost_tools: int | None = None  # rendered without their list of tools
+
+
+@dataclass(frozen=True)
+class Portion:
+    """What one source gives, with its repeats, and before any padding or overlap."""
+
+    documents: int = 0  # with `turns: each`, every answer of a conversation is one
+    tokens: int = 0
+    passes: float | None = None  # its tokens here, over all that it has
+
+
+@dataclass(frozen=True)
+class RowFile:
+    file: str
+    rows: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Split(Tally):
+    shards: list[RowFile]
+    by_source: dict[str, Portion] | None = None  # release 0.1 did not record it
+
+
+@dataclass(frozen=True)
+class ChunkFigures:
+    train: Split
+    heldout: Split
+    dtype: str | None  # None for `format: text`
+    vocab_size: int
+    token_ids: dict[str, int]  # by role
+    template: tuple[list[int], list[int]]  # the ids before each window, and after it
+    pairs: bool | None = None  # whether the rows are preference pairs
+
+    @property
+    def splits(self) -> dict[str, Split]:
+        return {"train": self.train, "heldout": self.heldout}
+
+
+# Gives a row by channel, from its number and from where it lies among all of the file's ids.
+# Several threads may call it at once.
+ReadRow = Callable[[int, slice], dict[str, Array]]
+
+
+class Format(NamedTuple):
+    suffix: str
+    write: Callable[[Path, Rows], None]  # the path has no suffix yet
+    open: Callable[[Path, str], ReadRow]  # given the ids' dtype
+    dtypes: tuple[str, ...]  # that it can hold, narrowest first
+    # `fixed`: all rows are equally long. `stored`: the file says where each row ends.
+    # `unmarked`: rows follow each other with nothing between them.
+    row_ends: Literal["fixed", "stored", "unmarked"]
+    has_columns: bool = False  # for masks and word ids; else these go into files beside it
+    uint16_limit: int = 65_536  # the largest vocabulary that it stores in 16 bits
+    for_datasets: bool = False  # whether `datasets.load_dataset` reads it
+
+
+def from_ids(ids: Array) -> ReadRow:
+    """For a file that is mapped into memory as one flat array."""
+    return lambda row, tokens: {"ids": ids[tokens]}

@@ -10,10 +10,22 @@ from pathlib import Path
 import numpy as np
 
 from tokmill.chunks.blocks import Block, Channels, Filled, Part, Sequences, load, read_spans
-from tokmill.chunks.figures import Tally
-from tokmill.core.arrays import offsets_of, read_range, write_array
-from tokmill.core.chance import random_keys
+from tokmill.chunks.rows import Tally
+from tokmill.core.arrays import Array, offsets_of, read_range, write_array
 from tokmill.core.work.saved import Work
+
+
+def _scramble(values: Array) -> Array:
+    """SplitMix64's finaliser. It is one-to-one, so no two documents tie."""
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
+        values = (values ^ values >> np.uint64(shift)) * np.uint64(factor)
+    return values
+
+
+def random_keys(numbers: Array, seed: int) -> Array:
+    start = _scramble(np.array([seed + 1], np.uint64))
+    return _scramble(numbers.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) + start)
+
 
 RANGE_BYTES = 64_000_000
 KEYS = "keys.bin"

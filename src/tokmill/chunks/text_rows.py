@@ -10,17 +10,24 @@ from pathlib import Path
 
 import numpy as np
 
-from tokmill.chunks.blocks import Batch, DocumentError, Filled, Part, Sequences, load, write_block
-from tokmill.chunks.copying import with_newlines
-from tokmill.chunks.figures import Tally
+from tokmill.chunks.blocks import (
+    Batch,
+    DocumentError,
+    Filled,
+    Part,
+    Sequences,
+    load,
+    with_newlines,
+    write_block,
+)
 from tokmill.chunks.formats.npy import save
-from tokmill.chunks.rows import SEGMENT, STEM
+from tokmill.chunks.rows import SEGMENT, STEM, Tally
 from tokmill.core.arrays import Array, offsets_of
 from tokmill.core.spans import Texts
 from tokmill.core.work.keys import Stored
 from tokmill.documents.shards import Shard
 from tokmill.encode.encoder import Encoder, load_encoder
-from tokmill.words.library_limit import check_texts
+from tokmill.split.splitter import check_texts
 
 SUFFIX = ".jsonl"
 CHANNELS = {"text": "uint8", "token_ends": "uint8"}  # each byte, and how many tokens end at it

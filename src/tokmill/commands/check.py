@@ -2,11 +2,11 @@
 
 import os
 import shutil
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-from tokmill.commands.dvc import dvc
 from tokmill.core.errors import TokmillError
 from tokmill.core.files import file_hash, files_under
 from tokmill.core.phrases import plural, some
@@ -16,7 +16,13 @@ from tokmill.fetch.readers.bytecode import PYTHON
 from tokmill.pipeline.console import say
 from tokmill.pipeline.dvc_cache import locked_outputs, locked_stages
 from tokmill.pipeline.paths import PINS
-from tokmill.pipeline.validation import load_project
+from tokmill.pipeline.project import load_project
+
+
+def dvc(*arguments: str, cwd: Path | None = None, env: dict[str, str] | None = None) -> bool:
+    """Whether it succeeded. DVC itself is quiet; the stages still say what they make."""
+    command = [sys.executable, "-m", "dvc", arguments[0], "--quiet", *arguments[1:]]
+    return subprocess.run(command, cwd=cwd, env=env).returncode == 0
 
 
 def _locked_pythons(stages: Json) -> set[str]:

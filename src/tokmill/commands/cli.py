@@ -97,7 +97,7 @@ def _parser() -> argparse.ArgumentParser:
 def _run(given: argparse.Namespace) -> str | None:
     match given.command:
         case "init":
-            from tokmill.commands.init import init
+            from tokmill.commands.init.project import init
 
             return init(given.folder, given.paths, given.job, given.tokenizer)
         case "show":
@@ -127,7 +127,7 @@ def _run(given: argparse.Namespace) -> str | None:
 
             return check()
 
-    from tokmill.pipeline.validation import load_project
+    from tokmill.pipeline.project import load_project
 
     project = load_project()
     match given.command:

@@ -3,18 +3,17 @@
 from pathlib import Path
 
 from tokmill.commands.show import find_built
+from tokmill.convert import gguf, tiktoken
+from tokmill.convert.checking import RefusedError
+from tokmill.convert.formats import FORMATS
+from tokmill.convert.huggingface import MODEL_CONFIG, check_beside
+from tokmill.convert.pretrained import read_folder
+from tokmill.convert.weights import Weights
 from tokmill.core.errors import TokmillError
 from tokmill.core.files import replacing
 from tokmill.core.phrases import plural, size
-from tokmill.export import gguf, tiktoken
-from tokmill.export.checking import RefusedError
-from tokmill.export.formats import FORMATS
-from tokmill.export.gguf_weights import Weights
-from tokmill.export.huggingface import MODEL_CONFIG, check_beside
-from tokmill.models.folder import read_folder
 from tokmill.models.model import TOKENIZER_FILE
-from tokmill.models.old_ids import OLD_IDS, read_old_ids
-from tokmill.models.tokenizer import Tokenizer
+from tokmill.models.tokenizer import OLD_IDS, Tokenizer
 from tokmill.pipeline.console import warn
 
 SAME = "gave the same ids on a sample"
@@ -54,7 +53,7 @@ def export(kind: str, source: str, target: str, vocab_only: bool) -> str:
 
 def _weights(folder: Path, tokenizer: Tokenizer) -> Weights:
     """Tables are often a little larger than their tokenizers, so that alone is no mistake."""
-    weights, old_ids = Weights(folder), [each or 0 for each in read_old_ids(folder) or ()]
+    weights, old_ids = Weights(folder), [each or 0 for each in tokenizer.old_ids or ()]
     if old_ids and weights.rows > max(*old_ids, tokenizer.model.size + MOST_PADDING):
         raise RefusedError(
             f"the tokenizer is trimmed to {tokenizer.model.size:,} tokens, and the model's table "

@@ -1,8 +1,7 @@
 """Validate params.yaml, and say where its results will be. `make` ends with that."""
 
-from tokmill.pipeline.project import Project
+from tokmill.pipeline.project import Project, load_project
 from tokmill.pipeline.script import run_command
-from tokmill.pipeline.validation import load_project
 
 RESULTS = (  # a section, where its entries go, and what to do with one
     ("tokenizers", "data/tokenizers/{}", "for AutoTokenizer, or tokmill show"),

@@ -11,16 +11,16 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from tokmill.chunks.figures import ChunkFigures
 from tokmill.chunks.reader import ChunkRows, Row
+from tokmill.chunks.rows import ChunkFigures
 from tokmill.core.errors import TokmillError, suggest
 from tokmill.core.phrases import plural, printable
 from tokmill.core.work.manifest import MANIFEST, open_artifact
-from tokmill.encode.passages import pieces
+from tokmill.encode.inspection import pieces
 from tokmill.models.families import read_any_model, read_model
 from tokmill.models.model import TOKENIZER_FILE, Model
 from tokmill.pipeline.paths import DATA
-from tokmill.words.rules import flatten, sequence
+from tokmill.split.rules import flatten, sequence
 
 COLOURS = ("black on #bfdbfe", "black on #fde68a", "black on #a7f3d0", "black on #fbcfe8")
 MARK = "bold magenta"

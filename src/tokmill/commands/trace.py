@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tokmill.chunks.figures import ChunkFigures
+from tokmill.chunks.rows import ChunkFigures
 from tokmill.commands.show import find_built
 from tokmill.core.arrays import Array
 from tokmill.core.errors import TokmillError

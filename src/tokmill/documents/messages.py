@@ -119,3 +119,6 @@ SIDES = ("chosen", "rejected")
 def is_pair(messages: str) -> bool:
     """Of a conversation as it is stored."""
     return messages.endswith(f'"{PREFERENCE}": "rejected"}}]')
+
+
+CHOSEN, REJECTED = 1, 2  # in the mask of a preference pair, whose prompt has 0

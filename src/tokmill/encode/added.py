@@ -13,8 +13,8 @@ from tokmill.core.jit.kernel import at, kernel
 from tokmill.core.spans import Spans, Texts
 from tokmill.encode.trie import ROOT, longest, make_trie
 from tokmill.models.model import Model
-from tokmill.words.pattern import UnsupportedError
-from tokmill.words.scan import room_for_pieces
+from tokmill.split.pattern import UnsupportedError
+from tokmill.split.scan import room_for_pieces
 
 NONE = -1
 

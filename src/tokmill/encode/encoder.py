@@ -1,10 +1,19 @@
 """Encode documents as plain text, with our kernels where they are exact, else with the library.
 
+The library's own switch for that does not cover a model that holds the same string in its
+vocabulary, so we give the special tokens names that no text has.
+
+Llama 2 and its kin have no split. But no token of theirs runs from a word on into the marks that
+stand for the spaces after it, so a text can be cut before each run of marks.
+
 Plain means that text which spells a special token stays text, and that nothing is added.
 """
 
+import os
+import re
 import threading
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,27 +23,64 @@ from tokmill.core.arrays import Array, offsets_of
 from tokmill.core.spans import Ids, Spans, Texts, checked
 from tokmill.core.work.keys import Stored
 from tokmill.encode.added import NONE, Parts, finders
-from tokmill.encode.free_cuts import free_cuts
-from tokmill.encode.hidden import plain_model
-from tokmill.encode.judge import Judge
+from tokmill.encode.reference import Judge
 from tokmill.encode.word_cache import WordCache
 from tokmill.encode.word_models import KERNELS, word_model
-from tokmill.models.families import read_model
+from tokmill.models.families import Bpe, Unigram, read_model
 from tokmill.models.model import TOKENIZER_FILE, Model
-from tokmill.words.library_limit import check_texts
-from tokmill.words.normalize import Normalizer
-from tokmill.words.pattern import UnsupportedError
-from tokmill.words.replace import IF_LACKING, Marker
-from tokmill.words.rules import WordRules, sequence
-from tokmill.words.splitter import (
+from tokmill.split.normalize import Normalizer
+from tokmill.split.pattern import Chain, Choice, Repeat, UnsupportedError, one_of
+from tokmill.split.replace import IF_LACKING, Marker
+from tokmill.split.rules import MARK, WordRules, sequence
+from tokmill.split.scan import scan
+from tokmill.split.splitter import (
     LIBRARY_ONLY,
     Splitter,
     Where,
+    check_texts,
     disagreement,
     fast_splitter,
     sample_of,
     why_slow,
 )
+from tokmill.split.transducer import compile_automaton
+
+SECRET = os.urandom(12).hex()  # no text can spell it, and no output holds it
+
+
+def hidden_name(token_id: int) -> str:
+    return f"<{SECRET}:{token_id}>"
+
+
+def plain_model(model: Model) -> Model:
+    """The same model, but that it adds nothing, and each special token has its `hidden_name`."""
+    if model.specials:
+        model = model.renamed({text: hidden_name(index) for text, index in model.specials.items()})
+    if isinstance(model, Bpe):
+        model = replace(model, dropout=None)  # it would make every run differ
+    return replace(model, post_processor=None)
+
+
+def free_cuts(model: Model) -> Splitter | None:
+    rules = model.rules
+    is_cut = any(step.get("split") for step in rules.splits)
+    if is_cut or rules.is_byte_level or not rules.marks_spaces or MARK not in model.own_ids:
+        return None
+    if isinstance(model, Bpe):
+        if model.ignore_merges:
+            return None
+    elif not (isinstance(model, Unigram) and model.adds_up_exactly):
+        return None  # the scores of the text before a word would round its own
+    inner = (text for text in model.own_ids if MARK in text.lstrip(MARK))
+    joined = {ord(each) for text in inner for each in re.findall(f"([^{MARK}]){MARK}", text)}
+    if any(f">{MARK}" in text and "<0x" in text for text in model.own_ids):
+        return None  # a merge joins a byte's token to the mark
+    mark, other = (one_of([ord(MARK)], negated=each) for each in (False, True))
+    marks = Repeat(mark, 1, None)
+    rest = Repeat(Choice((Chain((one_of(joined), marks)), other)), 1, None)
+    word = Choice((Chain((Repeat(mark, 0, None), rest)), marks))
+    return partial(scan, compile_automaton(word))
+
 
 LOST_BYTES = "{:,} bytes are lost, since the tokenizer's alphabet lacks them"
 CACHE_BYTES = 160_000_000  # for each thread; a full cache starts again from nothing

@@ -14,7 +14,7 @@ import numpy as np
 from tokmill.core.arrays import Array, grown
 from tokmill.core.jit.kernel import at, helper, kernel, load8, prefetch, store8, wide
 from tokmill.core.spans import Ids, Spans, WordModel
-from tokmill.words.table import HOMES, NUMBER, VALUE, WordTable, find, has_room, is_home, prepare
+from tokmill.split.table import HOMES, NUMBER, VALUE, WordTable, find, has_room, is_home, prepare
 
 INLINE_BYTES = 16
 WORD, PLACE, SLOT, NEW = 0, 1, 2, 3  # columns of holes: which word, where, and which new word

@@ -15,7 +15,7 @@ OLD_NAMES: dict[str, dict[str, str]] = {
     "chunks.chunk": {"chunk": "legacy.shims"},
     "commands.pins": {"pin": "pipeline.pin"},
     "commands.project": {"load_project": "pipeline.pin"},
-    "core.hub": {"pinned_commits": "pipeline.under_dvc"},
+    "core.hub": {"pinned_commits": "pipeline.paths"},
     "core.manifest": {"open_artifact": "core.work.manifest"},
     "core.params": {"Params": "pipeline.params"},
     "core.stage": {
@@ -45,8 +45,16 @@ OLD_NAMES: dict[str, dict[str, str]] = {
         "WordPiece": "pipeline.train_wordpiece:WordPieceEntry",
         "train_wordpiece": "legacy.shims",
     },
+    "words": {},
     "words.count": {"DEFAULTS": "pipeline.count", "count": "legacy.shims"},
-    "words.pipeline": {"Pipeline": "words.rules:WordRules"},
+    "words.pipeline": {"Pipeline": "split.rules:WordRules"},
+    "words.settings": {"CountEntry": "pipeline.count"},
+    # In pickled tokenizers
+    "models.bpe": dict.fromkeys(("Bpe", "ByteBpe"), "models.families"),
+    "models.unigram": dict.fromkeys(("Unigram", "ByteUnigram"), "models.families"),
+    "models.word_level": {"WordLevel": "models.families"},
+    "models.wordpiece": {"WordPiece": "models.families"},
+    "words.rules": {"WordRules": "split.rules"},
 }
 
 

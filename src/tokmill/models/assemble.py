@@ -1,24 +1,44 @@
 """Make a model into a tokenizer: name the roles of its tokens, and give it a chat template."""
 
+import re
 from collections.abc import Collection
 from dataclasses import replace
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from tokmill.core.errors import SettingError, suggest
 from tokmill.core.phrases import some
 from tokmill.core.records import Json
 from tokmill.core.settings import Settings
 from tokmill.models import post_processors
-from tokmill.models.chat_template import BUILT_IN, markers
+from tokmill.models.families import Unigram, WordPiece
 from tokmill.models.model import AddedToken, Model
-from tokmill.models.new_tokens import NewToken
-from tokmill.models.special_tokens import SpecialToken, SpecialTokens, is_plain_word
-from tokmill.models.tokenizer import BERT_ROLES, FIXED, ROLES, Config, Tokenizer
-from tokmill.models.unigram import Unigram
-from tokmill.models.wordpiece import WordPiece
-from tokmill.words.rules import MARK, MARKING, byte_level, flatten, sequence
+from tokmill.models.tokenizer import BERT_ROLES, FIXED, ROLES, Config, NewToken, Template, Tokenizer
+from tokmill.split.rules import MARK, MARKING, byte_level, flatten, sequence
+
+
+class SpecialToken(Settings):
+    token: Annotated[str, Field(min_length=1)]
+    """The token's text."""
+    special: bool = True
+    """`false` makes it ordinary text with an id of its own: it survives decoding."""
+
+
+def is_plain_word(token: str) -> bool:
+    """As a special token, it would cut up ordinary text."""
+    return all(each.isalnum() or each.isspace() for each in token)
+
+
+def _special_token(value: object) -> object:
+    return value if isinstance(value, dict) else {"token": value}
+
+
+SpecialTokens = list[
+    Annotated[
+        SpecialToken, BeforeValidator(_special_token, json_schema_input_type=str | SpecialToken)
+    ]
+]
 
 
 class Assembly(Settings):
@@ -38,9 +58,10 @@ class Assembly(Settings):
     mask_token: str | None = None
     """The special token for masked-language training."""
     cls_token: str | None = None
-    """WordPiece: the first token of the BERT template; `[CLS]` by default."""
+    """The special token before a text, as in BERT's template, which needs `sep_token` too. For
+    WordPiece, `[CLS]` by default."""
     sep_token: str | None = None
-    """WordPiece: the token after each part of the BERT template; `[SEP]` by default."""
+    """The one after each part in that template. For WordPiece, `[SEP]` by default."""
     add_bos: bool | None = None
     """Whether encoding puts `bos_token` first."""
     chat_template: str | None = None
@@ -50,14 +71,18 @@ class Assembly(Settings):
 
 
 def check_tokens(
-    settings: Assembly, owner: str, specials: Collection[str], inherited: Collection[str] = ()
+    settings: Assembly,
+    template: Template | None,
+    owner: str,
+    specials: Collection[str],
+    inherited: Collection[str] = (),
 ) -> None:
     """transformers would silently grow the vocabulary by a token that the model lacks.
 
     `owner` is the model's name for messages, and `inherited` has the roles that it came with.
     """
     named = [(role, getattr(settings, role)) for role in ROLES]
-    named += [("chat_template", token) for token in BUILT_IN.get(settings.chat_template or "", ())]
+    named += [("chat_template", token) for token in (template.needs if template else ())]
     more = [each.token for each in settings.add_special_tokens if each.special]
     for setting, token in named:
         if token is not None and token not in (*specials, *more):
@@ -69,17 +94,19 @@ def check_tokens(
         raise SettingError("add_bos", "there is no bos_token to add; set one")
 
 
-def smaller(model: Model, size: int) -> Model:
+def smaller(base: Tokenizer, size: int) -> Tokenizer:
     """The model's first tokens, which must include its added ones."""
-    if size > model.size:
-        raise SettingError("", f"the model has only {model.size:,} tokens; train a larger one")
-    cut = model.cut(size)
-    if lost := [each for each in model.added if each.id >= size]:
+    if size > base.model.size:
+        problem = f"the model has only {base.model.size:,} tokens; train a larger one"
+        raise SettingError("", problem)
+    cut = base.model.cut(size)
+    if lost := [each for each in base.model.added if each.id >= size]:
         raise SettingError("", f"it would cut off {lost[0].content} (id {lost[0].id:,}); raise it")
-    return cut
+    new_tokens = base.new_tokens and [each for each in base.new_tokens if each.id < size]
+    return Tokenizer(cut, base.config, new_tokens, base.old_ids and base.old_ids[:size])
 
 
-def with_special_tokens(model: Model, tokens: list[SpecialToken]) -> tuple[Model, list[NewToken]]:
+def _with_special_tokens(model: Model, tokens: list[SpecialToken]) -> tuple[Model, list[NewToken]]:
     """And those that got a new id. A token that the model has keeps its id."""
     added, new = {each.content: each for each in model.added}, list[AddedToken]()
     for token, special in {each.token: each.special for each in tokens}.items():
@@ -104,9 +131,24 @@ def with_special_tokens(model: Model, tokens: list[SpecialToken]) -> tuple[Model
 
 
 def assemble(
-    model: Model, inherited: Config, settings: Assembly, template: str | None
-) -> Tokenizer:
-    """The settings have passed `check_tokens`, and `template` is the one that they name."""
+    base: Tokenizer, settings: Assembly, template: Template | None = None, owner: str = "the model"
+) -> tuple[Tokenizer, list[str]]:
+    """And warnings. `template` is the one that the settings name; `owner` is the base's name."""
+    check_tokens(settings, template, owner, base.model.specials, base.config.roles)
+    model, added = _with_special_tokens(base.model, settings.add_special_tokens)
+    config = _config(model, base.config, settings, template.source if template else None)
+    model = replace(model, post_processor=_post_processor(model, config.roles, settings))
+    new_tokens = [*(base.new_tokens or ()), *added] if added else base.new_tokens
+    tokenizer = Tokenizer(model, config, new_tokens, base.old_ids)
+    warnings = _template_warnings(tokenizer, template.source if template else None)
+    if (settings.cls_token or settings.sep_token) and not _has_bert_template(tokenizer):
+        warnings.append(
+            "cls_token and sep_token go around a text only if both are set, and add_bos is not"
+        )
+    return tokenizer, warnings
+
+
+def _config(model: Model, inherited: Config, settings: Assembly, template: str | None) -> Config:
     usual: Json = {"model_input_names": ["input_ids", "attention_mask"]}
     if isinstance(model, WordPiece):
         roles = BERT_ROLES | {"unk_token": model.unk_token}
@@ -121,10 +163,16 @@ def assemble(
         template or inherited.chat_template,
         {} if template else inherited.named_templates,
     )
+    config.settings.pop("additional_special_tokens", None)
     if others := [token for token in model.specials if token not in config.named_tokens.values()]:
         config.settings["additional_special_tokens"] = others
-    processor = _post_processor(model, config.roles, settings)
-    return Tokenizer(replace(model, post_processor=processor), config)
+    return config
+
+
+def _has_bert_template(tokenizer: Tokenizer) -> bool:
+    ids, roles = tokenizer.model.ids, tokenizer.config.roles
+    wanted = tuple([ids.get(roles.get(role, ""))] for role in ("cls_token", "sep_token"))
+    return post_processors.around(tokenizer.model) == wanted
 
 
 def _post_processor(model: Model, roles: dict[str, str], settings: Assembly) -> Json | None:
@@ -138,17 +186,25 @@ def _post_processor(model: Model, roles: dict[str, str], settings: Assembly) -> 
             steps = [*offsets, post_processors.bos_template(roles["bos_token"], model.ids)]
     elif settings.add_bos is False and adds_bos:
         steps = offsets
-    elif isinstance(model, WordPiece) and {"cls_token", "sep_token"} <= roles.keys():
-        cls, sep = roles["cls_token"], roles["sep_token"]
-        if not steps or settings.cls_token or settings.sep_token:
-            steps = [post_processors.bert_template(cls, sep, model.ids)]
+    elif {"cls_token", "sep_token"} <= roles.keys():
+        cls, sep, stated = (
+            roles["cls_token"],
+            roles["sep_token"],
+            settings.cls_token or settings.sep_token,
+        )
+        if isinstance(model, WordPiece):
+            is_new = bool(stated) or not steps
+        else:  # RoBERTa's own template has these two already
+            is_new = bool(stated) and not _has_bert_template(Tokenizer(model, Config(roles)))
+        if is_new:
+            steps = [*offsets, post_processors.bert_template(cls, sep, model.ids)]
     return sequence([post_processors.renumbered(step, model.ids) for step in steps], "processors")
 
 
-def template_warnings(tokenizer: Tokenizer, template: str | None) -> list[str]:
+def _template_warnings(tokenizer: Tokenizer, template: str | None) -> list[str]:
     """Of a chat template that the settings name."""
     rules, bos, warnings = tokenizer.model.rules, tokenizer.config.roles.get("bos_token"), []
-    if lacking := [each for each in markers(template or "") if each not in tokenizer.model.ids]:
+    if lacking := [each for each in _markers(template or "") if each not in tokenizer.model.ids]:
         warnings.append(
             f"the chat template has markers that are no tokens, and so are spelled in pieces "
             f"({some(lacking, 8)}); list those that it uses under add_special_tokens"
@@ -168,3 +224,12 @@ def template_warnings(tokenizer: Tokenizer, template: str | None) -> list[str]:
             "start the template with {{ bos_token }}, or set add_bos: false"
         )
     return warnings
+
+
+def _markers(source: str) -> list[str]:
+    """What looks like a control token in a template.
+
+    >>> _markers("{{ '<|user|>' + text + '<end_of_turn>' }}<b>")
+    ['<|user|>', '<end_of_turn>']
+    """
+    return list(dict.fromkeys(re.findall(r"<[|｜][\w▁]+[|｜]>|<(?:start|end)_of_\w+>", source)))

@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Self
 from tokmill.core.errors import SettingError
 from tokmill.core.files import write_text
 from tokmill.core.records import Json
-from tokmill.words.rules import WordRules
+from tokmill.split.rules import BYTE_SYMBOLS, WordRules, unspell
 
 TOKENIZER_FILE = "tokenizer.json"
 
@@ -170,3 +170,58 @@ class Model(ABC):
 
 def numbered(tokens: Iterable[str]) -> dict[str, int]:
     return {text: index for index, text in enumerate(tokens)}
+
+
+class LookupModel(Model):
+    """Each family declares these two as fields, in the place that tokenizer.json gives them."""
+
+    vocab: Mapping[str, int]
+    unk_token: str | None
+
+    @property
+    def own_ids(self) -> Mapping[str, int]:
+        return self.vocab
+
+    @property
+    def unknown_id(self) -> int | None:
+        return self.vocab.get(self.unk_token) if self.unk_token else None
+
+    def _renamed(self, names: Mapping[str, str]) -> Self:
+        vocab = dict(self.vocab)
+        vocab |= {new: vocab.pop(old) for old, new in names.items() if old in vocab}
+        return self._with(vocab=vocab, unk_token=names.get(self.unk_token or "", self.unk_token))
+
+    def _only(self, ids: Mapping[str, int]) -> Self:
+        return self._with(vocab={text: index for text, index in ids.items() if text in self.vocab})
+
+    def _first_tokens(self, size: int, prefix: str) -> Self:
+        """Never fewer than the alphabet: the single characters, with `prefix` or without."""
+        alphabet = (i for text, i in self.vocab.items() if len(text.removeprefix(prefix)) == 1)
+        if size < (least := max(alphabet, default=0) + 1):
+            raise SettingError("", f"{size:,} would cut into the alphabet; use at least {least:,}")
+        return self._with(
+            vocab={text: index for text, index in self.vocab.items() if index < size},
+            added=tuple(each for each in self.added if each.id < size),
+        )
+
+    def _with(self, **changes: Any) -> Self:
+        return replace(self, **changes)
+
+
+class ByteLevel(Model):
+    def token_bytes(self, token: str) -> bytes:
+        return unspell(token)
+
+    @property
+    def missing_bytes(self) -> list[int]:
+        return [byte for byte, symbol in enumerate(BYTE_SYMBOLS) if symbol not in self.own_ids]
+
+    def token_widths(self) -> list[int]:
+        if any(step.get("add_prefix_space") for step in self.rules.splits):
+            return []
+        widths = [0] * self.size
+        for text, index in self.own_ids.items():
+            widths[index] = len(text)
+        for each in self.added:
+            widths[each.id] = len(each.content.encode())
+        return widths

@@ -1,9 +1,9 @@
 """The post-processor: the tokens that a tokenizer puts around a text, such as BOS or `[CLS]`."""
 
 from tokmill.core.records import Json
+from tokmill.models.families import WordLevel
 from tokmill.models.model import Model
-from tokmill.models.word_level import WordLevel
-from tokmill.words.rules import WordRules
+from tokmill.split.rules import WordRules
 
 
 def _template(single: list[str], pair: list[tuple[str, int]], ids: dict[str, int]) -> Json:

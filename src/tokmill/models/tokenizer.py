@@ -1,13 +1,16 @@
-"""A tokenizer: a model, with the roles of its tokens and its chat template."""
+"""A tokenizer: a model, the roles of its tokens, its chat template, and where its ids are from."""
 
+import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 from tokmill.core.files import read_json, write_json, write_text
 from tokmill.core.records import Json
+from tokmill.models.families import read_model
 from tokmill.models.model import Model
 
+NEW_TOKENS, OLD_IDS = "new_tokens.json", "old_ids.json"
 CONFIG = "tokenizer_config.json"
 TEMPLATE = "chat_template.jinja"
 NAMED = "additional_chat_templates"
@@ -15,6 +18,21 @@ ROLES = ("bos_token", "eos_token", "pad_token", "unk_token", "mask_token", "cls_
 BERT_ROLES = {f"{role}_token": f"[{role.upper()}]" for role in ("unk", "pad", "cls", "sep", "mask")}
 # Any other class would make transformers rebuild the pipeline, and change ids.
 FIXED = {"tokenizer_class": "PreTrainedTokenizerFast", "clean_up_tokenization_spaces": False}
+
+
+@dataclass(frozen=True)
+class NewToken:
+    id: int
+    token: str
+    text: str
+    pieces: list[int]  # the base's tokens that it is made of
+
+
+class Template(NamedTuple):
+    """A chat template that the settings name."""
+
+    source: str
+    needs: tuple[str, ...]  # the special tokens without which it cannot work
 
 
 class Config(NamedTuple):
@@ -74,6 +92,28 @@ class Config(NamedTuple):
 class Tokenizer:
     model: Model
     config: Config
+    # For whoever fits an embedding table to it
+    new_tokens: list[NewToken] | None = None  # if it is an extension, or has had tokens added
+    old_ids: list[int | None] | None = None  # if it is trimmed: each token's id in the base
+
+    @classmethod
+    def read(cls, folder: Path, model: Model | None = None) -> "Tokenizer":
+        """From a folder that tokmill wrote, whose `model` the caller may have read already."""
+        new, old = folder / NEW_TOKENS, folder / OLD_IDS
+        return cls(
+            model or read_model(folder),
+            Config.read(folder),
+            [NewToken(**each) for each in read_json(new)] if new.exists() else None,
+            read_json(old) if old.exists() else None,
+        )
+
+    def write(self, folder: Path) -> None:
+        self.model.write(folder)
+        self.config.write(folder)
+        if self.new_tokens is not None:
+            write_json(folder / NEW_TOKENS, self.new_tokens)
+        if self.old_ids is not None:
+            write_text(folder / OLD_IDS, json.dumps(self.old_ids) + "\n")
 
 
 @dataclass(frozen=True)

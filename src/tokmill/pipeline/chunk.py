@@ -1,37 +1,35 @@
 """chunk: a clean corpus and a tokenizer, as shards of rows."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
-from tokmill.chunks.build import Route, Written, build
-from tokmill.chunks.conversations import Teaching
+from tokmill.chat.conversations import Teaching
+from tokmill.chat.rendering import Chat
+from tokmill.chunks.build import IdRoute, Route, TextRoute, Written, build
 from tokmill.chunks.encode import encode_shard
-from tokmill.chunks.figures import ChunkFigures, RowFile, Split, Tally
 from tokmill.chunks.formats import llmc
-from tokmill.chunks.routes import IdRoute, TextRoute
-from tokmill.chunks.rows import STEM
-from tokmill.chunks.settings import TEXT_FORMAT, Chunks
+from tokmill.chunks.rows import STEM, ChunkFigures, Portion, RowFile, Split, Tally
+from tokmill.chunks.settings import OTHERS, TEXT_FORMAT, Chunks, Mixture
 from tokmill.chunks.text_rows import mark_tokens
-from tokmill.core.errors import TokmillError
+from tokmill.core.errors import SettingError, TokmillError
 from tokmill.core.files import link
 from tokmill.core.machine import library_only
-from tokmill.core.phrases import plural
+from tokmill.core.phrases import plural, some
 from tokmill.core.records import total, total_by_name
 from tokmill.core.work.keys import Stored
 from tokmill.core.work.manifest import Artifact, open_artifact
 from tokmill.documents.figures import CleanFigures
+from tokmill.documents.messages import is_pair
 from tokmill.documents.shards import SPLITS, Shard, shards_of
 from tokmill.encode.encoder import LOST_BYTES, load_encoder, surely_slow
 from tokmill.models.families import read_model
 from tokmill.models.model import TOKENIZER_FILE
 from tokmill.models.tokenizer import Config, TokenizerFigures
-from tokmill.pipeline.chunk_conversations import teaching_for, warnings
-from tokmill.pipeline.chunk_sources import mixture_warnings, sources_line
 from tokmill.pipeline.console import say_if_slow
 from tokmill.pipeline.output import Output, output
 from tokmill.pipeline.params import Params, in_params
 from tokmill.pipeline.script import run_stage
-from tokmill.words.library_limit import check_shards
-from tokmill.words.splitter import LITERAL_MARKS
+from tokmill.split.splitter import LITERAL_MARKS, check_shards
 
 __all__ = ["Chunks", "Params", "chunk", "output", "run_stage"]
 
@@ -158,3 +156,95 @@ def _summary(figures: ChunkFigures, settings: Chunks) -> str:
         f"{plural(train.rows, 'row')}{shape} ({', '.join(notes)}){rest}"
         f"{sources_line(train.by_source or {}, settings.mixture)}"
     )
+
+
+def teaching_for(shards: list[Shard], config: Config, settings: Chunks) -> Teaching | None:
+    """None if no conversation goes through a template."""
+    talking = [shard for shard in shards if shard.amount.conversations]
+    if settings.conversations != "template" or not talking:
+        return None
+    if not config.chat_template:
+        raise SettingError(
+            "",
+            f"{settings.corpus} has conversations, and {settings.tokenizer} no chat_template; "
+            "give it one, or set conversations: text",
+        )
+    first = next(each for batch in talking[0].documents() for each in batch if each.messages)
+    if (pairs := is_pair(first.messages)) and (settings.format, settings.packing) != (
+        "parquet",
+        "none",
+    ):
+        advice = "set format: parquet and packing: none"
+        raise SettingError("", f"{settings.corpus} holds preference pairs; {advice}")
+    variables = config.named_tokens | (settings.template_variables or {})
+    chat = Chat(
+        config.chat_template, variables, config.named_templates.get("tool_use"), settings.date
+    )
+    overlong = settings.overlong or ("truncate" if settings.packing == "best_fit" else "split")
+    length = 0 if overlong == "split" else settings.length
+    return Teaching(
+        chat, settings.turns or "all", overlong, length, settings.on_error == "skip", pairs
+    )
+
+
+def warnings(tally: Tally, teaching: Teaching, length: int) -> Iterator[str]:
+    unlabelled = "kept" if teaching.overlong == "split" and not teaching.pairs else "dropped"
+    for count, what in (
+        (tally.shortened, f"shortened to the exchanges that fit in {length:,} tokens"),
+        (tally.too_long, f"dropped for being longer than {length:,} tokens"),
+        (tally.unlabelled, f"with no answer to learn, {unlabelled}"),
+        (tally.skipped, "skipped, since the chat template refuses or leaves out a part"),
+        (tally.lost_tools, "rendered without the list of tools, which the chat template ignores"),
+        (
+            tally.spelled,
+            "had a message that spells a special token, which stays ordinary text; if that is a "
+            "tag that should have its id, list it as {token: TAG, special: false}",
+        ),
+        (
+            tally.lost_reasoning,
+            "lost reasoning in the chat template; if it keeps only the last answer's, "
+            "set turns: each, and else use one that renders it, such as chatml",
+        ),
+    ):
+        if count:
+            yield f"{plural(count, 'conversation')} {what}"
+    if "strftime_now" in teaching.chat.template and not teaching.chat.date:
+        yield "the chat template would use today's date, and falls back on its own; set date"
+
+
+LISTED = 4
+TOLERANCE = 0.01
+
+
+def sources_line(by_source: dict[str, Portion], mixture: Mixture | None) -> str:
+    """The end of the closing line, with the largest sources first."""
+    if len(by_source) < 2 and not mixture:
+        return ""
+    whole = sum(each.tokens for each in by_source.values())
+    largest = sorted(
+        (each for each in by_source.items() if each[1].tokens), key=lambda item: -item[1].tokens
+    )
+
+    def told(label: str, portion: Portion) -> str:
+        passes = f"{round(portion.passes or 0, 2):g}"
+        unit = "pass" if passes == "1" else "passes"
+        return f"{label} {portion.tokens:,} ({portion.tokens / whole:.0%}, {passes} {unit})"
+
+    return f"; {some((told(*each) for each in largest), LISTED)}"
+
+
+def mixture_warnings(by_source: dict[str, Portion], mixture: Mixture) -> Iterator[str]:
+    whole = max(1, sum(each.tokens for each in by_source.values()))
+    if unnamed := [label for label in by_source if mixture.part_of(label) not in mixture.shares]:
+        yield f'mix leaves out {some(unnamed, LISTED)}; give "{OTHERS}" a share, or 0% to say so'
+    for part, share in mixture.shares.items():
+        got = sum(
+            each.tokens for label, each in by_source.items() if mixture.part_of(label) == part
+        )
+        if abs(got / whole - share) > TOLERANCE or (share and not got):
+            yield (
+                f"{part} has {got / whole:.1%} of the tokens, and not {share:.1%}, since documents "
+                "stay whole; raise tokens, or make the documents shorter"
+            )
+    if mixture.tokens and whole < (1 - TOLERANCE) * mixture.tokens:
+        yield f"only {whole:,} of {mixture.tokens:,} tokens, since documents stay whole"

@@ -33,9 +33,8 @@ from tokmill.documents.figures import (
 from tokmill.documents.shards import EXAMPLES_FILE, PARALLEL_FILES, SPLITS, shards_of
 from tokmill.pipeline.output import Output, output
 from tokmill.pipeline.params import Params, in_params
-from tokmill.pipeline.paths import inputs_folder
+from tokmill.pipeline.paths import check_pin, inputs_folder
 from tokmill.pipeline.script import run_stage
-from tokmill.pipeline.under_dvc import check_pin
 
 __all__ = ["CleanEntry", "Params", "clean", "output", "run_stage"]
 

@@ -4,11 +4,23 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from pydantic import ConfigDict
 
 from tokmill.core.errors import TokmillError, suggest
 from tokmill.core.phrases import plural, size, some
+from tokmill.core.settings import Settings
 from tokmill.core.work.manifest import open_artifact
 from tokmill.core.work.saved import Saved
+from tokmill.count.corpus import count_shards
+from tokmill.count.counting import (
+    WORDS_FILE,
+    count_shard,
+    count_texts,
+    write_counts,
+)
+from tokmill.count.counts import PARALLEL_FILE, Totals, label_folder
+from tokmill.count.settings import BERT, BYTE_LEVEL, SENTENCEPIECE, Words
+from tokmill.count.sketch import hashes_of
 from tokmill.documents.figures import CleanFigures
 from tokmill.documents.shards import read_parallel, shards_of
 from tokmill.models.families import read_model
@@ -17,16 +29,20 @@ from tokmill.pipeline.output import Output, output
 from tokmill.pipeline.params import Params, in_params
 from tokmill.pipeline.script import run_stage
 from tokmill.pipeline.stages import sections_of
+from tokmill.split.presets import for_counting, preset_of
+from tokmill.split.rules import WordRules
+from tokmill.split.splitter import why_slow
 from tokmill.train.base import extensible
-from tokmill.words.corpus_counts import count_shards
-from tokmill.words.counting import WORDS_FILE, count_shard, count_texts, write_counts
-from tokmill.words.counts import PARALLEL_FILE, label_folder
-from tokmill.words.presets import for_counting, preset_of
-from tokmill.words.rules import WordRules
-from tokmill.words.settings import BERT, BYTE_LEVEL, SENTENCEPIECE, CountEntry, Words
-from tokmill.words.sketch import hashes_of
-from tokmill.words.splitter import why_slow
-from tokmill.words.totals import Totals
+
+
+class CountEntry(Settings):
+    """A model's settings, as far as counting reads them."""
+
+    model_config = ConfigDict(extra="ignore")
+
+    words: Words
+    base: str = ""
+
 
 __all__ = ["SECTIONS", "CountEntry", "Params", "count", "default_rules", "output", "run_stage"]
 

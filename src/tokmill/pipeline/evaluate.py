@@ -8,6 +8,7 @@ from tokmill.core.files import write_json, write_text
 from tokmill.core.machine import library_only
 from tokmill.core.phrases import size
 from tokmill.core.work.manifest import Artifact, open_artifact
+from tokmill.count.sketch import sketch_of
 from tokmill.documents.figures import CleanFigures
 from tokmill.documents.shards import EXAMPLES_FILE
 from tokmill.encode.encoder import Encoder
@@ -24,7 +25,6 @@ from tokmill.report.page import render_page
 from tokmill.report.sample import Sample, draw_sample, size_of
 from tokmill.report.settings import Evaluate
 from tokmill.report.sizes import Sizes, common_size
-from tokmill.words.sketch import sketch_of
 
 __all__ = ["Evaluate", "Params", "evaluate", "output", "run_stage"]
 

@@ -5,24 +5,20 @@ from pathlib import Path
 
 from tokmill.core.phrases import plural
 from tokmill.core.work.manifest import open_artifact
+from tokmill.count.counts import CountFigures, read_counts
 from tokmill.documents.figures import CleanFigures
 from tokmill.documents.sampling import draw
 from tokmill.documents.shards import shards_of
-from tokmill.models.bpe import Bpe
-from tokmill.models.families import read_model
-from tokmill.models.new_tokens import write_new_tokens
-from tokmill.models.tokenizer import Config
+from tokmill.models.families import Bpe
+from tokmill.models.tokenizer import Tokenizer
 from tokmill.pipeline.output import Output, output
 from tokmill.pipeline.params import Params, in_params
 from tokmill.pipeline.paths import DATA
 from tokmill.pipeline.script import run_stage
 from tokmill.pipeline.training import FromWords, save_model
-from tokmill.train.base import extensible
-from tokmill.train.extend import Extended, Extension, extend
-from tokmill.train.harm import harm
-from tokmill.train.joining import content_of
-from tokmill.words.counts import CountFigures, read_counts
-from tokmill.words.scripts import holds, main_script
+from tokmill.split.scripts import main_script
+from tokmill.train.base import Trained, extensible
+from tokmill.train.merge.extend import Extension, extend, harm
 
 __all__ = ["ExtendEntry", "Params", "extend_bpe", "output", "run_stage"]
 
@@ -39,25 +35,22 @@ class ExtendEntry(Extension, FromWords):
 def extend_bpe(base_folder: Path, counts_folder: Path, settings: ExtendEntry, out: Output) -> str:
     base, counts = open_artifact(base_folder), open_artifact(counts_folder, CountFigures)
     base.verify()
+    old = Tokenizer.read(base.folder)
     with in_params(f"extend.{out.name}"):
-        model = extensible(read_model(base.folder), settings.base)
-        scripts = settings.words.scripts or []
+        model, scripts = extensible(old.model, settings.base), settings.words.scripts or []
         extended = extend(model, read_counts(counts), settings, scripts, out.progress)
-    write_new_tokens(out.folder, extended.new_tokens)
-    Config.read(base.folder).write(out.folder)
     extended, others = _with_harm(model, extended, settings, out)
-    line = save_model(extended, settings, [base, counts], out)
-    across = f", {extended.across_spaces:,} across spaces" if extended.across_spaces else ""
-    new = f"{extended.figures.kept:,} kept and {len(extended.new_tokens):,} new{across}"
-    return f"{line}: {new}; {others}"
+    line, new = save_model(extended, settings, [base, counts], out, old), extended.new_tokens or []
+    spaced = sum(" " in each.text.strip(" ") for each in new)
+    across = f", {spaced:,} across spaces" if spaced else ""
+    return f"{line}: {extended.figures.kept:,} kept and {len(new):,} new{across}; {others}"
 
 
 def _with_harm(
-    base: Bpe, extended: Extended, settings: ExtendEntry, out: Output
-) -> tuple[Extended, str]:
+    base: Bpe, extended: Trained, settings: ExtendEntry, out: Output
+) -> tuple[Trained, str]:
     """Without `words.scripts`, the extension is taken to be for the script of most new tokens."""
-    main = main_script([each.text for each in extended.new_tokens])
-    words = settings.words
+    main, words = main_script([each.text for each in extended.new_tokens or ()]), settings.words
     scripts = words.scripts or [*filter(None, [main])]
     corpus = open_artifact(DATA / "clean" / words.corpus, CleanFigures)
     sample = (texts for _, texts in draw(shards_of(corpus, "train"), SAMPLE_BYTES))
@@ -73,13 +66,4 @@ def _with_harm(
         line = f"{found.changed:,} of {documents} with no {named} change their ids"
     if words.scripts and found.changed:
         out.warn(f"{line}; keep, split, normalize and add_missing_bytes can each do that")
-    elif not (words.scripts or settings.balance) and main not in (None, "Latin"):
-        stray = sum(
-            not holds(content_of(each.token, base), scripts) for each in extended.new_tokens
-        )
-        if stray:
-            out.warn(
-                f"{stray:,} new tokens hold no {main}, so text in other scripts changes its ids; "
-                f"if they are all meant for {main}, set words.scripts: [{main}]"
-            )
     return replace(extended, figures=figures), line

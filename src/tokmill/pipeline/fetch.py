@@ -18,9 +18,8 @@ from tokmill.fetch.steps import Part, by_label, read_source, shared_names, warni
 from tokmill.hub.client import CommitOf
 from tokmill.pipeline.output import Output, output
 from tokmill.pipeline.params import Params, in_params
-from tokmill.pipeline.paths import STORE, inputs_folder
+from tokmill.pipeline.paths import STORE, check_pin, inputs_folder, pinned_commits
 from tokmill.pipeline.script import run_stage
-from tokmill.pipeline.under_dvc import check_pin, pinned_commits
 
 
 class FetchEntry(Settings):

@@ -1,21 +1,20 @@
 """fetch_pretrained: someone else's tokenizer, from the Hub or from a folder."""
 
-from tokmill.core.errors import changed
-from tokmill.core.phrases import plural
-from tokmill.core.work.manifest import Provenance
-from tokmill.hub.client import CommitOf
-from tokmill.models.pretrained import (
+from tokmill.convert.pretrained import (
     Pretrained,
     content_hash,
     hub_files,
     local_files,
     read_pretrained,
 )
+from tokmill.core.errors import changed
+from tokmill.core.phrases import plural
+from tokmill.core.work.manifest import Provenance
+from tokmill.hub.client import CommitOf
 from tokmill.pipeline.output import Output, output
 from tokmill.pipeline.params import Params, in_params
-from tokmill.pipeline.paths import inputs_folder
+from tokmill.pipeline.paths import check_pin, inputs_folder, pinned_commits
 from tokmill.pipeline.script import run_stage
-from tokmill.pipeline.under_dvc import check_pin, pinned_commits
 
 __all__ = ["Params", "Pretrained", "fetch_pretrained", "output", "pinned_commits", "run_stage"]
 
@@ -37,7 +36,6 @@ def fetch_pretrained(settings: Pretrained, out: Output, commit_of: CommitOf) -> 
             lambda: settings.path, source.hash, lambda pins: pins["pretrained"][out.name]["hash"]
         )
     model = tokenizer.model
-    model.write(out.folder)
-    tokenizer.config.write(out.folder)
+    tokenizer.write(out.folder)
     out.describe(settings.plain("path"), model.figures(), sources=[source])
     return f"{out.label}: {model.family} with {plural(model.size, 'token')}, from {source.name}"

@@ -11,7 +11,9 @@ hub         the commit of each branch or tag, which stays until `make update-pin
 import os
 from pathlib import Path
 
+from tokmill.chat.templates import read_template, template_file
 from tokmill.clean.filtering import Clean
+from tokmill.convert.pretrained import Pretrained, content_hash, local_files
 from tokmill.core.errors import TokmillError
 from tokmill.core.files import digest, write_json
 from tokmill.core.phrases import plural
@@ -21,18 +23,14 @@ from tokmill.fetch.sources.locate import NoFilesError, Surroundings, locate
 from tokmill.fetch.sources.source import Source
 from tokmill.fetch.sources.urls import UnreachableError, without_secrets
 from tokmill.hub.client import CommitOf, Revision
-from tokmill.models.chat_template import read_template, template_file
 from tokmill.models.model import TOKENIZER_FILE
-from tokmill.models.pretrained import Pretrained, content_hash, local_files
 from tokmill.pipeline.console import say, warn
 from tokmill.pipeline.dvc_cache import remove_edited
 from tokmill.pipeline.params import in_params, mistake
-from tokmill.pipeline.paths import DATA, PINS, STORE, inputs_folder
-from tokmill.pipeline.project import Project
+from tokmill.pipeline.paths import DATA, PINS, STORE, inputs_folder, read_pins
+from tokmill.pipeline.project import Project, load_project
 from tokmill.pipeline.script import run_command
 from tokmill.pipeline.tracking import untracked
-from tokmill.pipeline.under_dvc import read_pins
-from tokmill.pipeline.validation import load_project
 
 __all__ = ["load_project", "pin", "run_command"]
 
@@ -150,8 +148,8 @@ def _pin_filter(corpus: str, settings: Clean) -> str:
 
 
 def _pin_template(setting: str | None) -> str:
-    path = template_file(setting, inputs_folder())
-    return digest(read_template(setting, inputs_folder())) if path else "no template file"
+    template = template_file(setting, inputs_folder()) and read_template(setting, inputs_folder())
+    return digest(template.source) if template else "no template file"
 
 
 def _pin_pretrained(name: str, entry: Pretrained, before: Json, commit_of: CommitOf) -> Json:

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from tokmill.convert import gguf
 from tokmill.core.errors import TokmillError
 from tokmill.core.phrases import plural, size
-from tokmill.export import gguf
 from tokmill.models.families import read_model
 from tokmill.pipeline.output import Output, output
 from tokmill.pipeline.params import Params

@@ -14,7 +14,7 @@ from tokmill.core.errors import NO_ROOM, TokmillError
 from tokmill.core.phrases import printable
 from tokmill.pipeline.console import say, show_logged_warnings, timed
 from tokmill.pipeline.params import Params
-from tokmill.pipeline.under_dvc import had_output
+from tokmill.pipeline.paths import had_output
 
 
 def run_command(command: Callable[[], str | None]) -> NoReturn:

@@ -7,13 +7,13 @@ from pydantic import model_validator
 
 from tokmill.core.phrases import plural
 from tokmill.core.work.manifest import open_artifact
+from tokmill.count.counts import CountFigures, read_counts
 from tokmill.pipeline.output import Output, output
 from tokmill.pipeline.params import Params, in_params
 from tokmill.pipeline.script import run_stage
 from tokmill.pipeline.training import FromWords, save_model
-from tokmill.train.bpe import learn_bpe
+from tokmill.train.merge.bpe import learn_bpe
 from tokmill.train.settings import BpeTraining
-from tokmill.words.counts import CountFigures, read_counts
 
 __all__ = ["BpeEntry", "Params", "output", "run_stage", "train_bpe"]
 

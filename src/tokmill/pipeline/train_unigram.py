@@ -3,13 +3,13 @@
 from pathlib import Path
 
 from tokmill.core.work.manifest import open_artifact
+from tokmill.count.counts import CountFigures, read_counts
 from tokmill.pipeline.output import Output, output
 from tokmill.pipeline.params import Params, in_params
 from tokmill.pipeline.script import run_stage
 from tokmill.pipeline.training import FromWords, save_model
 from tokmill.train.settings import UnigramTraining
-from tokmill.train.unigram import learn_unigram
-from tokmill.words.counts import CountFigures, read_counts
+from tokmill.train.unigram.learn import learn_unigram
 
 __all__ = ["Params", "UnigramEntry", "output", "run_stage", "train_unigram"]
 

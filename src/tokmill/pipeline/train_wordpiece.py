@@ -3,12 +3,12 @@
 from pathlib import Path
 
 from tokmill.core.work.manifest import open_artifact
+from tokmill.count.counts import CountFigures, read_counts
 from tokmill.pipeline.output import Output, output
 from tokmill.pipeline.params import Params, in_params
 from tokmill.pipeline.script import run_stage
 from tokmill.pipeline.training import FromWords, save_model
-from tokmill.train.wordpiece import PREFIX, WordPieceTraining, learn_wordpiece
-from tokmill.words.counts import CountFigures, read_counts
+from tokmill.train.merge.wordpiece import PREFIX, WordPieceTraining, learn_wordpiece
 
 __all__ = ["Params", "WordPieceEntry", "output", "run_stage", "train_wordpiece"]
 

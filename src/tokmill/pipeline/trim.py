@@ -3,15 +3,13 @@
 from pathlib import Path
 
 from tokmill.core.work.manifest import open_artifact
-from tokmill.models.families import read_model
-from tokmill.models.old_ids import OLD_IDS, write_old_ids
-from tokmill.models.tokenizer import Config
+from tokmill.count.counts import CountFigures, read_counts
+from tokmill.models.tokenizer import OLD_IDS, Tokenizer
 from tokmill.pipeline.output import Output, output
 from tokmill.pipeline.params import Params, in_params
 from tokmill.pipeline.script import run_stage
 from tokmill.pipeline.training import FromWords, save_model
-from tokmill.train.trim import Trimming, trim
-from tokmill.words.counts import CountFigures, read_counts
+from tokmill.train.trim.choose import Trimming, trim
 
 __all__ = ["Params", "TrimEntry", "output", "run_stage", "trim_model"]
 
@@ -26,10 +24,8 @@ class TrimEntry(Trimming, FromWords):
 def trim_model(base_folder: Path, counts_folder: Path, settings: TrimEntry, out: Output) -> str:
     base, counts = open_artifact(base_folder), open_artifact(counts_folder, CountFigures)
     base.verify()
-    model = read_model(base.folder)
+    old = Tokenizer.read(base.folder)
     with in_params(f"trim.{out.name}"):
-        trimmed = trim(model, read_counts(counts), settings, out.progress)
-    write_old_ids(out.folder, trimmed.old_ids)
-    Config.read(base.folder).write(out.folder)
-    line = save_model(trimmed, settings, [base, counts], out)
-    return f"{line}, of the base's {model.size:,}; {OLD_IDS} has their old ids"
+        trimmed = trim(old.model, read_counts(counts), settings, out.progress)
+    line = save_model(trimmed, settings, [base, counts], out, old)
+    return f"{line}, of the base's {old.model.size:,}; {OLD_IDS} has their old ids"

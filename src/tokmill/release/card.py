@@ -9,8 +9,8 @@ from typing import NamedTuple
 import jinja2
 import yaml
 
-from tokmill.chunks.figures import ChunkFigures
 from tokmill.chunks.formats import FORMATS
+from tokmill.chunks.rows import ChunkFigures
 from tokmill.chunks.settings import TEXT_FORMAT
 from tokmill.core.phrases import percent, printable, size
 from tokmill.core.records import Json

@@ -2,17 +2,16 @@
 
 from pathlib import Path
 
+from tokmill.convert.checking import RefusedError
+from tokmill.convert.formats import FORMATS
 from tokmill.core.files import files_under, link, write_json, write_text
 from tokmill.core.work.manifest import FORMAT_VERSION, MANIFEST
-from tokmill.encode.passages import PASSAGES
-from tokmill.export.checking import RefusedError
-from tokmill.export.formats import FORMATS
-from tokmill.models.families import read_model
-from tokmill.models.tokenizer import Config, Tokenizer
+from tokmill.count.sketch import SKETCH
+from tokmill.encode.inspection import PASSAGES
+from tokmill.models.tokenizer import Tokenizer
 from tokmill.release.card import CARD, render_card
 from tokmill.release.listing import RELEASE, Listed, Publishable, Release
 from tokmill.release.settings import Publish
-from tokmill.words.sketch import SKETCH
 
 
 def write_release(folder: Path, artifact: Publishable, settings: Publish) -> Release:
@@ -22,14 +21,13 @@ def write_release(folder: Path, artifact: Publishable, settings: Publish) -> Rel
             link(artifact.folder / name, folder / name)
     left_out, differences = {}, {}
     if settings.kind == "model":
-        model = read_model(artifact.folder)
-        encode = model.library().encode
+        tokenizer = Tokenizer.read(artifact.folder)
+        encode = tokenizer.model.library().encode
         probes = [
             {"text": text, "ids": encode(text, add_special_tokens=False).ids}
             for text in PASSAGES.values()
         ]
         write_json(folder / "probes.json", probes)
-        tokenizer = Tokenizer(model, Config.read(artifact.folder))
         for name, (file, write) in FORMATS.items():
             try:
                 if found := write(folder / file, tokenizer):

@@ -4,7 +4,7 @@ import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
-from tokmill.chunks.figures import ChunkFigures
+from tokmill.chunks.rows import ChunkFigures
 from tokmill.core.files import read_json
 from tokmill.core.records import Json, from_json
 from tokmill.core.work.manifest import Artifact, damaged, open_artifact

@@ -12,11 +12,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
+from tokmill.convert.huggingface import MODEL_CONFIG, rebuilt_split
 from tokmill.core.errors import TokmillError
 from tokmill.core.files import digest
 from tokmill.core.phrases import some
 from tokmill.core.records import from_json, to_json
-from tokmill.export.huggingface import MODEL_CONFIG, rebuilt_split
 from tokmill.models.families import read_model
 from tokmill.release.card import CARD, Scored, render_card
 from tokmill.release.listing import RELEASE, Release, open_publishable, read_release

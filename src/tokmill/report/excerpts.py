@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from tokmill.core.unicode import class_edges, contains
-from tokmill.encode.passages import PASSAGES, pieces
+from tokmill.encode.inspection import PASSAGES, pieces
 from tokmill.report.comparison import Compared
 from tokmill.report.sample import Sample
-from tokmill.words.scripts import main_script
+from tokmill.split.scripts import main_script
 
 EXCERPT_CHARS = 220
 EXCERPTS = 8

@@ -10,6 +10,7 @@ from tokmill.core.arrays import Array, offsets_of
 from tokmill.core.spans import Ids, Texts
 from tokmill.core.unicode import class_edges, contains
 from tokmill.core.work.tasks import in_background
+from tokmill.count.sketch import Sketch, hashes_of
 from tokmill.encode.encoder import Encoder
 from tokmill.report.figures import Interval, Metrics, OddTokens, Parity
 from tokmill.report.losses import Loss, losses
@@ -17,7 +18,6 @@ from tokmill.report.ranking import Tally, extremes_interval, interval, ratio
 from tokmill.report.sample import LETTERS, Sample, lengths_of
 from tokmill.report.sizes import CHARTED, USUAL, Sizes
 from tokmill.report.vocabulary import frequencies, look_over
-from tokmill.words.sketch import Sketch, hashes_of
 
 RENYI_POWER = 2.5
 

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tokmill.chunks.shuffle import random_keys
 from tokmill.core.arrays import Array
-from tokmill.core.chance import random_keys
 from tokmill.report.figures import Interval
 
 DRAWS = 1000

@@ -11,11 +11,11 @@ from tokmill.core.work.tasks import in_background
 from tokmill.documents.figures import CleanFigures
 from tokmill.documents.sampling import draw
 from tokmill.documents.shards import first_origin, read_parallel, shards_of
-from tokmill.words.pattern import parse
-from tokmill.words.scan import scan
-from tokmill.words.scripts import SCRIPTS
-from tokmill.words.splitter import Where
-from tokmill.words.transducer import compile_automaton
+from tokmill.split.pattern import parse
+from tokmill.split.scan import scan
+from tokmill.split.scripts import SCRIPTS
+from tokmill.split.splitter import Where
+from tokmill.split.transducer import compile_automaton
 
 LETTERS = {name: rf"\p{{{name}}}" for name in SCRIPTS[: SCRIPTS.index("Han")]} | {
     "Han and kana": r"\p{Han}\p{Hiragana}\p{Katakana}\x{30FC}"

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from tokmill.core.arrays import Array
-from tokmill.models.bpe import Bpe
+from tokmill.models.families import Bpe
 from tokmill.models.model import Model
 
 USUAL = (4096, 8192, 16_384, 32_000, 50_000, 65_536, 100_000, 131_072, 200_000, 262_144)

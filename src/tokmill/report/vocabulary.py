@@ -8,9 +8,9 @@ import numpy as np
 from tokmill.core.arrays import Array
 from tokmill.core.spans import Texts
 from tokmill.core.work.tasks import in_threads
-from tokmill.encode import reach
+from tokmill.encode import inspection
 from tokmill.encode.encoder import Encoder
-from tokmill.models.fallback import BYTE_TOKENS
+from tokmill.models.families import BYTE_TOKENS
 from tokmill.report.figures import OddToken, OddTokens
 from tokmill.report.sample import size_of
 
@@ -37,9 +37,11 @@ def frequencies(encoder: Encoder, batches: list[Texts]) -> Array:
 
 def look_over(encoder: Encoder, in_training: Future[Array]) -> Vocabulary:
     """`in_training` gives each token's frequency there."""
-    model, tokens = encoder.model, reach.text_tokens(encoder.model)
+    model, tokens = encoder.model, inspection.text_tokens(encoder.model)
     content = {model.ids[token]: text for token, text in tokens.items()}
-    unreachable = sorted(model.ids[token] for token in reach.unreachable(encoder.plain, tokens))
+    unreachable = sorted(
+        model.ids[token] for token in inspection.unreachable(encoder.plain, tokens)
+    )
     splitting = [
         index for index, text in content.items() if text.decode(errors="ignore").encode() != text
     ]

@@ -1,9 +1,27 @@
-"""The model that an extension, or a trimmed one, starts from."""
+"""What every way of training gives back, and the base that an extension or a trim starts from."""
+
+from dataclasses import dataclass
 
 from tokmill.core.errors import SettingError
-from tokmill.models.bpe import Bpe, ByteBpe
-from tokmill.models.model import Model
-from tokmill.words.rules import WordRules
+from tokmill.models.families import Bpe, ByteBpe
+from tokmill.models.model import Model, ModelFigures
+from tokmill.models.tokenizer import Config, NewToken, Tokenizer
+from tokmill.split.rules import WordRules
+
+
+@dataclass(frozen=True)
+class Trained:
+    model: Model
+    figures: ModelFigures
+    warnings: list[str]
+    new_tokens: list[NewToken] | None = None
+    old_ids: list[int | None] | None = None  # by new id; None for a byte that the base lacked
+
+    def tokenizer(self, base: Tokenizer | None = None) -> Tokenizer:
+        """With its base's roles and chat template."""
+        config = base.config if base else Config({})
+        return Tokenizer(self.model, config, self.new_tokens, self.old_ids)
+
 
 REASONS = {
     "WordPiece": "which takes the longest match and keeps no merges to go on from",

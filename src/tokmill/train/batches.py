@@ -1,14 +1,27 @@
-"""Counted words in batches, for work on all cores."""
+"""Counted words as training takes them: in batches for all cores, if they fit in memory."""
 
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
+from tokmill.core import machine
 from tokmill.core.arrays import Array, batches
+from tokmill.core.errors import SettingError
+from tokmill.core.phrases import size
 from tokmill.core.spans import Spans, WordModel
 from tokmill.core.work.tasks import in_threads
-from tokmill.train.pairs import Symbols
-from tokmill.words.counts import WordGroup
+from tokmill.count.counts import CountFigures, Remainder, WordGroup
+from tokmill.train.merge import kernels as kernels
+
+
+class Symbols(NamedTuple):
+    """Words as token ids: word `i` is `ids[offsets[i]:offsets[i + 1]]`."""
+
+    ids: Array
+    offsets: Array
+    counts: Array
+
 
 BATCH_BYTES = 500_000
 
@@ -35,3 +48,44 @@ def usage(groups: Iterable[WordGroup], encode: WordModel, size: int) -> Array:
     for each in in_threads(tally, in_batches(groups)):
         total += each
     return total
+
+
+BYTES_PER_CELL = 18  # a cell, 1.5 places, and the notes of a frequent pair
+PARITY_BYTES_PER_CELL = 60  # it keeps every pair, and with global merges each word twice
+BYTES_PER_TOKEN = 3000  # the pair table, the heap, and the vocabulary as Python and JSON text
+MAX_CELLS = 2**31 - 16
+
+
+def check_memory(
+    counts: CountFigures, vocab_size: int, bytes_per_symbol: float = 1, balance: str | None = None
+) -> int:
+    """The most cells that the words can need. Stops, naming a remedy, if they will not fit."""
+    budget, per_cell = machine.memory(), PARITY_BYTES_PER_CELL if balance else BYTES_PER_CELL
+
+    def cells(row: Remainder) -> int:
+        return int(row.bytes / bytes_per_symbol) + row.distinct
+
+    def need(cell_count: int) -> int:
+        return cell_count * per_cell + min(vocab_size, cell_count) * BYTES_PER_TOKEN
+
+    def fits(cell_count: int) -> bool:
+        return need(cell_count) <= budget and cell_count <= MAX_CELLS
+
+    everything, *fewer = counts.by_min_count
+    if fits(cells(everything)):
+        return everything.bytes + everything.distinct
+    share = 1.0
+    while share > 1e-9 and not fits(int(cells(everything) * share)):
+        share *= 0.9
+    # Distinct words grow more slowly than text does, but no more slowly than its square root.
+    advice = f"sample: {size(max(1, counts.bytes * share**2)).replace(' ', '')}"
+    if row := next((row for row in fewer if row.distinct and fits(cells(row))), None):
+        advice = f"min_count: {row.min_count} (about {size(need(cells(row)))}), or {advice}"
+    limit = f"{size(budget)} is allowed (TOKMILL_MEMORY)"
+    if cells(everything) > MAX_CELLS:
+        limit = f"the merge loop holds at most {MAX_CELLS:,} symbols"
+    raise SettingError(
+        "words",
+        f"training needs about {size(need(cells(everything)))} of memory, "
+        f"and {limit}; set {advice}",
+    )

@@ -7,10 +7,10 @@ import numpy as np
 from tokmill.core.arrays import Array
 from tokmill.core.jit.kernel import at, character, kernel
 from tokmill.core.unicode import END
+from tokmill.count.counts import Counts
 from tokmill.models.model import AddedToken
-from tokmill.words.counts import Counts
-from tokmill.words.rules import MARK
-from tokmill.words.splitter import LITERAL_MARKS
+from tokmill.split.rules import MARK
+from tokmill.split.splitter import LITERAL_MARKS
 
 
 @kernel

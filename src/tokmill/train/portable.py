@@ -36,3 +36,16 @@ def exp_digamma(values: Array) -> Array:
         series = 1 + series * step / term
     result: Array = (later + 1 / (24 * later)) / series
     return result
+
+
+def highest(values: Array, count: int) -> Array:
+    """The places of the highest values, in order. Of equal ones the first count.
+
+    >>> highest(np.array([1, 5, 3, 3, 9]), 3).tolist()
+    [1, 2, 4]
+    """
+    if count >= len(values) or count <= 0:
+        return np.arange(len(values) if count > 0 else 0)
+    least = np.partition(values, -count)[-count]
+    above, level = values > least, values == least
+    return np.flatnonzero(above | level & (np.cumsum(level) <= count - np.count_nonzero(above)))

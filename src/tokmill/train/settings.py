@@ -7,11 +7,11 @@ from pydantic import Field, model_validator
 from tokmill.core.errors import SettingError
 from tokmill.core.phrases import plural
 from tokmill.core.settings import Settings, Share, VocabSize
-from tokmill.models.fallback import BYTE_TOKENS, UNKNOWN
+from tokmill.count.settings import Counting
+from tokmill.models.assemble import SpecialTokens, is_plain_word
+from tokmill.models.families import BYTE_TOKENS, UNKNOWN
 from tokmill.models.model import AddedToken
-from tokmill.models.special_tokens import SpecialTokens, is_plain_word
-from tokmill.words.byte_symbols import unspell
-from tokmill.words.settings import Counting
+from tokmill.split.rules import unspell
 
 Coverage = Annotated[Share, Field(gt=0)]
 COVERAGE = 0.9995  # SentencePiece's

@@ -6,8 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from tokmill.chunks.formats.flat import open_ids
-from tokmill.chunks.formats.format import Format
-from tokmill.chunks.rows import Rows
+from tokmill.chunks.rows import Format, Rows
 from tokmill.core.arrays import write_array
 
 UINT16_LIMIT = 65_499  # Megatron's own rule

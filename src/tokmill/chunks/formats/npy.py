@@ -4,8 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tokmill.chunks.formats.format import Format, ReadRow, from_ids
-from tokmill.chunks.rows import Rows
+from tokmill.chunks.rows import Format, ReadRow, Rows, from_ids
 from tokmill.core.arrays import Array
 
 

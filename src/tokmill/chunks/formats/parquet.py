@@ -12,9 +12,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from tokmill.chunks.formats.format import Format
-from tokmill.chunks.rows import CHOSEN, IGNORE, REJECTED, Rows
+from tokmill.chunks.rows import IGNORE, Format, Rows
 from tokmill.core.arrays import Array, batches, numbers, offsets_of, view_numbers
+from tokmill.documents.messages import CHOSEN, REJECTED
 
 GROUP_TOKENS = 250_000  # small enough to read one row at random
 PAIR_COLUMNS = {"prompt_ids": 0, "chosen_ids": CHOSEN, "rejected_ids": REJECTED}

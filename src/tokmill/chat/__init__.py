@@ -1,0 +1,1 @@
+"""Conversations: chat templates, rendering, and which tokens are learned."""

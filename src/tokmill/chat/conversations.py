@@ -1,0 +1,206 @@
+"""Conversations as sequences of ids: which answers are learned, and what happens to long ones."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from tokmill.chat.masks import ChatEncoder, Labelled
+from tokmill.chat.probes import ConversationError
+from tokmill.chat.rendering import Chat, NoDateError, Rendered, Renderer, answers_to_learn
+from tokmill.core.errors import SettingError
+from tokmill.core.records import Json
+from tokmill.documents.documents import Document
+from tokmill.documents.messages import CHOSEN, PREFERENCE, REJECTED, SIDES, is_pair
+from tokmill.encode.encoder import Encoder
+
+
+class Teaching(NamedTuple):
+    """All that shapes a conversation's ids, but for the tokenizer and the separators."""
+
+    chat: Chat
+    turns: Literal["all", "last", "each"]
+    overlong: Literal["truncate", "drop", "split", "fail"]
+    length: int  # 0 with `split`, so that another length reuses the ids
+    skips: bool  # what the template cannot render whole
+    pairs: bool  # whether the corpus holds preference pairs
+
+
+class _Lesson(NamedTuple):
+    """Messages that become one sequence."""
+
+    turns: list[Json]
+    tools: Any
+    may_spell: bool
+
+
+def _only(turns: list[Json], first: int) -> list[Json]:
+    """With nothing to be learned before a message."""
+    return [
+        turn | {"weight": 0} if index < first and turn["role"] == "assistant" else turn
+        for index, turn in enumerate(turns)
+    ]
+
+
+class Teacher:
+    def __init__(
+        self,
+        encoder: Encoder,
+        teaching: Teaching,
+        bos: int | None,
+        eos: int | None,
+        line_end: list[int],
+    ) -> None:
+        self.teaching, self.bos, self.eos, self.line_end = teaching, bos, eos, line_end
+        self.render, self.encode = Renderer(encoder.model, teaching.chat), ChatEncoder(encoder)
+        self.counts = Counter[str]()  # by the names in `Tally`
+
+    def __call__(self, documents: list[Document]) -> list[list[Labelled]]:
+        """Each document's sequences: none if it is dropped, and several with `turns: each`."""
+        prepared = [self._prepare(document) for document in documents]
+        encoded = iter(self._encoded([rendered for each in prepared for _, rendered in each]))
+        results = []
+        for document, each in zip(documents, prepared, strict=True):
+            lessons, sequences = [lesson for lesson, _ in each], [next(encoded) for _ in each]
+            if self.teaching.pairs and each:
+                kept = self._pair(document, *sequences)
+            else:
+                kept = self._fitting(document, lessons, sequences) if each else []
+            if kept and (self.teaching.pairs or kept[0] is sequences[0]):
+                self._count_losses([rendered for _, rendered in each])
+            results.append(kept)
+        return results
+
+    def _prepare(self, document: Document) -> list[tuple[_Lesson, Rendered]]:
+        try:
+            found = [(lesson, self.render(*lesson)) for lesson in self._lessons(document)]
+        except NoDateError:
+            raise SettingError(
+                "date", 'the chat template wants the date; set one, as in "2026-01-01"'
+            ) from None
+        except ConversationError as error:
+            if not self.teaching.skips:
+                advice = (
+                    "use another template, or set on_error: skip to leave such conversations out"
+                )
+                raise SettingError("", f"{document.origin}: {error}; {advice}") from None
+            self.counts["skipped"] += 1
+            return []
+        if found and found[0][0].may_spell:
+            self.counts["spelled"] += 1
+        return found
+
+    def _count_losses(self, kept: list[Rendered]) -> None:
+        if any(each.lost_tools for each in kept):
+            self.counts["lost_tools"] += 1
+        # With a row for each answer, earlier reasoning has been learned in its own row.
+        if any(
+            each.lost_reasoning for each in (kept[:1] if self.teaching.turns == "each" else kept)
+        ):
+            self.counts["lost_reasoning"] += 1
+
+    def _lessons(self, document: Document) -> Iterator[_Lesson]:
+        if is_pair(document.messages) != self.teaching.pairs:
+            raise not_all_pairs(document)
+        turns, tools = (
+            json.loads(document.messages),
+            json.loads(document.tools) if document.tools else None,
+        )
+        may_spell, answers = (
+            self.render.may_spell(document.messages + document.tools),
+            answers_to_learn(turns),
+        )
+        if self.teaching.pairs:
+            prompt = _only([turn for turn in turns if PREFERENCE not in turn], len(turns))
+            for side in SIDES:
+                own = [
+                    {k: v for k, v in turn.items() if k != PREFERENCE}
+                    for turn in turns
+                    if turn.get(PREFERENCE) == side
+                ]
+                yield _Lesson(prompt + own, tools, may_spell)
+        elif self.teaching.turns == "all" or not answers:
+            yield _Lesson(turns, tools, may_spell)
+        else:
+            for index in answers if self.teaching.turns == "each" else answers[-1:]:
+                yield _Lesson(_only(turns[: index + 1], index), tools, may_spell)
+
+    def _encoded(self, batch: list[Rendered]) -> Iterator[Labelled]:
+        for rendered, (ids, mask) in zip(batch, self.encode(batch), strict=True):
+            before, after, ends_answer = [], self.line_end, False
+            if self.bos is not None and ids[:1].tolist() != [self.bos]:
+                before = [self.bos]
+            # Many templates end with EOS, or with EOS and a line end.
+            if self.eos is not None and self.eos not in ids[-2:].tolist():
+                after, ends_answer = [self.eos], rendered.ends_open
+            if before or after:
+                ids = np.concatenate([before, ids, after]).astype(np.int32)
+                mask = np.concatenate([[0] * len(before), mask, [ends_answer] * len(after)])
+            yield Labelled(ids, mask.astype(np.uint8, copy=False))
+
+    def _fits(self, document: Document, length: int) -> bool:
+        limit = self.teaching.length
+        if self.teaching.overlong == "fail" and length > limit:
+            problem = f"{document.origin} has {length:,} tokens, and a row {limit:,}"
+            raise SettingError("overlong", f"{problem}; raise length, or use truncate or drop")
+        return self.teaching.overlong == "split" or length <= limit
+
+    def _fitting(
+        self, document: Document, lessons: list[_Lesson], sequences: list[Labelled]
+    ) -> list[Labelled]:
+        if not any(each.mask.any() for each in sequences):
+            self.counts["unlabelled"] += 1
+            return sequences if self.teaching.overlong == "split" else []
+        kept = [each for each in sequences if self._fits(document, len(each.ids))]
+        if len(kept) < len(sequences):
+            if self.teaching.overlong == "drop":
+                kept = []
+            elif self.teaching.turns == "all":
+                kept = self._first_exchanges(lessons[0])
+            self.counts["shortened" if kept else "too_long"] += 1
+        return kept
+
+    def _first_exchanges(self, lesson: _Lesson) -> list[Labelled]:
+        """As many as fit; a template may render the last one otherwise, so each try is rendered."""
+        answers = [i for i in answers_to_learn(lesson.turns) if "tool_calls" not in lesson.turns[i]]
+        best: tuple[Rendered, Labelled] | None = None
+        while answers:
+            middle = len(answers) // 2
+            try:
+                rendered = self.render(lesson.turns[: answers[middle] + 1], *lesson[1:])
+            except ConversationError:
+                del answers[middle]
+                continue
+            (sequence,) = self._encoded([rendered])
+            if len(sequence.ids) <= self.teaching.length:
+                best, answers = (rendered, sequence), answers[middle + 1 :]
+            else:
+                answers = answers[:middle]
+        if best is None or not best[1].mask.any():
+            return []
+        self._count_losses([best[0]])
+        return [best[1]]
+
+    def _pair(self, document: Document, chosen: Labelled, rejected: Labelled) -> list[Labelled]:
+        """One sequence: the prompt and then both answers, which the mask tells apart."""
+        if not self._fits(document, max(len(chosen.ids), len(rejected.ids))):
+            self.counts["too_long"] += 1
+            return []
+        if not (chosen.mask.any() and rejected.mask.any()):
+            self.counts["unlabelled"] += 1
+            return []
+        shared = int(min(chosen.mask.argmax(), rejected.mask.argmax()))
+        shared = int(np.append(chosen.ids[:shared] != rejected.ids[:shared], True).argmax())
+        lengths = [shared, len(chosen.ids) - shared, len(rejected.ids) - shared]
+        mask = np.repeat(np.array([0, CHOSEN, REJECTED], np.uint8), lengths)
+        return [Labelled(np.concatenate([chosen.ids, rejected.ids[shared:]]), mask)]
+
+
+def not_all_pairs(document: Document) -> SettingError:
+    return SettingError(
+        "corpus",
+        f"it holds preference pairs and other documents too, which part at {document.origin}; "
+        "give the pairs a corpus of their own",
+    )

@@ -1,1 +1,0 @@
-"""A tokenizer in the files of other tools: one module for each format."""

@@ -1,0 +1,1 @@
+"""Training by merges: BPE, WordPiece, parity and extension."""
