@@ -11,9 +11,9 @@ import pytest
 from helpers import real_texts
 
 import tokmill
-from tokmill.chat.masks import ChatEncoder
+from tokmill.chat.masks import MaskEncoder
 from tokmill.chat.probes import ConversationError, with_text_arguments
-from tokmill.chat.rendering import Chat, Renderer
+from tokmill.chat.rendering import Renderer, Rendering
 from tokmill.encode.encoder import Encoder
 from tokmill.models.families import read_model
 
@@ -77,10 +77,10 @@ def without_tags(source):
 
 
 def ours(encoder, source, turns, tools):
-    chat = Chat(source, {"bos_token": "<s>", "eos_token": "</s>"}, date=f"{datetime.now():%F}")
+    chat = Rendering(source, {"bos_token": "<s>", "eos_token": "</s>"}, date=f"{datetime.now():%F}")
     render = Renderer(encoder.model, chat)
     rendered = render(turns, tools, render.may_spell(json.dumps(turns)))
-    return ChatEncoder(encoder)([rendered])[0]
+    return MaskEncoder(encoder)([rendered])[0]
 
 
 @pytest.mark.parametrize(

@@ -7,9 +7,9 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from tokmill.chat.masks import ChatEncoder, Labelled
+from tokmill.chat.masks import Labelled, MaskEncoder
 from tokmill.chat.probes import ConversationError
-from tokmill.chat.rendering import Chat, NoDateError, Rendered, Renderer, answers_to_learn
+from tokmill.chat.rendering import NoDateError, Rendered, Renderer, Rendering, answers_to_learn
 from tokmill.core.errors import SettingError
 from tokmill.core.records import Json
 from tokmill.documents.documents import Document
@@ -17,10 +17,10 @@ from tokmill.documents.messages import CHOSEN, PREFERENCE, REJECTED, SIDES, is_p
 from tokmill.encode.encoder import Encoder
 
 
-class Teaching(NamedTuple):
+class ChatEncoding(NamedTuple):
     """All that shapes a conversation's ids, but for the tokenizer and the separators."""
 
-    chat: Chat
+    rendering: Rendering
     turns: Literal["all", "last", "each"]
     overlong: Literal["truncate", "drop", "split", "fail"]
     length: int  # 0 with `split`, so that another length reuses the ids
@@ -28,7 +28,7 @@ class Teaching(NamedTuple):
     pairs: bool  # whether the corpus holds preference pairs
 
 
-class _Lesson(NamedTuple):
+class _Example(NamedTuple):
     """Messages that become one sequence."""
 
     turns: list[Json]
@@ -44,18 +44,18 @@ def _only(turns: list[Json], first: int) -> list[Json]:
     ]
 
 
-class Teacher:
+class ConversationEncoder:
     def __init__(
         self,
         encoder: Encoder,
-        teaching: Teaching,
+        settings: ChatEncoding,
         bos: int | None,
         eos: int | None,
         line_end: list[int],
     ) -> None:
-        self.teaching, self.bos, self.eos, self.line_end = teaching, bos, eos, line_end
-        self.render, self.encode = Renderer(encoder.model, teaching.chat), ChatEncoder(encoder)
-        self.counts = Counter[str]()  # by the names in `Tally`
+        self.settings, self.bos, self.eos, self.line_end = settings, bos, eos, line_end
+        self.render, self.encode = Renderer(encoder.model, settings.rendering), MaskEncoder(encoder)
+        self.counts = Counter[str]()  # by the names in `RowFigures`
 
     def __call__(self, documents: list[Document]) -> list[list[Labelled]]:
         """Each document's sequences: none if it is dropped, and several with `turns: each`."""
@@ -63,25 +63,25 @@ class Teacher:
         encoded = iter(self._encoded([rendered for each in prepared for _, rendered in each]))
         results = []
         for document, each in zip(documents, prepared, strict=True):
-            lessons, sequences = [lesson for lesson, _ in each], [next(encoded) for _ in each]
-            if self.teaching.pairs and each:
+            examples, sequences = [example for example, _ in each], [next(encoded) for _ in each]
+            if self.settings.pairs and each:
                 kept = self._pair(document, *sequences)
             else:
-                kept = self._fitting(document, lessons, sequences) if each else []
-            if kept and (self.teaching.pairs or kept[0] is sequences[0]):
+                kept = self._fitting(document, examples, sequences) if each else []
+            if kept and (self.settings.pairs or kept[0] is sequences[0]):
                 self._count_losses([rendered for _, rendered in each])
             results.append(kept)
         return results
 
-    def _prepare(self, document: Document) -> list[tuple[_Lesson, Rendered]]:
+    def _prepare(self, document: Document) -> list[tuple[_Example, Rendered]]:
         try:
-            found = [(lesson, self.render(*lesson)) for lesson in self._lessons(document)]
+            found = [(example, self.render(*example)) for example in self._examples(document)]
         except NoDateError:
             raise SettingError(
                 "date", 'the chat template wants the date; set one, as in "2026-01-01"'
             ) from None
         except ConversationError as error:
-            if not self.teaching.skips:
+            if not self.settings.skips:
                 advice = (
                     "use another template, or set on_error: skip to leave such conversations out"
                 )
@@ -97,12 +97,12 @@ class Teacher:
             self.counts["lost_tools"] += 1
         # With a row for each answer, earlier reasoning has been learned in its own row.
         if any(
-            each.lost_reasoning for each in (kept[:1] if self.teaching.turns == "each" else kept)
+            each.lost_reasoning for each in (kept[:1] if self.settings.turns == "each" else kept)
         ):
             self.counts["lost_reasoning"] += 1
 
-    def _lessons(self, document: Document) -> Iterator[_Lesson]:
-        if is_pair(document.messages) != self.teaching.pairs:
+    def _examples(self, document: Document) -> Iterator[_Example]:
+        if is_pair(document.messages) != self.settings.pairs:
             raise not_all_pairs(document)
         turns, tools = (
             json.loads(document.messages),
@@ -112,7 +112,7 @@ class Teacher:
             self.render.may_spell(document.messages + document.tools),
             answers_to_learn(turns),
         )
-        if self.teaching.pairs:
+        if self.settings.pairs:
             prompt = _only([turn for turn in turns if PREFERENCE not in turn], len(turns))
             for side in SIDES:
                 own = [
@@ -120,12 +120,12 @@ class Teacher:
                     for turn in turns
                     if turn.get(PREFERENCE) == side
                 ]
-                yield _Lesson(prompt + own, tools, may_spell)
-        elif self.teaching.turns == "all" or not answers:
-            yield _Lesson(turns, tools, may_spell)
+                yield _Example(prompt + own, tools, may_spell)
+        elif self.settings.turns == "all" or not answers:
+            yield _Example(turns, tools, may_spell)
         else:
-            for index in answers if self.teaching.turns == "each" else answers[-1:]:
-                yield _Lesson(_only(turns[: index + 1], index), tools, may_spell)
+            for index in answers if self.settings.turns == "each" else answers[-1:]:
+                yield _Example(_only(turns[: index + 1], index), tools, may_spell)
 
     def _encoded(self, batch: list[Rendered]) -> Iterator[Labelled]:
         for rendered, (ids, mask) in zip(batch, self.encode(batch), strict=True):
@@ -141,40 +141,42 @@ class Teacher:
             yield Labelled(ids, mask.astype(np.uint8, copy=False))
 
     def _fits(self, document: Document, length: int) -> bool:
-        limit = self.teaching.length
-        if self.teaching.overlong == "fail" and length > limit:
+        limit = self.settings.length
+        if self.settings.overlong == "fail" and length > limit:
             problem = f"{document.origin} has {length:,} tokens, and a row {limit:,}"
             raise SettingError("overlong", f"{problem}; raise length, or use truncate or drop")
-        return self.teaching.overlong == "split" or length <= limit
+        return self.settings.overlong == "split" or length <= limit
 
     def _fitting(
-        self, document: Document, lessons: list[_Lesson], sequences: list[Labelled]
+        self, document: Document, examples: list[_Example], sequences: list[Labelled]
     ) -> list[Labelled]:
         if not any(each.mask.any() for each in sequences):
             self.counts["unlabelled"] += 1
-            return sequences if self.teaching.overlong == "split" else []
+            return sequences if self.settings.overlong == "split" else []
         kept = [each for each in sequences if self._fits(document, len(each.ids))]
         if len(kept) < len(sequences):
-            if self.teaching.overlong == "drop":
+            if self.settings.overlong == "drop":
                 kept = []
-            elif self.teaching.turns == "all":
-                kept = self._first_exchanges(lessons[0])
+            elif self.settings.turns == "all":
+                kept = self._first_exchanges(examples[0])
             self.counts["shortened" if kept else "too_long"] += 1
         return kept
 
-    def _first_exchanges(self, lesson: _Lesson) -> list[Labelled]:
+    def _first_exchanges(self, example: _Example) -> list[Labelled]:
         """As many as fit; a template may render the last one otherwise, so each try is rendered."""
-        answers = [i for i in answers_to_learn(lesson.turns) if "tool_calls" not in lesson.turns[i]]
+        answers = [
+            i for i in answers_to_learn(example.turns) if "tool_calls" not in example.turns[i]
+        ]
         best: tuple[Rendered, Labelled] | None = None
         while answers:
             middle = len(answers) // 2
             try:
-                rendered = self.render(lesson.turns[: answers[middle] + 1], *lesson[1:])
+                rendered = self.render(example.turns[: answers[middle] + 1], *example[1:])
             except ConversationError:
                 del answers[middle]
                 continue
             (sequence,) = self._encoded([rendered])
-            if len(sequence.ids) <= self.teaching.length:
+            if len(sequence.ids) <= self.settings.length:
                 best, answers = (rendered, sequence), answers[middle + 1 :]
             else:
                 answers = answers[:middle]

@@ -27,7 +27,7 @@ def _touching(starts: Array, ends: Array, spans: list[Span]) -> Array:
     return touching.astype(np.uint8)
 
 
-class ChatEncoder:
+class MaskEncoder:
     def __init__(self, encoder: Encoder) -> None:
         self.encoder, model = encoder, encoder.model
         self.ids, self.widths = model.specials, np.array(model.token_widths(), np.int64)

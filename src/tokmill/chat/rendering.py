@@ -24,7 +24,7 @@ OPEN, CLOSE = f"({SECRET}(", f"){SECRET})"
 MAX_SHAPES = 2000  # that are remembered
 
 
-class Chat(NamedTuple):
+class Rendering(NamedTuple):
     """All that shapes a rendered conversation, but for the model."""
 
     template: str
@@ -61,7 +61,7 @@ def _any_of(texts: Any) -> str:
 
 
 class Renderer:
-    def __init__(self, model: Model, chat: Chat) -> None:
+    def __init__(self, model: Model, chat: Rendering) -> None:
         allow_depth()
         self.chat, self.eos, self.specials = chat, chat.variables.get("eos_token"), model.specials
         sources = chat.template, chat.tool_template or chat.template

@@ -18,7 +18,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tokmill.chunks.rows import Portion, Tally
+from tokmill.chunks.rows import Portion, RowFigures
 from tokmill.core.arrays import Array, offsets_of, read_range, write_array
 from tokmill.core.errors import SettingError
 from tokmill.core.jit.kernel import at, kernel
@@ -72,7 +72,7 @@ class Batch(NamedTuple):
 
     values: dict[str, Array]  # by channel
     lengths: Array
-    tally: Tally
+    figures: RowFigures
     numbers: Array | None = None  # in its shard, if a document may have no sequence, or several
 
 
@@ -81,13 +81,13 @@ class Filled:
     """What a task that writes a block returns."""
 
     length: int  # the values in each channel
-    tally: Tally
+    figures: RowFigures
     is_numbered: bool = True  # whether it has `numbers.bin`
     by_source: dict[str, Portion] | None = None  # of what a mixture has drawn
 
 
 def write_block(folder: Path, channels: Channels, batches: Iterable[Batch]) -> Filled:
-    lengths, tallies, numbers = [], [], []
+    lengths, figures, numbers = [], [], []
     with ExitStack() as stack:
         files = {
             name: stack.enter_context((folder / f"{name}.bin").open("wb")) for name in channels
@@ -97,14 +97,14 @@ def write_block(folder: Path, channels: Channels, batches: Iterable[Batch]) -> F
                 files[name].write(batch.values[name].astype(dtype, copy=False).data)
             lengths.append(batch.lengths)
             empty = int(np.count_nonzero(batch.lengths == 0))
-            tallies += [batch.tally, Tally(empty_documents=empty)]
+            figures += [batch.figures, RowFigures(empty_documents=empty)]
             if batch.numbers is not None:
                 numbers.append(batch.numbers)
     offsets = offsets_of(np.concatenate(lengths))
     write_array(folder / "offsets.bin", offsets)
     if numbers:
         write_array(folder / "numbers.bin", *numbers)
-    return Filled(int(offsets[-1]), total(Tally, tallies), bool(numbers))
+    return Filled(int(offsets[-1]), total(RowFigures, figures), bool(numbers))
 
 
 class Block(NamedTuple):
@@ -137,7 +137,7 @@ class Block(NamedTuple):
         return np.arange(start, stop) + self.first_number
 
 
-class Part(NamedTuple):
+class BlockSlice(NamedTuple):
     """Tokens `start` to `stop` of a block."""
 
     block: Block
@@ -145,14 +145,14 @@ class Part(NamedTuple):
     stop: int
 
 
-def cut_stream(blocks: Sequence[Block], size: int) -> Iterator[list[Part]]:
+def cut_stream(blocks: Sequence[Block], size: int) -> Iterator[list[BlockSlice]]:
     """The blocks end to end, in stretches of `size` tokens."""
     parts, room = [], size
     for block in blocks:
         start = 0
         while start < block.length:
             stop = min(block.length, start + room)
-            parts.append(Part(block, start, stop))
+            parts.append(BlockSlice(block, start, stop))
             room, start = room - (stop - start), stop
             if not room:
                 yield parts
@@ -163,9 +163,9 @@ def cut_stream(blocks: Sequence[Block], size: int) -> Iterator[list[Part]]:
 
 def cut_by_cost(
     blocks: Sequence[Block], size: int, cost: Callable[[Array, Array], Array]
-) -> list[list[Part]]:
+) -> list[list[BlockSlice]]:
     """The blocks end to end, cut between documents. `cost` takes their lengths and numbers."""
-    stretches: dict[int, list[Part]] = {}
+    stretches: dict[int, list[BlockSlice]] = {}
     spent = 0
     for block in blocks:
         offsets = block.offsets()
@@ -174,12 +174,12 @@ def cut_by_cost(
         edges = [*offsets[firsts].tolist(), block.length]
         for number, (start, stop) in zip(numbers.tolist(), pairwise(edges), strict=True):
             if start < stop:
-                stretches.setdefault(number, []).append(Part(block, start, stop))
+                stretches.setdefault(number, []).append(BlockSlice(block, start, stop))
         spent = int(before[-1])
     return list(stretches.values())
 
 
-def load(parts: Sequence[Part], channels: Channels, *, whole: bool) -> Sequences:
+def load(parts: Sequence[BlockSlice], channels: Channels, *, whole: bool) -> Sequences:
     """Exactly the parts' tokens; or, if `whole`, the documents that start within them."""
     spans, lengths, numbers, skipped = [], [], [], 0
     for block, start, stop in parts:

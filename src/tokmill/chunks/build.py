@@ -13,14 +13,14 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from tokmill.chat.conversations import Teaching
+from tokmill.chat.conversations import ChatEncoding
 from tokmill.chunks import text_rows
 from tokmill.chunks.blocks import (
     Block,
+    BlockSlice,
     Channels,
     DocumentError,
     Filled,
-    Part,
     cut_by_cost,
     cut_stream,
 )
@@ -28,7 +28,7 @@ from tokmill.chunks.encode import Encoding, encode_shard
 from tokmill.chunks.formats import FORMATS
 from tokmill.chunks.mixing import mixed, with_sources
 from tokmill.chunks.packing import Layout, pack_shard, window_tokens
-from tokmill.chunks.rows import Portion, Tally
+from tokmill.chunks.rows import Portion, RowFigures
 from tokmill.chunks.settings import Chunks, Mixture
 from tokmill.chunks.shuffle import shuffled
 from tokmill.core.errors import SettingError
@@ -47,15 +47,15 @@ class Route(Protocol):
 
     def encode(self, shards: Sequence[Shard], work: Work) -> list[Saved[Filled]]: ...
 
-    def write(self, blocks: Sequence[Block], work: Work) -> list[Saved[Tally]]: ...
+    def write(self, blocks: Sequence[Block], work: Work) -> list[Saved[RowFigures]]: ...
 
 
 class Written(NamedTuple):
     """One split."""
 
-    tally: Tally
+    figures: RowFigures
     by_source: dict[str, Portion]
-    shards: list[Saved[Tally]]  # those that have rows
+    shards: list[Saved[RowFigures]]  # those that have rows
 
 
 def _by_source(portions: Iterable[dict[str, Portion]]) -> dict[str, Portion]:
@@ -84,16 +84,16 @@ def build(
         ours = [next(encoded) for _ in shards]
         firsts = accumulate((shard.amount.documents for shard in shards), initial=0)
         blocks = [Block.of(saved, first) for saved, first in zip(ours, firsts, strict=False)]
-        sources, tally = (
+        sources, figures = (
             with_sources(shards, blocks, work),
-            total(Tally, (each.result.tally for each in ours)),
+            total(RowFigures, (each.result.figures for each in ours)),
         )
         used = available = _by_source(each.portions() for each in sources)
         if mixture and split == "train":
             quotas = mixture.quotas({label: each.tokens for label, each in available.items()})
             blocks, drawn = mixed(sources, mixture, quotas, route.channels, seed, work)
             whole = total(Portion, (used := _by_source(drawn)).values())
-            tally = replace(tally, documents=whole.documents, tokens=whole.tokens)
+            figures = replace(figures, documents=whole.documents, tokens=whole.tokens)
         elif seed is not None:
             blocks = shuffled(blocks, route.channels, seed, work)
         try:
@@ -106,8 +106,8 @@ def build(
             label: _with_passes(used.get(label, Portion()), each)
             for label, each in available.items()
         }
-        tally = total(Tally, [tally, *(each.result for each in packed)])
-        written[split] = Written(tally, by_source, [each for each in packed if each.result.rows])
+        figures = total(RowFigures, [figures, *(each.result for each in packed)])
+        written[split] = Written(figures, by_source, [each for each in packed if each.result.rows])
     return written
 
 
@@ -118,15 +118,15 @@ class IdRoute:
         tokenizer: Stored,
         slow: bool,
         figures: TokenizerFigures,
-        teaching: Teaching | None,
+        chat: ChatEncoding | None,
     ) -> None:
-        """`teaching` is for a corpus whose conversations go through the template."""
-        self.settings, self.teaching = settings, teaching
+        """`chat` is for a corpus whose conversations go through the template."""
+        self.settings, self.chat = settings, chat
         self.suffix = FORMATS[settings.format].suffix
         self.channels = {"ids": str(settings.dtype_for(figures.vocab_size))}
         self.template: tuple[list[int], list[int]] = ([], [])
         ids, (prefix, suffix), bos = figures.token_ids, figures.template, None
-        if teaching:
+        if chat:
             self.channels["mask"] = "uint8"
         if settings.packing == "windows":
             if (settings.stride or 0) + len(prefix) + len(suffix) >= settings.length:
@@ -148,7 +148,7 @@ class IdRoute:
             settings.tail,
             padding_id(ids) or 0,
             *self.template,
-            pairs=bool(teaching and teaching.pairs),
+            pairs=bool(chat and chat.pairs),
             mixed=bool(settings.mix),
         )
 
@@ -157,16 +157,16 @@ class IdRoute:
             (
                 shard,
                 self.encoding,
-                self.teaching if shard.amount.conversations or self.layout.pairs else None,
+                self.chat if shard.amount.conversations or self.layout.pairs else None,
             )
             for shard in shards
         ]
-        if self.teaching:
+        if self.chat:
             return work.run(encode_shard, calls, holds_gil=True)
         slow = load_encoder(self.encoding.tokenizer, self.encoding.slow).why_slow
         return work.run(encode_shard, calls, holds_gil=bool(slow))
 
-    def write(self, blocks: Sequence[Block], work: Work) -> list[Saved[Tally]]:
+    def write(self, blocks: Sequence[Block], work: Work) -> list[Saved[RowFigures]]:
         settings = self.settings
         size = max(1, settings.shard_size // np.dtype(self.channels["ids"]).itemsize)
         if settings.packing == "windows":
@@ -189,7 +189,7 @@ class TextRoute:
         slow = load_encoder(self.tokenizer, self.slow).why_slow
         return work.run(text_rows.mark_tokens, calls, holds_gil=bool(slow))
 
-    def write(self, blocks: Sequence[Block], work: Work) -> list[Saved[Tally]]:
+    def write(self, blocks: Sequence[Block], work: Work) -> list[Saved[RowFigures]]:
         stretches = list(cut_stream(blocks, self.settings.shard_size))
         calls = []
         for parts in stretches:
@@ -198,6 +198,6 @@ class TextRoute:
         return work.run(text_rows.cut_text, calls, holds_gil=True)
 
 
-def _holds_end(parts: list[Part], last: Block) -> bool:
+def _holds_end(parts: list[BlockSlice], last: Block) -> bool:
     """Whether the last document starts in these parts, which need not be the last."""
     return any(part.block == last and part.start <= last.last_start() < part.stop for part in parts)

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tokmill.chat.conversations import Teacher, Teaching, not_all_pairs
+from tokmill.chat.conversations import ChatEncoding, ConversationEncoder, not_all_pairs
 from tokmill.chat.masks import Labelled
 from tokmill.chunks.blocks import Batch, Channels, Filled, framed, with_newlines, write_block
-from tokmill.chunks.rows import Tally
+from tokmill.chunks.rows import RowFigures
 from tokmill.core.spans import Texts
 from tokmill.core.work.keys import Stored
 from tokmill.core.work.tasks import on_spare_cores
@@ -34,39 +34,42 @@ class Encoding(NamedTuple):
 
 
 def encode_shard(
-    folder: Path, shard: Shard, encoding: Encoding, teaching: Teaching | None
+    folder: Path, shard: Shard, encoding: Encoding, chat: ChatEncoding | None
 ) -> Filled:
-    """With no `teaching`, conversations count as plain text."""
+    """With no `chat`, conversations count as plain text."""
     encoder = load_encoder(encoding.tokenizer, encoding.slow)
     unknown_id = encoder.model.unknown_id
 
     def batches() -> Iterator[Batch]:
         first = None
-        for texts, batch in _encoded(shard, encoder, encoding, teaching):
+        for texts, batch in _encoded(shard, encoder, encoding, chat):
             first = first or texts
             ids, lost = batch.values["ids"], encoder.lost_bytes(texts)
             unknown = 0 if unknown_id is None else int(np.count_nonzero(ids == unknown_id))
-            tally = replace(batch.tally, tokens=len(ids), unknown=unknown, lost_bytes=lost)
+            figures = replace(batch.figures, tokens=len(ids), unknown=unknown, lost_bytes=lost)
             marks = literal_marks(texts, encoder.model.rules)
-            yield batch._replace(tally=replace(tally, space_marks=marks))
-        if first:  # only now, when the judge has long been ready
+            yield batch._replace(figures=replace(figures, space_marks=marks))
+        if first:  # only now, when the library's process has long been ready
             encoder.check(first, shard.origin_of)
 
     return write_block(folder, encoding.channels, batches())
 
 
 def _encoded(
-    shard: Shard, encoder: Encoder, encoding: Encoding, teaching: Teaching | None
+    shard: Shard, encoder: Encoder, encoding: Encoding, chat: ChatEncoding | None
 ) -> Iterator[tuple[Texts, Batch]]:
-    if teaching is None:
+    if chat is None:
         every = map(with_newlines, shard.texts()) if encoding.newline else shard.texts()
         yield from on_spare_cores(lambda texts: (texts, _plain(texts, encoder, encoding)), every)
         return
     line_end = encoder.encode_texts(["\n"])[0] if encoding.newline else []
-    teacher, done = Teacher(encoder, teaching, encoding.bos, encoding.eos, line_end), 0
+    conversations, done = (
+        ConversationEncoder(encoder, chat, encoding.bos, encoding.eos, line_end),
+        0,
+    )
     for batch in (batch for documents in shard.documents() for batch in documents.batches()):
         texts = with_newlines(batch.texts) if encoding.newline else batch.texts
-        yield texts, _with_conversations(batch, texts, done, encoder, teacher, encoding)
+        yield texts, _with_conversations(batch, texts, done, encoder, conversations, encoding)
         done += len(batch)
 
 
@@ -84,7 +87,7 @@ def _plain(texts: Texts, encoder: Encoder, encoding: Encoding) -> Batch:
         words = words[:-1] - np.repeat(words[offsets[:-1]], lengths)
         values["word_ids"] = framed(words, offsets, None, None if eos is None else -1, "int32")
     lengths = lengths + (bos is not None) + (eos is not None)
-    return Batch(values, lengths, Tally(documents=len(lengths)))
+    return Batch(values, lengths, RowFigures(documents=len(lengths)))
 
 
 def _with_conversations(
@@ -92,19 +95,19 @@ def _with_conversations(
     texts: Texts,
     first: int,
     encoder: Encoder,
-    teacher: Teacher,
+    conversations: ConversationEncoder,
     encoding: Encoding,
 ) -> Batch:
     """`first` is the number of the batch's first document in its shard."""
     documents = list(batch)
     plain = _plain(texts.select(batch.lengths(MESSAGES) == 0), encoder, encoding)
     others = iter(np.split(plain.values["ids"], np.cumsum(plain.lengths)))
-    taught = iter(teacher([each for each in documents if each.messages]))
+    encoded = iter(conversations([each for each in documents if each.messages]))
     sequences, numbers = [], []
     for number, document in enumerate(documents, first):
         if document.messages:
-            found = next(taught)
-        elif teacher.teaching.pairs:
+            found = next(encoded)
+        elif conversations.settings.pairs:
             raise not_all_pairs(document)
         else:
             found = [Labelled(ids := next(others), np.ones(len(ids), np.uint8))]
@@ -115,5 +118,8 @@ def _with_conversations(
         "mask": np.concatenate([np.empty(0, np.uint8), *(each.mask for each in sequences)]),
     }
     lengths = np.array([len(each.ids) for each in sequences], np.int64)
-    tally, teacher.counts = Tally(documents=len(batch), **teacher.counts), Counter()
-    return Batch(values, lengths, tally, np.array(numbers, np.int64))
+    figures, conversations.counts = (
+        RowFigures(documents=len(batch), **conversations.counts),
+        Counter(),
+    )
+    return Batch(values, lengths, figures, np.array(numbers, np.int64))

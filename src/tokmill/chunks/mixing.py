@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tokmill.chunks.blocks import Block, Channels, Filled, Part, load
-from tokmill.chunks.rows import Portion, Tally
+from tokmill.chunks.blocks import Block, BlockSlice, Channels, Filled, load
+from tokmill.chunks.rows import Portion, RowFigures
 from tokmill.chunks.settings import Mixture
-from tokmill.chunks.shuffle import KEYS, key_range, random_keys, range_count
+from tokmill.chunks.shuffle import KEYS, key_range, range_count, seeded_hashes
 from tokmill.core.arrays import Array, offsets_of, read_range, write_array
 from tokmill.core.work.keys import Stored
 from tokmill.core.work.saved import Work
@@ -95,7 +95,9 @@ def _chosen(source: Sourced, run: Run) -> tuple[Array, Array]:
     """A run's sequences, in its order, and their lengths."""
     lengths = source.tokens()
     rows = np.flatnonzero(np.isin(source.places(), run.labels) & (lengths > 0))
-    rows = rows[np.argsort(random_keys(rows + source.block.first_number, run.seed), kind="stable")]
+    rows = rows[
+        np.argsort(seeded_hashes(rows + source.block.first_number, run.seed), kind="stable")
+    ]
     fitting = int(np.searchsorted(np.cumsum(lengths[rows]), run.room, "right"))
     chosen, rest = rows[:fitting], rows[fitting:]
     room = run.room - lengths[chosen].sum()
@@ -104,7 +106,7 @@ def _chosen(source: Sourced, run: Run) -> tuple[Array, Array]:
             break
         chosen, room, rest = np.append(chosen, rest[0]), room - lengths[rest[0]], rest[1:]
     if run.shuffle:  # afresh, or the fillers would come last
-        chosen = chosen[np.argsort(random_keys(chosen, run.seed + 1), kind="stable")]
+        chosen = chosen[np.argsort(seeded_hashes(chosen, run.seed + 1), kind="stable")]
     else:
         chosen = np.sort(chosen)
     return chosen, lengths[chosen]
@@ -168,11 +170,13 @@ def draw_block(folder: Path, source: Sourced, runs: list[Run], channels: Channel
     )
     parts = np.repeat([run.part for run in runs], [len(chosen) for chosen, _ in drawn])
     order, block = np.argsort(keys, kind="stable"), source.block
-    documents = load([Part(block, 0, block.length)], channels, whole=True).reordered(rows[order])
+    documents = load([BlockSlice(block, 0, block.length)], channels, whole=True).reordered(
+        rows[order]
+    )
     documents.write(folder)
     write_array(folder / KEYS, (keys[order].clip(max=1 - 2**-53) * 2.0**64).astype(np.uint64))
     write_array(folder / PARTS, parts[order].astype(np.int32))
-    return Filled(int(documents.offsets[-1]), Tally(), by_source=source.portions(rows))
+    return Filled(int(documents.offsets[-1]), RowFigures(), by_source=source.portions(rows))
 
 
 def interleave(
@@ -194,7 +198,7 @@ def interleave(
         lengths = documents.lengths[own := order[owners[order] == owner]]
         along[own] = _middles(lengths) / lengths.sum()
     documents.reordered(np.argsort(along, kind="stable")).write(folder)
-    return Filled(int(documents.offsets[-1]), Tally())
+    return Filled(int(documents.offsets[-1]), RowFigures())
 
 
 def mixed(

@@ -14,11 +14,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tokmill.chunks.blocks import Channels, DocumentError, Part, Sequences, copy_runs, load
+from tokmill.chunks.blocks import BlockSlice, Channels, DocumentError, Sequences, copy_runs, load
 from tokmill.chunks.formats import FORMATS
 from tokmill.chunks.formats.npy import save
 from tokmill.chunks.formats.parquet import write_pairs
-from tokmill.chunks.rows import SEGMENT, SIDE_FOLDERS, STEM, Rows, Tally, filled_lengths
+from tokmill.chunks.rows import SEGMENT, SIDE_FOLDERS, STEM, RowFigures, Rows, filled_lengths
 from tokmill.chunks.settings import Packing, Tail
 from tokmill.core.arrays import Array, batches, offsets_of
 
@@ -208,12 +208,12 @@ def _with_padding_masked(rows: Rows) -> Rows:
     return rows._replace(values=rows.values | {"mask": mask})
 
 
-def pack_shard(folder: Path, parts: Sequence[Part], layout: Layout) -> Tally:
+def pack_shard(folder: Path, parts: Sequence[BlockSlice], layout: Layout) -> RowFigures:
     documents = load(parts, layout.channels, whole=layout.packing != "concat")
     plan = _plan(documents, layout)
     available, placed = int(documents.offsets[-1]), int(plan.lengths.sum())
     if not placed:
-        return Tally(dropped=available)
+        return RowFigures(dropped=available)
     rows = _fill(documents, plan, layout)
     del documents
     kind = FORMATS[layout.format]
@@ -226,7 +226,7 @@ def pack_shard(folder: Path, parts: Sequence[Part], layout: Layout) -> Tally:
             shape = (-1, layout.length) if kind.row_ends == "fixed" else (-1,)
             save(folder / side / f"{STEM}.npy", rows.values[name].reshape(shape))
     filled, windows = int(rows.filled.sum()), layout.packing == "windows"
-    return Tally(
+    return RowFigures(
         tokens=filled - available if windows else 0,  # those that encoding has not counted
         rows=len(rows.filled),
         padding=int(rows.offsets[-1]) - filled,

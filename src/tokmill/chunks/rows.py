@@ -33,7 +33,7 @@ def filled_lengths(segments: Array, suffix: int) -> Array:
 
 
 @dataclass(frozen=True)
-class Tally:
+class RowFigures:
     """What a task, or a whole split, holds. A figure that does not apply is None."""
 
     documents: int = 0
@@ -74,7 +74,7 @@ class RowFile:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Split(Tally):
+class Split(RowFigures):
     shards: list[RowFile]
     by_source: dict[str, Portion] | None = None  # release 0.1 did not record it
 

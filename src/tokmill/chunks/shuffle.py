@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from tokmill.chunks.blocks import Block, Channels, Filled, Part, Sequences, load, read_spans
-from tokmill.chunks.rows import Tally
+from tokmill.chunks.blocks import Block, BlockSlice, Channels, Filled, Sequences, load, read_spans
+from tokmill.chunks.rows import RowFigures
 from tokmill.core.arrays import Array, offsets_of, read_range, write_array
 from tokmill.core.work.saved import Work
 
@@ -22,7 +22,8 @@ def _scramble(values: Array) -> Array:
     return values
 
 
-def random_keys(numbers: Array, seed: int) -> Array:
+def seeded_hashes(numbers: Array, seed: int) -> Array:
+    """Our own, since NumPy's generators may give other numbers in another version."""
     start = _scramble(np.array([seed + 1], np.uint64))
     return _scramble(numbers.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) + start)
 
@@ -32,14 +33,18 @@ KEYS = "keys.bin"
 
 
 def _write_sorted(folder: Path, documents: Sequences, seed: int) -> Filled:
-    documents = documents.reordered(np.argsort(random_keys(documents.numbers, seed), kind="stable"))
+    documents = documents.reordered(
+        np.argsort(seeded_hashes(documents.numbers, seed), kind="stable")
+    )
     documents.write(folder)
-    write_array(folder / KEYS, random_keys(documents.numbers, seed))
-    return Filled(int(documents.offsets[-1]), Tally())
+    write_array(folder / KEYS, seeded_hashes(documents.numbers, seed))
+    return Filled(int(documents.offsets[-1]), RowFigures())
 
 
 def sort_block(folder: Path, block: Block, channels: Channels, seed: int) -> Filled:
-    return _write_sorted(folder, load([Part(block, 0, block.length)], channels, whole=True), seed)
+    return _write_sorted(
+        folder, load([BlockSlice(block, 0, block.length)], channels, whole=True), seed
+    )
 
 
 def key_range(

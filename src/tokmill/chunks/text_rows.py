@@ -12,16 +12,16 @@ import numpy as np
 
 from tokmill.chunks.blocks import (
     Batch,
+    BlockSlice,
     DocumentError,
     Filled,
-    Part,
     Sequences,
     load,
     with_newlines,
     write_block,
 )
 from tokmill.chunks.formats.npy import save
-from tokmill.chunks.rows import SEGMENT, STEM, Tally
+from tokmill.chunks.rows import SEGMENT, STEM, RowFigures
 from tokmill.core.arrays import Array, offsets_of
 from tokmill.core.spans import Texts
 from tokmill.core.work.keys import Stored
@@ -51,7 +51,7 @@ def mark_tokens(folder: Path, shard: Shard, tokenizer: Stored, slow: bool, newli
             yield Batch(
                 values,
                 texts.ends - texts.starts,
-                Tally(documents=texts.size, tokens=int(ends.sum())),
+                RowFigures(documents=texts.size, tokens=int(ends.sum())),
             )
 
     return write_block(folder, CHANNELS, batches())
@@ -92,8 +92,13 @@ def _row_length(text: Array, ends: Array, length: int, encoder: Encoder) -> int:
 
 
 def cut_text(
-    folder: Path, parts: Sequence[Part], tokenizer: Stored, slow: bool, length: int, drop_tail: bool
-) -> Tally:
+    folder: Path,
+    parts: Sequence[BlockSlice],
+    tokenizer: Stored,
+    slow: bool,
+    length: int,
+    drop_tail: bool,
+) -> RowFigures:
     """Write one shard."""
     encoder, documents = load_encoder(tokenizer, slow), load(parts, CHANNELS, whole=True)
     text, ends = documents.values["text"], documents.values["token_ends"]
@@ -115,7 +120,7 @@ def cut_text(
             text, ends = text[size:], ends[size:]
             edges.append(edges[-1] + size)
     save(folder / "segments" / f"{STEM}.npy", _segments(np.array(edges), documents))
-    return Tally(rows=len(edges) - 1, dropped=dropped)
+    return RowFigures(rows=len(edges) - 1, dropped=dropped)
 
 
 def _segments(edges: Array, documents: Sequences) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 
 from tokmill.clean.duplicates import ROWS, STARTS
 from tokmill.clean.ngrams import ngrams
-from tokmill.clean.verdicts import STAYS, JudgedShard
+from tokmill.clean.verdicts import STAYS, FilteredShard
 from tokmill.core.arrays import Array, offsets_of, write_array
 from tokmill.core.work.keys import Stored
 
@@ -30,17 +30,17 @@ class Overlap:
     by_benchmark: dict[str, int]  # a document counts for each one that it matches
 
 
-def benchmark_names(shards: list[JudgedShard]) -> list[str]:
+def benchmark_names(shards: list[FilteredShard]) -> list[str]:
     return [*dict.fromkeys(each.shard.source for each in shards)]
 
 
-def index_benchmarks(folder: Path, shards: list[JudgedShard]) -> Indexed:
+def index_benchmarks(folder: Path, shards: list[FilteredShard]) -> Indexed:
     """Each n-gram once for each benchmark that has it, sorted; and a sieve that others fail."""
     names, found, done = benchmark_names(shards), [np.empty(0, ENTRY)], 0
     too_short = dict.fromkeys(names, 0)
-    for judged in shards:
-        name = judged.shard.source
-        for _, documents in judged.documents():
+    for filtered in shards:
+        name = filtered.shard.source
+        for _, documents in filtered.documents():
             hashes, first, _ = ngrams(documents.texts, WORDS, any_number=False)
             found.append(entries := np.empty(len(hashes), ENTRY))
             entries["hash"], entries["benchmark"] = hashes, names.index(name)
@@ -67,15 +67,15 @@ def _hits(hashes: Array, known: Array, sieve: Array) -> tuple[Array, Array]:
     return np.repeat(likely, high - low), places
 
 
-def find_overlap(folder: Path, judged: JudgedShard, index: Stored, names: list[str]) -> Overlap:
+def find_overlap(folder: Path, filtered: FilteredShard, index: Stored, names: list[str]) -> Overlap:
     """Write the rows as duplicates.py does, and the first match of each."""
     entries, sieve = (
         np.fromfile(index.path / INDEX, ENTRY),
         np.memmap(index.path / SIEVE, bool, "r"),
     )
-    known, stays = np.ascontiguousarray(entries["hash"]), judged.verdicts()["reason"] == STAYS
+    known, stays = np.ascontiguousarray(entries["hash"]), filtered.verdicts()["reason"] == STAYS
     counts, dropped, matches = Counter[int](), [np.empty(0, np.uint32)], [np.empty(0, MATCH)]
-    for rows, documents in judged.documents():
+    for rows, documents in filtered.documents():
         hashes, first, edges = ngrams(texts := documents.texts, WORDS, any_number=False)
         hits, places = _hits(hashes, known, sieve)
         owners = first.searchsorted(hits, "right") - 1

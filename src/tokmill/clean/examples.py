@@ -22,8 +22,8 @@ def _first_few(cleaning: Cleaning) -> list[tuple[Example, Place | None]]:
     found: list[tuple[Example, Place | None]] = []
     found += [(example, None) for each in cleaning.shards for example in each.first.examples]
     for shard, each in enumerate(cleaning.shards):
-        sifted = each.written.result
-        found += zip(sifted.examples, ((shard, row) for row in sifted.example_rows), strict=True)
+        results = each.written.result
+        found += zip(results.examples, ((shard, row) for row in results.example_rows), strict=True)
     seen, kept = Counter[tuple[str, str]](), []
     for example, place in found:
         seen[example.source, example.reason] += 1
@@ -38,7 +38,7 @@ def _read(cleaning: Cleaning, places: list[Place]) -> dict[Place, tuple[Origin, 
     for shard, row in places:
         wanted[shard].append(row)
     for shard, own in wanted.items():
-        for rows, documents in cleaning.shards[shard].judged.documents():
+        for rows, documents in cleaning.shards[shard].filtered.documents():
             for row in (each for each in own if each in rows):
                 at = row - rows.start
                 found[shard, row] = documents.origin(at), documents.table[TEXT][at].as_py()
@@ -51,7 +51,7 @@ def _quoted(cleaning: Cleaning, shard: int, row: int) -> tuple[Place, slice]:
     assert overlap
     at = int(np.fromfile(overlap.folder / ROWS, np.uint32).searchsorted(row))
     [(record, start, stop)] = read_range(overlap.folder / MATCHES, MATCH, at, at + 1).tolist()
-    shards = [each.judged.shard for each in cleaning.shards]
+    shards = [each.filtered.shard for each in cleaning.shards]
     starts = offsets_of([each.amount.documents * (each.use == "avoid") for each in shards])
     home = int(starts.searchsorted(record, "right")) - 1
     return (home, int(record - starts[home])), slice(start, stop)

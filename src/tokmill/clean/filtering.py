@@ -60,7 +60,7 @@ class Clean(OwnFilter, *(each.settings for each in reversed(FILTERS)), Repairs):
 
 
 @dataclass(frozen=True)
-class Judged:
+class Filtered:
     repaired: dict[str, dict[str, int]]  # by label
     examples: list[Example]
     reasons: list[str]  # REASONS, and then those of the user's filter
@@ -68,19 +68,19 @@ class Judged:
 
 
 def runs_in_python(settings: Clean) -> bool:
-    """Whether judging holds the GIL for long."""
+    """Whether filtering holds the GIL for long."""
     slow = (each.make(settings) for each in FILTERS if not each.quick)
     return bool(
         repair_steps(settings) or any(slow) or settings.filter or settings.label_by_language
     )
 
 
-def judge_rows(folder: Path, shard: Shard, settings: Clean, own: Stored | None) -> Judged:
+def filter_rows(folder: Path, shard: Shard, settings: Clean, own: Stored | None) -> Filtered:
     """`own` is the file of the user's filter."""
     has_pattern = any(not isinstance(each, str) for each in settings.replace or ())
     if has_pattern or any(each.may_hang and each.make(settings) for each in FILTERS):
-        return in_main_thread(_judge, folder, shard, settings, own)
-    return _judge(folder, shard, settings, own)
+        return in_main_thread(_filter, folder, shard, settings, own)
+    return _filter(folder, shard, settings, own)
 
 
 class _Verdicts:
@@ -123,7 +123,7 @@ def _checks(shard: Shard, settings: Clean, own: Stored | None) -> list[Check]:
     return checks
 
 
-def _judge(folder: Path, shard: Shard, settings: Clean, own: Stored | None) -> Judged:
+def _filter(folder: Path, shard: Shard, settings: Clean, own: Stored | None) -> Filtered:
     # A benchmark is repaired too, or `replace` would hide quotations. Passages are, later on.
     steps, holdout = {} if shard.use == "parallel" else repair_steps(settings), settings.holdout
     found, held_out, hashes = _Verdicts(_checks(shard, settings, own)), bytearray(), bytearray()
@@ -150,7 +150,7 @@ def _judge(folder: Path, shard: Shard, settings: Clean, own: Stored | None) -> J
     write_array(folder / VERDICTS, verdicts)
     save_hashes(folder, bytes(hashes), np.flatnonzero(verdicts["reason"] == STAYS))
     by_label = {label: dict(each) for label, each in repaired.items()}
-    return Judged(by_label, examples, found.reasons, found.evidence)
+    return Filtered(by_label, examples, found.reasons, found.evidence)
 
 
 def _identity(document: Document) -> bytes:

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from tokmill.clean.duplicates import Duplicates
-from tokmill.clean.verdicts import STAYS, JudgedShard
+from tokmill.clean.verdicts import STAYS, FilteredShard
 from tokmill.core.arrays import Array, write_array
 from tokmill.core.work.keys import Stored
 from tokmill.documents.sampling import content_draw
@@ -21,7 +21,7 @@ DRAW = np.dtype([("draw", "<f8"), ("size", "<i8"), ("label", "<u2")])
 MOST = 5  # at most one part in so many of a source is held out
 
 
-def draw_rows(folder: Path, judged: JudgedShard) -> list[str]:
+def draw_rows(folder: Path, filtered: FilteredShard) -> list[str]:
     """Write a DRAW for each row. Returns the labels that those count from."""
     labels: dict[str, int] = {}
     rows = [
@@ -30,7 +30,7 @@ def draw_rows(folder: Path, judged: JudgedShard) -> list[str]:
             len(each.content),
             labels.setdefault(each.source, len(labels)),
         )
-        for _, documents in judged.documents()
+        for _, documents in filtered.documents()
         for each in documents
     ]
     write_array(folder / DRAWS, np.array(rows, DRAW))
@@ -41,9 +41,9 @@ class Drawn:
     """The rows of a shard that stay."""
 
     def __init__(
-        self, judged: JudgedShard, file: Stored, labels: list[str], drops: Sequence[Duplicates]
+        self, filtered: FilteredShard, file: Stored, labels: list[str], drops: Sequence[Duplicates]
     ) -> None:
-        verdicts, self.labels = judged.verdicts(), labels
+        verdicts, self.labels = filtered.verdicts(), labels
         stays = verdicts["reason"] == STAYS
         for each in drops:
             stays[each.rows()] = False

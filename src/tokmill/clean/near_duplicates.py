@@ -14,7 +14,7 @@ import xxhash
 
 from tokmill.clean.duplicates import ROWS, STARTS, Duplicates, hash_slice, partitions
 from tokmill.clean.ngrams import ngrams
-from tokmill.clean.verdicts import STAYS, JudgedShard
+from tokmill.clean.verdicts import STAYS, FilteredShard
 from tokmill.core.arrays import Array, offsets_of, read_range, write_array
 from tokmill.core.jit.kernel import at, helper, kernel, mix, shift_right, wide
 from tokmill.core.spans import Texts
@@ -42,7 +42,7 @@ def _sketch(values: Array, first: Array, factors: Array, terms: Array, bands: Ar
 
 
 def bands_of(texts: Texts) -> tuple[Array, Array]:
-    """A row for each text, and whether it has enough words to be judged."""
+    """A row for each text, and whether it has enough words to be compared."""
     hashes, first, _ = ngrams(texts, WORDS, any_number=True)
     seeds = [xxhash.xxh32_intdigest(bytes([n])) for n in range(2 * BANDS * PER_BAND)]
     factors, terms = np.array(seeds, np.uint32).reshape(2, -1)
@@ -53,9 +53,9 @@ def bands_of(texts: Texts) -> tuple[Array, Array]:
     return bands.view(np.uint64), np.diff(first) > 0
 
 
-def sketch_rows(folder: Path, judged: JudgedShard) -> None:
-    stays, found = judged.verdicts()["reason"] == STAYS, [np.empty(0, BAND)]
-    for rows, documents in judged.documents():
+def sketch_rows(folder: Path, filtered: FilteredShard) -> None:
+    stays, found = filtered.verdicts()["reason"] == STAYS, [np.empty(0, BAND)]
+    for rows, documents in filtered.documents():
         bands, is_long = bands_of(documents.texts)
         chosen = np.flatnonzero(is_long & stays[rows.start : rows.stop])
         found.append(entries := np.empty(len(chosen) * BANDS, BAND))
@@ -141,7 +141,7 @@ class NearCopies(NamedTuple):
         return home, int(number - self.starts[home])
 
 
-def search(shards: Sequence[JudgedShard], work: Work) -> NearCopies:
+def search(shards: Sequence[FilteredShard], work: Work) -> NearCopies:
     saved = work.run(sketch_rows, [(each,) for each in shards])
     sketches = [each.stored(SKETCHES) for each in saved]
     starts = offsets_of([each.shard.amount.documents for each in shards]).tolist()

@@ -1,4 +1,4 @@
-"""Clean raw shards in steps that are each saved: judge, find copies and quotations, write."""
+"""Clean raw shards in steps that are each saved: filter, find copies and quotations, write."""
 
 from collections.abc import Iterator
 from typing import NamedTuple, TypeVar
@@ -14,8 +14,8 @@ from tokmill.clean.filtering import (
     IN_PARALLEL,
     NEAR_DUPLICATE,
     Clean,
-    Judged,
-    judge_rows,
+    Filtered,
+    filter_rows,
     runs_in_python,
 )
 from tokmill.clean.holdout import DRAWS, Drawn, draw_rows, more_rows
@@ -23,8 +23,8 @@ from tokmill.clean.near_duplicates import NearCopies
 from tokmill.clean.near_duplicates import search as search_near
 from tokmill.clean.parallel import Gathered, gather_parallel
 from tokmill.clean.repairs import Repairs
-from tokmill.clean.verdicts import CHANGES, LABELS, VERDICTS, JudgedShard
-from tokmill.clean.writing import Columns, Sifted, write_rows
+from tokmill.clean.verdicts import CHANGES, LABELS, VERDICTS, FilteredShard
+from tokmill.clean.writing import Columns, WrittenShard, write_rows
 from tokmill.core.records import total, total_by_name
 from tokmill.core.work.keys import Stored
 from tokmill.core.work.saved import Saved, Work
@@ -40,9 +40,9 @@ MANY_ROWS = 500_000  # Python takes longer over these than processes take to sta
 class CleanShard(NamedTuple):
     """What became of one raw shard."""
 
-    judged: JudgedShard
-    first: Judged
-    written: Saved[Sifted]
+    filtered: FilteredShard
+    first: Filtered
+    written: Saved[WrittenShard]
     overlap: Saved[Overlap] | None
 
 
@@ -62,14 +62,14 @@ class Cleaning(NamedTuple):
 
 def clean_shards(shards: list[Shard], settings: Clean, own: Stored | None, work: Work) -> Cleaning:
     """`own` is the file of the user's filter."""
-    # Judging ignores these. With fixed values for them, changing one keeps the tasks' keys.
+    # Filtering ignores these. With fixed values for them, changing one keeps the tasks' keys.
     rules = settings.model_copy(update={"dedup": True, "near_dedup": None, "holdout_min": None})
     many = sum(shard.amount.documents for shard in shards) > MANY_ROWS
     calls = [(shard, rules, own) for shard in shards]
-    saved = work.run(judge_rows, calls, holds_gil=many or runs_in_python(rules))
-    judged = [_judged(shard, each) for shard, each in zip(shards, saved, strict=True)]
+    saved = work.run(filter_rows, calls, holds_gil=many or runs_in_python(rules))
+    filtered = [_filtered(shard, each) for shard, each in zip(shards, saved, strict=True)]
     order = sorted(range(len(shards)), key=lambda index: not shards[index].is_heldout)
-    near = search_near([judged[index] for index in order], work) if settings.near_dedup else None
+    near = search_near([filtered[index] for index in order], work) if settings.near_dedup else None
     hashes = [saved[index].stored(duplicates.HASHES) for index in order]
     found = {NEAR_DUPLICATE: [*map(near.of, range(len(shards)))]} if near else {}
     if settings.dedup:
@@ -82,24 +82,24 @@ def clean_shards(shards: list[Shard], settings: Clean, own: Stored | None, work:
     repeats = {
         index: {key: each[at] for key, each in found.items()} for at, index in enumerate(order)
     }
-    overlaps, too_short = _overlaps(judged, work)
+    overlaps, too_short = _overlaps(filtered, work)
     for index, overlap in overlaps.items():
         repeats[index][AVOIDED] = Duplicates.of([overlap.folder], 0)
     columns = corpus_columns(shards)
-    more = _topped_up(judged, repeats, settings.holdout_min, work)
+    more = _topped_up(filtered, repeats, settings.holdout_min, work)
     written = work.run(
-        write_rows, [(each, repeats[at], more[at], columns) for at, each in enumerate(judged)]
+        write_rows, [(each, repeats[at], more[at], columns) for at, each in enumerate(filtered)]
     )
     cleaned = [
-        CleanShard(judged[at], saved[at].result, written[at], overlaps.get(at))
+        CleanShard(filtered[at], saved[at].result, written[at], overlaps.get(at))
         for at in range(len(shards))
     ]
     return Cleaning(cleaned, order, hashes, near, too_short, parallel)
 
 
-def _judged(shard: Shard, saved: Saved[Judged]) -> JudgedShard:
+def _filtered(shard: Shard, saved: Saved[Filtered]) -> FilteredShard:
     labels = saved.stored(LABELS) if LABELS in saved.files else None
-    return JudgedShard(
+    return FilteredShard(
         shard, saved.stored(VERDICTS), saved.stored(CHANGES), labels, saved.result.reasons
     )
 
@@ -114,31 +114,31 @@ def _parallel(shards: list[Shard], settings: Clean, work: Work) -> Saved[Gathere
 
 
 def _topped_up(
-    judged: list[JudgedShard],
+    filtered: list[FilteredShard],
     repeats: dict[int, dict[str, Duplicates]],
     least: int | None,
     work: Work,
 ) -> list[list[int]]:
     if not least:
-        return [[] for _ in judged]
-    saved = work.run(draw_rows, [(each,) for each in judged])
+        return [[] for _ in filtered]
+    saved = work.run(draw_rows, [(each,) for each in filtered])
 
     def drawn() -> Iterator[Drawn]:
         for at, each in enumerate(saved):
-            yield Drawn(judged[at], each.stored(DRAWS), each.result, [*repeats[at].values()])
+            yield Drawn(filtered[at], each.stored(DRAWS), each.result, [*repeats[at].values()])
 
     return more_rows(drawn, least)
 
 
 def _overlaps(
-    judged: list[JudgedShard], work: Work
+    filtered: list[FilteredShard], work: Work
 ) -> tuple[dict[int, Saved[Overlap]], dict[str, int]]:
     """For each shard of a training source, by its place; and `Cleaning.too_short`."""
-    if not (benchmarks := [each for each in judged if each.shard.use == "avoid"]):
+    if not (benchmarks := [each for each in filtered if each.shard.use == "avoid"]):
         return {}, {}
     [index], names = work.run(index_benchmarks, [(benchmarks,)]), benchmark_names(benchmarks)
-    places, stored = [at for at, each in enumerate(judged) if not each.shard.use], index.stored()
-    found = work.run(find_overlap, [(judged[at], stored, names) for at in places])
+    places, stored = [at for at, each in enumerate(filtered) if not each.shard.use], index.stored()
+    found = work.run(find_overlap, [(filtered[at], stored, names) for at in places])
     return dict(zip(places, found, strict=True)), index.result.too_short
 
 
@@ -159,12 +159,12 @@ def account(fetched: Fetched, shards: list[CleanShard], label: str | None = None
             return list(by_label.values())
         return [by_label[label]] if label in by_label else []
 
-    sifted = [each.written.result for each in shards]
+    results = [each.written.result for each in shards]
     train, heldout = (
-        total(Amount, (one for each in sifted for one in chosen(each.splits.get(split, {}))))
+        total(Amount, (one for each in results for one in chosen(each.splits.get(split, {}))))
         for split in SPLITS
     )
-    own = [one for each in sifted for one in chosen(each.dropped)]
+    own = [one for each in results for one in chosen(each.dropped)]
     dropped = total_by_name([fetched.dropped, dict.fromkeys(ALWAYS_COUNTED, 0), *own])
     repaired = [one for each in shards for one in chosen(each.first.repaired)]
     kept = train.documents + heldout.documents

@@ -46,7 +46,7 @@ class Example:
         return cls(*before.origin, name, before.text[window], after[window])
 
 
-class JudgedShard(NamedTuple):
+class FilteredShard(NamedTuple):
     """A raw shard, with what the first task wrote for it."""
 
     shard: Shard

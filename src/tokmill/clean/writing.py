@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow.parquet as pq
 
 from tokmill.clean.duplicates import Duplicates
-from tokmill.clean.verdicts import EXAMPLE_CHARS, EXAMPLES, STAYS, Example, JudgedShard
+from tokmill.clean.verdicts import EXAMPLE_CHARS, EXAMPLES, STAYS, Example, FilteredShard
 from tokmill.core.arrays import Array
 from tokmill.core.records import total
 from tokmill.documents.columns import MESSAGES, TEXT, TOOLS, Kind, from_column, to_column
@@ -27,7 +27,7 @@ class Columns(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Sifted:
+class WrittenShard:
     splits: dict[str, dict[str, Amount]]  # by label; a split with no rows is not here
     dropped: dict[str, dict[str, int]]  # by label
     examples: list[Example]
@@ -36,28 +36,28 @@ class Sifted:
 
 def write_rows(
     folder: Path,
-    judged: JudgedShard,
+    filtered: FilteredShard,
     repeats: dict[str, Duplicates],
     topped_up: list[int],
     columns: Columns,
-) -> Sifted:
+) -> WrittenShard:
     """`repeats` has rows to drop by their reason. Of two reasons, the later one holds.
 
     The rows that are `topped_up` are held out, whatever their verdicts say.
     """
-    shard, verdicts = judged.shard, judged.verdicts()
+    shard, verdicts = filtered.shard, filtered.verdicts()
     reasons = verdicts["reason"]
     for reason, duplicates in repeats.items():
-        reasons[duplicates.rows()] = judged.reasons.index(reason)
+        reasons[duplicates.rows()] = filtered.reasons.index(reason)
     stays, held_out = reasons == STAYS, verdicts["held_out"]
     held_out[topped_up] = True
     sides = {"train": stays & ~held_out, "heldout": stays & held_out}
 
-    drops = _Drops(judged.reasons)
+    drops = _Drops(filtered.reasons)
     writers: dict[str, pq.ParquetWriter] = {}
     amounts: dict[str, dict[str, list[Amount]]] = defaultdict(lambda: defaultdict(list))
     with ExitStack() as stack:
-        for rows, repaired in judged.documents():
+        for rows, repaired in filtered.documents():
             start, documents = rows.start, _with_columns(repaired, shard, columns)
             drops.add(documents, reasons[start : rows.stop], start)
             for split, mask in sides.items():
@@ -69,7 +69,7 @@ def write_rows(
                 writers[split].write_table(part.table)
                 by_label = (
                     amounts_by_label(part)
-                    if shard.labels or judged.labels_file
+                    if shard.labels or filtered.labels_file
                     else {shard.source: amount_of(part)}
                 )
                 for label, amount in by_label.items():
@@ -78,7 +78,7 @@ def write_rows(
         split: {label: total(Amount, each[label]) for label in sorted(each)}
         for split, each in amounts.items()
     }
-    return Sifted(
+    return WrittenShard(
         splits,
         {label: dict(each) for label, each in drops.counts.items()},
         drops.examples,

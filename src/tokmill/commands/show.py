@@ -16,7 +16,7 @@ from tokmill.chunks.rows import ChunkFigures
 from tokmill.core.errors import TokmillError, suggest
 from tokmill.core.phrases import plural, printable
 from tokmill.core.work.manifest import MANIFEST, open_artifact
-from tokmill.encode.inspection import pieces
+from tokmill.encode.inspection import token_spans
 from tokmill.models.families import read_any_model, read_model
 from tokmill.models.model import TOKENIZER_FILE, Model
 from tokmill.pipeline.paths import DATA
@@ -71,7 +71,7 @@ def _side_by_side(targets: list[str], text: str, coloured: bool) -> Table:
     table.add_column(overflow="fold")
     for target in targets:
         folder = find_built(target)
-        parts = pieces(replace(read_any_model(folder), post_processor=None).library(), text)
+        parts = token_spans(replace(read_any_model(folder), post_processor=None).library(), text)
         line = Text()
         for index, part in enumerate(parts):
             if index and not coloured:

@@ -58,7 +58,7 @@ TEXT_PER_FILE = 500_000_000
 GROUPS_PER_FILE = 8
 
 
-class _Tallier:
+class _TextCounter:
     """Splits batches of text into a counter, and checks the first batch against the library."""
 
     def __init__(self, rules: WordRules, skip: Sequence[str], slow: bool, where: Where) -> None:
@@ -80,11 +80,11 @@ def count_texts(
     batches: Iterable[Texts], rules: WordRules, min_count: int, slow: bool, skip: Sequence[str] = ()
 ) -> Counts:
     """In memory, on all cores. `slow` is for rules that only the library can run."""
-    by_thread: dict[int, _Tallier] = {}
+    by_thread: dict[int, _TextCounter] = {}
 
     def add(texts: Texts) -> Volume:
         if (thread := threading.get_ident()) not in by_thread:
-            by_thread[thread] = _Tallier(rules, skip, slow, lambda text: "texts")
+            by_thread[thread] = _TextCounter(rules, skip, slow, lambda text: "texts")
         return by_thread[thread].add(texts)
 
     volume = total(Volume, in_threads(add, batches))
@@ -111,22 +111,22 @@ class CountedShard:
 def count_shard(
     folder: Path, shard: Shard, rules: WordRules, skip: list[str], share: float, slow: bool
 ) -> CountedShard:
-    tallier, budget = _Tallier(rules, skip, slow, shard.origin_of), machine.memory_per_worker()
+    counting, budget = _TextCounter(rules, skip, slow, shard.origin_of), machine.memory_per_worker()
     counted, hashes = CountedShard([], {}), list[Array]()
 
     def end_run(label: str) -> None:
-        write_run(folder / str(len(counted.runs)), tallier.counter)
+        write_run(folder / str(len(counted.runs)), counting.counter)
         write_array(folder / f"{len(counted.runs)}{HASHES}", Sketch.of(hashes).hashes)
         hashes.clear()
         counted.runs.append(label)
-        tallier.counter = WordCounter()
+        counting.counter = WordCounter()
 
     for label, batches in groupby(shard.texts_by_label(), lambda pair: pair[0]):
         volumes = []
         for _, texts in batches:
-            volumes.append(tallier.add(chosen := drawn(texts, share)))
+            volumes.append(counting.add(chosen := drawn(texts, share)))
             hashes.append(hashes_of(chosen))
-            if over_budget(tallier.counter, budget):
+            if over_budget(counting.counter, budget):
                 end_run(label)
         end_run(label)
         counted.volumes[label] = total(Volume, volumes)

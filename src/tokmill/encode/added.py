@@ -19,7 +19,7 @@ from tokmill.split.scan import room_for_pieces
 NONE = -1
 
 
-class Parts(NamedTuple):
+class Fragments(NamedTuple):
     """The text between added tokens."""
 
     texts: Texts
@@ -27,7 +27,7 @@ class Parts(NamedTuple):
     after: Array  # the token after each part, or NONE
 
     @classmethod
-    def whole(cls, documents: Texts) -> "Parts":
+    def whole(cls, documents: Texts) -> "Fragments":
         return cls(
             documents, np.arange(documents.size + 1), np.full(documents.size, NONE, np.int32)
         )
@@ -64,14 +64,14 @@ class Finder:
         for token in ids:
             self._openings[tuple(token[:2])] = 1
 
-    def __call__(self, parts: Parts) -> Parts:
+    def __call__(self, parts: Fragments) -> Fragments:
         if self._trie is None:
             return parts
         texts = parts.texts
         starts, ends, first = room_for_pieces(texts)
         after, openings = np.empty_like(starts), self._openings.ravel()
         count = _cut_out(*texts, parts.after, openings, self._trie, starts, ends, first, after)
-        return Parts(
+        return Fragments(
             Texts(texts.data, starts[:count], ends[:count]), first[parts.first], after[:count]
         )
 

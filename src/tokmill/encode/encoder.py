@@ -22,7 +22,7 @@ from tokmill.core import machine
 from tokmill.core.arrays import Array, offsets_of
 from tokmill.core.spans import Ids, Spans, Texts, checked
 from tokmill.core.work.keys import Stored
-from tokmill.encode.added import NONE, Parts, finders
+from tokmill.encode.added import NONE, Fragments, finders
 from tokmill.encode.reference import Judge
 from tokmill.encode.word_cache import WordCache
 from tokmill.encode.word_models import KERNELS, word_model
@@ -170,7 +170,7 @@ class Encoder:
         if not hasattr(local, "cache") or local.cache.memory > self._budget:
             local.normalize = Normalizer(self.model.rules)
             local.cache = WordCache(self._encode_words, self.model.size)
-        parts = self._find_early(Parts.whole(documents))
+        parts = self._find_early(Fragments.whole(documents))
         parts = self._find_late(parts._replace(texts=Texts(*local.normalize(parts.texts))))
         texts = parts.texts
         if self._mark_first:

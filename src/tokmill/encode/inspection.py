@@ -19,26 +19,26 @@ PASSAGES = {
 }
 
 
-class Piece(NamedTuple):
+class TokenSpan(NamedTuple):
     text: str
     ids: list[int]  # none for text that is dropped; several where tokens share a character
 
 
-def pieces(tokenizer: Any, text: str) -> list[Piece]:
-    """A text cut as a `tokenizers.Tokenizer` cuts it. The pieces join back into the text."""
+def token_spans(tokenizer: Any, text: str) -> list[TokenSpan]:
+    """A text cut as a `tokenizers.Tokenizer` cuts it. The spans join back into the text."""
     encoding = tokenizer.encode(text, add_special_tokens=False)
-    found: list[Piece] = []
+    found: list[TokenSpan] = []
     done = 0
     for token, (start, end) in zip(encoding.ids, encoding.offsets, strict=True):
         if found and (start < done or end <= done):
-            found[-1] = Piece(found[-1].text + text[done:end], [*found[-1].ids, token])
+            found[-1] = TokenSpan(found[-1].text + text[done:end], [*found[-1].ids, token])
         else:
             if start > done:
-                found.append(Piece(text[done:start], []))
-            found.append(Piece(text[start:end], [token]))
+                found.append(TokenSpan(text[done:start], []))
+            found.append(TokenSpan(text[start:end], [token]))
         done = max(done, end)
     if done < len(text):
-        found.append(Piece(text[done:], []))
+        found.append(TokenSpan(text[done:], []))
     return found
 
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from tokmill.chat.conversations import Teaching
-from tokmill.chat.rendering import Chat
+from tokmill.chat.conversations import ChatEncoding
+from tokmill.chat.rendering import Rendering
 from tokmill.chunks.build import IdRoute, Route, TextRoute, Written, build
 from tokmill.chunks.encode import encode_shard
 from tokmill.chunks.formats import llmc
-from tokmill.chunks.rows import STEM, ChunkFigures, Portion, RowFile, Split, Tally
+from tokmill.chunks.rows import STEM, ChunkFigures, Portion, RowFigures, RowFile, Split
 from tokmill.chunks.settings import OTHERS, TEXT_FORMAT, Chunks, Mixture
 from tokmill.chunks.text_rows import mark_tokens
 from tokmill.core.errors import SettingError, TokmillError
@@ -50,22 +50,22 @@ def chunk(corpus_folder: Path, tokenizer_folder: Path, settings: Chunks, out: Ou
         settings.check_roles(tokenizer.figures.token_ids)
         shards = {split: shards_of(corpus, split) for split in SPLITS}
         every = [shard for each in shards.values() for shard in each]
-        teaching = teaching_for(every, config, settings)
+        chat = _chat_encoding(every, config, settings)
         if mixture := settings.mixture:  # a wrong name need not wait for the encoding
             sizes = total_by_name(
                 {k: v.bytes + v.conversations for k, v in each.by_label.items()}
                 for each in shards["train"]
             )
             mixture._replace(tokens=None).quotas(sizes)
-        route = _route(every, tokenizer, settings, teaching, out.label)
+        route = _route(every, tokenizer, settings, chat, out.label)
         written = build(shards, route, settings.shuffle, settings.mixture, out.work)
     train, heldout = (_place(written[split], split, route.suffix, out) for split in SPLITS)
-    pairs = True if teaching and teaching.pairs else None
+    pairs = True if chat and chat.pairs else None
     figures = ChunkFigures(
         train, heldout, dtype, vocab_size, tokenizer.figures.token_ids, route.template, pairs
     )
-    if teaching:
-        out.warn(*warnings(total(Tally, [train, heldout]), teaching, settings.length))
+    if chat:
+        out.warn(*warnings(total(RowFigures, [train, heldout]), chat, settings.length))
         if not train.labelled:
             raise TokmillError(f"{out.label}: {NOTHING_TO_LEARN}")
     if settings.packing != "none" and settings.length > (most := config.max_length or 2**63):
@@ -89,11 +89,11 @@ def _route(
     shards: list[Shard],
     tokenizer: Artifact[TokenizerFigures],
     settings: Chunks,
-    teaching: Teaching | None,
+    chat: ChatEncoding | None,
     label: str,
 ) -> Route:
     stored = Stored(tokenizer.folder.absolute(), tokenizer.manifest.files[TOKENIZER_FILE].hash)
-    if teaching:  # other processes will encode, so this one needs no encoder
+    if chat:  # other processes will encode, so this one needs no encoder
         reason = surely_slow(read_model(tokenizer.folder))
     else:
         reason = load_encoder(stored, library_only()).why_slow
@@ -102,7 +102,7 @@ def _route(
         check_shards(shards)
     if settings.format == TEXT_FORMAT:
         return TextRoute(settings, stored, library_only())
-    return IdRoute(settings, stored, library_only(), tokenizer.figures, teaching)
+    return IdRoute(settings, stored, library_only(), tokenizer.figures, chat)
 
 
 def _place(written: Written, split: str, suffix: str, out: Output) -> Split:
@@ -112,7 +112,7 @@ def _place(written: Written, split: str, suffix: str, out: Output) -> Split:
         listed.append(RowFile(stem + suffix, saved.result.rows))
         for name in saved.files:
             out.place(saved, name, name.replace(STEM, stem))
-    return Split(**vars(written.tally), shards=listed, by_source=written.by_source)
+    return Split(**vars(written.figures), shards=listed, by_source=written.by_source)
 
 
 def _check_losses(figures: ChunkFigures, settings: Chunks, out: Output) -> None:
@@ -129,7 +129,7 @@ def _check_losses(figures: ChunkFigures, settings: Chunks, out: Output) -> None:
             )
         tokens = plural(figures.train.tokens, "token")
         raise TokmillError(f"{out.label}: there are no rows: the corpus gives {tokens}; {cause}")
-    whole = total(Tally, figures.splits.values())
+    whole = total(RowFigures, figures.splits.values())
     if whole.lost_bytes:
         out.warn(LOST_BYTES.format(whole.lost_bytes))
     if whole.space_marks:
@@ -158,7 +158,7 @@ def _summary(figures: ChunkFigures, settings: Chunks) -> str:
     )
 
 
-def teaching_for(shards: list[Shard], config: Config, settings: Chunks) -> Teaching | None:
+def _chat_encoding(shards: list[Shard], config: Config, settings: Chunks) -> ChatEncoding | None:
     """None if no conversation goes through a template."""
     talking = [shard for shard in shards if shard.amount.conversations]
     if settings.conversations != "template" or not talking:
@@ -177,38 +177,38 @@ def teaching_for(shards: list[Shard], config: Config, settings: Chunks) -> Teach
         advice = "set format: parquet and packing: none"
         raise SettingError("", f"{settings.corpus} holds preference pairs; {advice}")
     variables = config.named_tokens | (settings.template_variables or {})
-    chat = Chat(
+    template = Rendering(
         config.chat_template, variables, config.named_templates.get("tool_use"), settings.date
     )
     overlong = settings.overlong or ("truncate" if settings.packing == "best_fit" else "split")
     length = 0 if overlong == "split" else settings.length
-    return Teaching(
-        chat, settings.turns or "all", overlong, length, settings.on_error == "skip", pairs
+    return ChatEncoding(
+        template, settings.turns or "all", overlong, length, settings.on_error == "skip", pairs
     )
 
 
-def warnings(tally: Tally, teaching: Teaching, length: int) -> Iterator[str]:
-    unlabelled = "kept" if teaching.overlong == "split" and not teaching.pairs else "dropped"
+def warnings(whole: RowFigures, chat: ChatEncoding, length: int) -> Iterator[str]:
+    unlabelled = "kept" if chat.overlong == "split" and not chat.pairs else "dropped"
     for count, what in (
-        (tally.shortened, f"shortened to the exchanges that fit in {length:,} tokens"),
-        (tally.too_long, f"dropped for being longer than {length:,} tokens"),
-        (tally.unlabelled, f"with no answer to learn, {unlabelled}"),
-        (tally.skipped, "skipped, since the chat template refuses or leaves out a part"),
-        (tally.lost_tools, "rendered without the list of tools, which the chat template ignores"),
+        (whole.shortened, f"shortened to the exchanges that fit in {length:,} tokens"),
+        (whole.too_long, f"dropped for being longer than {length:,} tokens"),
+        (whole.unlabelled, f"with no answer to learn, {unlabelled}"),
+        (whole.skipped, "skipped, since the chat template refuses or leaves out a part"),
+        (whole.lost_tools, "rendered without the list of tools, which the chat template ignores"),
         (
-            tally.spelled,
+            whole.spelled,
             "had a message that spells a special token, which stays ordinary text; if that is a "
             "tag that should have its id, list it as {token: TAG, special: false}",
         ),
         (
-            tally.lost_reasoning,
+            whole.lost_reasoning,
             "lost reasoning in the chat template; if it keeps only the last answer's, "
             "set turns: each, and else use one that renders it, such as chatml",
         ),
     ):
         if count:
             yield f"{plural(count, 'conversation')} {what}"
-    if "strftime_now" in teaching.chat.template and not teaching.chat.date:
+    if "strftime_now" in chat.rendering.template and not chat.rendering.date:
         yield "the chat template would use today's date, and falls back on its own; set date"
 
 

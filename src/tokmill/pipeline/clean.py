@@ -146,9 +146,9 @@ def _of_parallel(figures: ParallelFigures | None) -> str:
 
 def _by_source(raw: RawFigures, shards: list[CleanShard]) -> dict[str, Cleaned]:
     """The labels that fetch knew, unless clean has given all their rows new ones; and those."""
-    sifted = [each.written.result for each in shards]
-    parts: list[Mapping[str, object]] = [each.dropped for each in sifted]
-    parts += [labels for each in sifted for labels in each.splits.values()]
+    results = [each.written.result for each in shards]
+    parts: list[Mapping[str, object]] = [each.dropped for each in results]
+    parts += [labels for each in results for labels in each.splits.values()]
     seen = {label for part in parts for label in part}
     found = {
         label: account(raw.by_source.get(label, Fetched()), shards, label)
@@ -163,17 +163,17 @@ def _place_split(
     shards: list[CleanShard], split: str, kept: dict[str, Kind], out: Output
 ) -> list[ShardEntry]:
     entries: list[ShardEntry] = []
-    for judged, _, written, _ in shards:
+    for filtered, _, written, _ in shards:
         if labels := written.result.splits.get(split):
             file = f"{split}-{len(entries):05d}.parquet"
             out.place(written, f"{split}.parquet", file)
             entries.append(
                 ShardEntry(
                     **vars(total(Amount, labels.values())),
-                    labels=labels if judged.shard.labels or judged.labels_file else None,
+                    labels=labels if filtered.shard.labels or filtered.labels_file else None,
                     columns=kept or None,
                     file=file,
-                    source=judged.shard.source,
+                    source=filtered.shard.source,
                 )
             )
     return entries

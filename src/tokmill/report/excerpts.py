@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tokmill.core.unicode import class_edges, contains
-from tokmill.encode.inspection import PASSAGES, pieces
+from tokmill.encode.inspection import PASSAGES, token_spans
 from tokmill.report.comparison import Compared
 from tokmill.report.sample import Sample
 from tokmill.split.scripts import main_script
@@ -42,7 +42,7 @@ def carried(text: str) -> str:
 def cut(tokenizer: Compared, text: str) -> list[Shown]:
     return [
         Shown(carried(each.text), each.ids, tokenizer.unknown_id in each.ids)
-        for each in pieces(tokenizer.library, text)
+        for each in token_spans(tokenizer.library, text)
     ]
 
 

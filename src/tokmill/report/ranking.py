@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tokmill.chunks.shuffle import random_keys
+from tokmill.chunks.shuffle import seeded_hashes
 from tokmill.core.arrays import Array
 from tokmill.report.figures import Interval
 
@@ -49,7 +49,7 @@ def ratio(top: float, bottom: float) -> float:
 
 @lru_cache(4)
 def _draws(groups: int) -> Array:
-    keys = random_keys(np.arange(DRAWS * groups), 0) % np.uint64(groups)
+    keys = seeded_hashes(np.arange(DRAWS * groups), 0) % np.uint64(groups)
     return keys.astype(np.int64).reshape(DRAWS, groups)
 
 

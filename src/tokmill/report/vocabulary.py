@@ -29,10 +29,10 @@ class Vocabulary(NamedTuple):
 def frequencies(encoder: Encoder, batches: list[Texts]) -> Array:
     size, run = encoder.model.size, in_threads if size_of(batches) > MUCH_TEXT else map
 
-    def tally(texts: Texts) -> Array:
+    def count(texts: Texts) -> Array:
         return np.bincount(encoder.encode(texts).documents.ids, minlength=size)
 
-    return sum(run(tally, batches), np.zeros(size, np.int64))
+    return sum(run(count, batches), np.zeros(size, np.int64))
 
 
 def look_over(encoder: Encoder, in_training: Future[Array]) -> Vocabulary:

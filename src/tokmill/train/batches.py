@@ -40,12 +40,12 @@ def encoded(groups: Iterable[WordGroup], encode: WordModel) -> Iterator[Symbols]
 def usage(groups: Iterable[WordGroup], encode: WordModel, size: int) -> Array:
     """How often each token occurs. Whole numbers add up exactly, so their order does not matter."""
 
-    def tally(batch: WordGroup) -> Array:
+    def count(batch: WordGroup) -> Array:
         ids, offsets = encode(batch.words)
         return np.bincount(ids, np.repeat(batch.counts, np.diff(offsets)), size)
 
     total = np.zeros(size)
-    for each in in_threads(tally, in_batches(groups)):
+    for each in in_threads(count, in_batches(groups)):
         total += each
     return total
 

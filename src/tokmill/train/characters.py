@@ -14,7 +14,7 @@ from tokmill.split.splitter import LITERAL_MARKS
 
 
 @kernel
-def _tally(data: Array, starts: Array, ends: Array, times: Array, totals: Array) -> None:
+def _count_characters(data: Array, starts: Array, ends: Array, times: Array, totals: Array) -> None:
     for word in range(len(starts)):
         index = at(starts, word)
         while index < at(ends, word):
@@ -29,7 +29,7 @@ def character_counts(counts: Counts) -> Array:
     """By code point. SentencePiece's files cannot hold a NUL, so that counts as unseen."""
     totals = np.zeros(END, np.int64)
     for words, times in counts:
-        _tally(*words, times, totals)
+        _count_characters(*words, times, totals)
     totals[0] = 0
     return totals
 

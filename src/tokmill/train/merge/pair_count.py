@@ -1,4 +1,4 @@
-"""Count all pairs afresh, on all cores. merge_kernels.py explains the arrays.
+"""Count all pairs afresh, on all cores. kernels.py explains the arrays.
 
 The places of all pairs are first grouped by their left token, each core taking a stretch of the
 words. Each core then takes some left tokens, and sorts their groups by the right token.
@@ -27,7 +27,7 @@ from tokmill.train.merge.kernels import (
 )
 
 CELLS_PER_CORE = 200_000  # fewer are not worth a thread
-SUM, NUMBER = 0, 1  # columns of tallies, whose row is a right token; NUMBER then becomes a cursor
+SUM, NUMBER = 0, 1  # columns of sums, whose row is a right token; NUMBER then becomes a cursor
 
 
 class PairCount(NamedTuple):
@@ -51,7 +51,7 @@ def _group_by_left(cells: Array, place: int, stop: int, starts: Array, places: A
 @kernel
 def _sort_by_right(
     cells: Array, weights: Array, places: Array, edges: Array, first_left: int, floor: int,
-    tallies: Array, touched: Array, notes: Array, found: Array,
+    sums: Array, touched: Array, notes: Array, found: Array,
 ) -> int:  # fmt: skip
     """Turn the groups between `edges` into runs, in place. Returns how many pairs it found."""
     used, rows = at(edges, 0), wide(0)
@@ -64,23 +64,23 @@ def _sort_by_right(
             right = np.uint64(at(cells, after(cells, place)))
             notes[np.uint64(2 * index)], notes[np.uint64(2 * index + 1)] = place, right
             touched[np.uint64(seen)] = right
-            seen += tallies[right, NUMBER] == 0
-            tallies[right, SUM] += at(weights, cells[np.uint64(place), WEIGHT])
-            tallies[right, NUMBER] += 1
+            seen += sums[right, NUMBER] == 0
+            sums[right, SUM] += at(weights, cells[np.uint64(place), WEIGHT])
+            sums[right, NUMBER] += 1
         for token in touched[:seen]:
-            count, number = tallies[token, SUM], tallies[token, NUMBER]
-            tallies[token, NUMBER] = used if count >= floor else -1
+            count, number = sums[token, SUM], sums[token, NUMBER]
+            sums[token, NUMBER] = used if count >= floor else -1
             if count >= floor:
                 found[rows, KEY], found[rows, COUNT] = pair_key(first_left + group, token), count
                 found[rows, FIRST], found[rows, SIZE] = used, number
                 used, rows = used + number, rows + 1
         for index in range(size):
             right = np.uint64(at(notes, 2 * index + 1))
-            cursor = tallies[right, NUMBER]
+            cursor = sums[right, NUMBER]
             if cursor >= 0:
-                places[np.uint64(cursor)], tallies[right, NUMBER] = at(notes, 2 * index), cursor + 1
+                places[np.uint64(cursor)], sums[right, NUMBER] = at(notes, 2 * index), cursor + 1
         for token in touched[:seen]:
-            tallies[token, SUM] = tallies[token, NUMBER] = 0
+            sums[token, SUM] = sums[token, NUMBER] = 0
     return rows
 
 
@@ -108,12 +108,12 @@ def count_pairs(cells: Array, weights: Array, tokens: int, floor: int, spare: fl
 
     def sort(lefts: tuple[int, int]) -> Array:
         first, last = lefts
-        tallies, touched = np.zeros((tokens, 2), np.int64), np.empty(tokens + 1, np.int64)
+        sums, touched = np.zeros((tokens, 2), np.int64), np.empty(tokens + 1, np.int64)
         notes = np.empty(2 * totals[first:last].max(initial=0), np.int32)
         found = np.empty((edges[last] - edges[first], 4), np.int64)  # untouched pages cost nothing
         own = edges[first : last + 1]
         rows = _sort_by_right(
-            cells, weights, places, own, first, floor, tallies, touched, notes, found
+            cells, weights, places, own, first, floor, sums, touched, notes, found
         )
         return found[:rows]
 

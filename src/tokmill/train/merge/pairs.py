@@ -1,6 +1,6 @@
 """Some words and the counts of their pairs, kept current as pairs merge.
 
-merge_kernels.py explains the arrays. This holds them, and says when to count afresh.
+kernels.py explains the arrays. This holds them, and says when to count afresh.
 """
 
 from collections.abc import Callable, Iterable

@@ -1,8 +1,8 @@
 """Train a Unigram model from word counts, after SentencePiece (Kudo, 2018).
 
-It starts from many more tokens than are wanted. Each round estimates their chances twice, and drops
-the quarter whose loss would add the fewest tokens. Scores end as multiples of 1/256, which add up
-exactly in every reader. Ids go to the special tokens, the bytes, and the rest by score.
+It starts from many more tokens than are wanted. Each round estimates their probabilities twice,
+and drops the quarter whose loss would add the fewest tokens. Scores end as multiples of 1/256, which
+add up exactly in every reader. Ids go to the special tokens, the bytes, and the rest by score.
 """
 
 from typing import NamedTuple
@@ -33,7 +33,8 @@ from tokmill.train.unigram.seeds import Seeds, find_seeds
 
 SEEDS_PER_TOKEN, LEAST_SEEDS = 5, 50_000  # a million took thrice the time, and compressed less
 SHRINK = 0.75
-TOLL = 0.1  # on every token's chance, which favours cuts with fewer: held-out text needs 2% fewer
+# A factor on every token's probability, which favours cuts with fewer: held-out text needs 2% fewer
+TOKEN_PENALTY = 0.1
 RARE = 0.5  # a token that is expected less often than this goes at once
 BYTES_PER_SYMBOL = 0.4  # for check_memory: the search for seeds needs more than the merge loop
 
@@ -58,9 +59,11 @@ class _Pool(NamedTuple):
     def trie(self) -> Array:
         return make_trie(self.tokens, np.arange(self.tokens.size))
 
-    def chances(self) -> Array:
-        chances: Array = TOLL * exp_digamma(self.counts.clip(RARE)) / _sum(self.counts)
-        return chances
+    def probabilities(self) -> Array:
+        probabilities: Array = (
+            TOKEN_PENALTY * exp_digamma(self.counts.clip(RARE)) / _sum(self.counts)
+        )
+        return probabilities
 
 
 def _known_parts(counts: Counts, characters: list[str]) -> WordGroup:
@@ -87,7 +90,7 @@ def _first_pool(characters: list[str], totals: Array, seeds: Seeds, names: list[
 
 def _cost_of_losing(pool: _Pool, trie: Array) -> Array:
     """How many more tokens the text needs if each gives way to its next best cut."""
-    cut = Viterbi(trie, log(pool.chances()), NO_BYTES, unknown=-1)
+    cut = Viterbi(trie, log(pool.probabilities()), NO_BYTES, unknown=-1)
     cost: Array = pool.counts * (np.diff(cut(pool.tokens, parts_only=True).offsets) - 1)
     return cost
 
@@ -96,10 +99,12 @@ def _shrunk(pool: _Pool, words: list[WordGroup], size: int, progress: Progress) 
     with progress("prune", max(0, pool.tokens.size - size)) as advance:
         while True:
             before = pool.tokens.size
-            pool = pool._replace(counts=expected_counts(words, pool.trie(), pool.chances()))
+            pool = pool._replace(counts=expected_counts(words, pool.trie(), pool.probabilities()))
             common = pool.characters + np.count_nonzero(pool.counts[pool.characters :] >= RARE)
             pool = pool.best(pool.counts, max(size, int(common)))
-            pool = pool._replace(counts=expected_counts(words, trie := pool.trie(), pool.chances()))
+            pool = pool._replace(
+                counts=expected_counts(words, trie := pool.trie(), pool.probabilities())
+            )
             if pool.tokens.size <= size:
                 return pool
             pool = pool.best(_cost_of_losing(pool, trie), max(size, int(pool.tokens.size * SHRINK)))
@@ -124,7 +129,7 @@ def learn_unigram(
     if words.words.size:
         pool = _shrunk(pool, [*in_batches([words])], size, progress)
 
-    scores = (np.round(log(pool.chances()) * 256) / 256).tolist()
+    scores = (np.round(log(pool.probabilities()) * 256) / 256).tolist()
     scored = sorted(
         zip(pool.tokens.to_text(), scores, strict=True), key=lambda each: (-each[1], each)
     )

@@ -20,7 +20,7 @@ POINT_BITS = 21  # a cell is `its word's count << POINT_BITS | code point`, or 0
 POINT = (1 << POINT_BITS) - 1
 LOW, HIGH, DEPTH, TIMES = 0, 1, 2, 3  # columns of the stack of groups
 PLACE, LENGTH = 0, 1  # columns of what is found
-NUMBER, SUM = 0, 1  # columns of tallies, whose row is a code point; NUMBER then becomes a cursor
+NUMBER, SUM = 0, 1  # columns of sums, whose row is a code point; NUMBER then becomes a cursor
 LEAST = 2  # occurrences
 AHEAD = 12
 
@@ -63,7 +63,7 @@ def _sort(values: Array, count: int) -> None:
 
 @kernel
 def _search(
-    cells: Array, places: Array, longest: int, tallies: Array, touched: Array, notes: Array,
+    cells: Array, places: Array, longest: int, sums: Array, touched: Array, notes: Array,
     stack: Array, found: Array, weights: Array,
 ) -> int:  # fmt: skip
     stack[0, LOW], stack[0, HIGH], stack[0, DEPTH], stack[0, TIMES] = 0, len(places), 0, 0
@@ -81,27 +81,27 @@ def _search(
             point = np.uint64(cell & POINT)
             notes[np.uint64(index)] = at(places, index) << POINT_BITS | cell & POINT
             touched[np.uint64(seen)] = point
-            seen += tallies[point, NUMBER] == 0
-            tallies[point, NUMBER] += 1
-            tallies[point, SUM] += cell >> POINT_BITS
+            seen += sums[point, NUMBER] == 0
+            sums[point, NUMBER] += 1
+            sums[point, SUM] += cell >> POINT_BITS
         if depth > 1 and (seen != 1 or at(touched, 0) == 0):
             found[rows, PLACE], found[rows, LENGTH] = at(places, low), depth
             weights[rows], rows = times * depth, rows + 1
         _sort(touched, seen)  # or the seeds' order, which breaks ties, would be that of the words
         start = low
         for each in touched[:seen]:
-            stop, tallies[each, NUMBER] = start + tallies[each, NUMBER], start
-            if tallies[each, SUM] >= LEAST:
+            stop, sums[each, NUMBER] = start + sums[each, NUMBER], start
+            if sums[each, SUM] >= LEAST:
                 stack[height, LOW], stack[height, HIGH] = start, stop
-                stack[height, DEPTH], stack[height, TIMES] = depth + 1, tallies[each, SUM]
+                stack[height, DEPTH], stack[height, TIMES] = depth + 1, sums[each, SUM]
                 height += 1
             start = stop
         for index in range(low, high if seen > 1 else low):
             point = np.uint64(at(notes, index) & POINT)
-            places[np.uint64(tallies[point, NUMBER])] = at(notes, index) >> POINT_BITS
-            tallies[point, NUMBER] += 1
+            places[np.uint64(sums[point, NUMBER])] = at(notes, index) >> POINT_BITS
+            sums[point, NUMBER] += 1
         for each in touched[:seen]:
-            tallies[each, NUMBER] = tallies[each, SUM] = 0
+            sums[each, NUMBER] = sums[each, SUM] = 0
     return rows
 
 
@@ -111,11 +111,11 @@ def find_seeds(group: WordGroup, longest: int, most: int) -> Seeds:
     cells, bytes_at = np.empty(room, np.int64), np.empty(room, np.int32)
     cells = cells[: _lay_out(*words, group.counts, cells, bytes_at)]
     places = np.flatnonzero(cells).astype(np.int32)
-    tallies, touched = np.zeros((END, 2), np.int64), np.empty(END + 1, np.int64)
+    sums, touched = np.zeros((END, 2), np.int64), np.empty(END + 1, np.int64)
     notes, stack = np.empty(len(places), np.int64), np.empty((len(places) + 1, 4), np.int64)
     found, weights = np.empty((2 * len(places), 2), np.int32), np.empty(2 * len(places), np.int64)
     weights = weights[
-        : _search(cells, places, longest, tallies, touched, notes, stack, found, weights)
+        : _search(cells, places, longest, sums, touched, notes, stack, found, weights)
     ]
     chosen = highest(weights, most)
     first, lengths = found[chosen].T
