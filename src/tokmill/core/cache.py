@@ -6,6 +6,7 @@ Each entry starts with a hash of its content, so one that is cut off or changed 
 import json
 import os
 import tempfile
+import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -102,3 +103,21 @@ class Hashes:
         """Forgets the files that were not asked about."""
         if self.now != self.before:
             write_checked(self.notes, json.dumps(self.now).encode())
+
+
+_loading = threading.RLock()
+_forks_wait = False
+
+
+def first_use() -> "threading.RLock":
+    """The lock to hold while something is made on its first use. A fork waits until it is free.
+
+    A child has only the thread that forked, so a lock that another one held would stay shut.
+    """
+    global _forks_wait
+    if not _forks_wait:
+        _forks_wait, release = True, _loading.release
+        os.register_at_fork(
+            before=_loading.acquire, after_in_parent=release, after_in_child=release
+        )
+    return _loading

@@ -1,4 +1,4 @@
-"""What we use of our dependencies that they do not promise to keep."""
+"""Kernels and their cache, which use parts of Numba that it does not promise to keep."""
 
 import sys
 
@@ -90,15 +90,24 @@ def test_bounds_checks_cover_our_own_loads(mill):
     assert mill.run(sys.executable, "-c", script, NUMBA_BOUNDSCHECK=1) == "checked\n"
 
 
-def test_a_command_runs_exit_handlers_although_it_ends_at_once(mill):
-    script = (
-        "import atexit; from tokmill.pipeline.script import run_command; "
-        "atexit.register(print, 'handled'); run_command(lambda: 'done')"
-    )
-    assert mill.run(sys.executable, "-c", script) == "done\nhandled\n"
+def test_a_kernel_is_compiled_again_when_a_tuple_changes(mill):
+    source = "from tokmill.core.jit.kernel import kernel\nSTEPS = (1, {})\n"
+    for step in (2, 3):
+        mill.write("k.py", source.format(step) + "@kernel\ndef run(n):\n    return STEPS[n]\n")
+        command = sys.executable, "-B", "-c", "import k; print(k.run(1))"
+        assert int(mill.run(*command, XDG_CACHE_HOME=mill / "cache")) == step
 
 
-def test_ctrl_c_while_a_stage_is_still_importing_gives_no_traceback(mill):
-    script = "import signal, tokmill.pipeline; signal.raise_signal(signal.SIGINT)"
-    said = mill.run(sys.executable, "-c", script, ok=False)
-    assert said == "error: interrupted; run again to go on\n"
+@pytest.mark.parametrize(
+    "change",
+    [
+        "import numba; numba.njit(lambda: 0)(); del numba._helperlib.c_helpers",
+        "from numba.core import codegen; del codegen.CPUCodeLibrary._get_compiled_object",
+        "import tokmill.core.jit.loader as loader; loader.remembered = lambda *_: b'other layout'",
+    ],
+    ids=["loading", "saving", "stored code"],
+)
+def test_with_a_numba_whose_private_parts_differ_a_kernel_is_compiled_as_usual(mill, change):
+    mill.write("kernels.py", KERNELS)
+    script = f"{change}; import kernels as k; print(k.read(0, k.np.arange(4, dtype='u1'), 2))"
+    assert mill.run(sys.executable, "-c", script, XDG_CACHE_HOME=mill / "cache") == "2\n"

@@ -138,11 +138,15 @@ def _jitted(function: Callable[..., Any]) -> Any:
     return numba.njit(**inline, **_OPTIONS)(FunctionType(function.__code__, names))
 
 
+def compiled(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+    """Numba's own function for such arguments."""
+    _jitted(function).compile(tuple(map(numba.typeof, arguments)))
+    return _jitted(function)
+
+
 def machine_code(function: Callable[..., Any], arguments: tuple[Any, ...]) -> bytes:
     """For such arguments: the names of its entry point and its environment, then an object file."""
-    signature = tuple(map(numba.typeof, arguments))
-    _jitted(function).compile(signature)
-    result = _jitted(function).overloads[signature]
+    result = compiled(function, arguments).overloads[tuple(map(numba.typeof, arguments))]
     if result.library.has_dynamic_globals:
         raise TypeError(f"{function.__name__} uses a large global array; pass it as an argument")
     names = f"{result.fndesc.llvm_cpython_wrapper_name}\n{result.fndesc.env_name}\n"

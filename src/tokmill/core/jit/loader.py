@@ -3,29 +3,31 @@
 The code is an object file, with the entry point for Python that Numba wrote. LLVM links it against
 two small C modules of Numba's. The entry point trusts its arguments' types, so `kernel` picks the
 code by them. A file is named after all that shapes it, the processor too, and has a checksum.
+
+This rests on private parts of Numba. Where they fail us, each process has Numba compile the
+kernel in the usual way.
 """
 
 import ctypes
 import os
 import sys
-import threading
 from collections.abc import Callable
 from functools import cache
 from importlib import import_module
 from importlib.machinery import PathFinder
 from importlib.util import find_spec, module_from_spec
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 from llvmlite import binding as llvm
 
-from tokmill.core.cache import remembered
+from tokmill.core.cache import first_use, remembered
+from tokmill.core.errors import TokmillError
 from tokmill.core.files import digest, file_hash
-from tokmill.core.jit.kernel import Operation, globals_used, is_helper
+from tokmill.core.jit.kernel import globals_used, is_helper
 from tokmill.core.work.code import installed
-
-_lock = threading.Lock()  # LLVM is not for two threads at once
 
 
 def _numba_module(name: str) -> Any:
@@ -69,7 +71,9 @@ def _sources(function: Callable[..., Any]) -> str:
             return str(value.dtype), value.tolist()
         if is_helper(value):
             return _sources(value)
-        return value if isinstance(value, int | float | Operation) else None
+        if isinstance(value, tuple):
+            return [type(value).__name__, *map(content, value)]
+        return None if callable(value) or isinstance(value, ModuleType) else repr(value)
 
     code = function.__code__
     used = {name: content(value) for name, value in globals_used(function).items()}
@@ -85,8 +89,9 @@ def _linked(function: Callable[..., Any], code: bytes) -> Any:
     engine.finalize_object()
     environment = runtime.Environment(vars(module))
     place = engine.get_global_value_address(environment_name.decode())
+    if not (place and (address := engine.get_function_address(entry.decode()))):
+        raise LookupError(f"the machine code of {function.__name__} has no entry point")
     ctypes.c_void_p.from_address(place).value = id(environment)
-    address = engine.get_function_address(entry.decode())
     return runtime.make_function(module, function.__name__, "", address, environment, engine)
 
 
@@ -100,8 +105,15 @@ def load(
 
         return machine_code(function, arguments)
 
-    with _lock:
+    with first_use():  # LLVM is not for two threads at once, either
         if types not in loaded:
-            key = _tools(), _sources(function), str(types)
-            loaded[types] = _linked(function, remembered("kernels", key, compile_it))
+            try:
+                key = _tools(), _sources(function), str(types)
+                loaded[types] = _linked(function, remembered("kernels", key, compile_it))
+            except (TokmillError, MemoryError):
+                raise
+            except Exception:  # a private part can fail in any way; the kernel's own fault recurs
+                from tokmill.core.jit.compiler import compiled
+
+                loaded[types] = compiled(function, arguments)
     return loaded[types]
