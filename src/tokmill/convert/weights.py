@@ -40,20 +40,20 @@ class _Tensor(NamedTuple):
 
 
 def _stored(folder: Path) -> dict[str, _Tensor]:
-    """A safetensors file is the length of its JSON header, that header, and the values."""
+    from gguf.utility import SafetensorsLocal
+
     index, found = folder / "model.safetensors.index.json", {}
     names = json.loads(index.read_bytes())["weight_map"].values() if index.exists() else ()
     for name in sorted({*names}) or ["model.safetensors"]:
-        content = np.memmap(folder / name, np.uint8, "r")
-        start = 8 + int(content[:8].view("<u8")[0])
-        for key, entry in json.loads(content[8:start].tobytes()).items():
-            if key == "__metadata__" or key.endswith(".inv_freq"):
+        content = np.memmap(folder / name, np.uint8, "r")  # once, for one file descriptor
+        for key, tensor in SafetensorsLocal(folder / name).tensors.items():
+            if key.endswith(".inv_freq"):
                 continue
-            if entry["dtype"] not in TYPES:
-                raise RefusedError(f"{key} is of type {entry['dtype']}; save the model unquantised")
-            first, last = entry["data_offsets"]
-            values = content[start + first : start + last].view(TYPES[entry["dtype"]])
-            found[key] = _Tensor(values.reshape(entry["shape"]), entry["dtype"])
+            if tensor.dtype not in TYPES:
+                raise RefusedError(f"{key} is of type {tensor.dtype}; save the model unquantised")
+            where = tensor.data_range
+            values = content[where.offset : where.offset + where.size].view(TYPES[tensor.dtype])
+            found[key] = _Tensor(values.reshape(tensor.shape), tensor.dtype)
     return found
 
 

@@ -60,8 +60,11 @@ def _safe(text: str) -> str:
 
 
 def _reset(headers: Any) -> int:
-    found = re.search(r"\bt\s*=\s*(\d+)", headers.get("RateLimit", ""))
-    seconds = found[1] if found else headers.get("Retry-After", "")
+    from huggingface_hub.utils import parse_ratelimit_headers  # type: ignore[attr-defined]
+
+    if limit := parse_ratelimit_headers(headers):
+        return limit.reset_in_seconds
+    seconds = headers.get("Retry-After", "")
     return int(seconds) if seconds.isdecimal() else 0
 
 
