@@ -2,10 +2,12 @@
 
 from pathlib import Path
 
-from tokmill.pipeline.chunk import Chunks, Params, chunk, output, run_stage
+from tokmill.pipeline.script import Params, run_stage
 
 
 def main(params: Params, name: str) -> str:
+    from tokmill.pipeline.chunk import Chunks, chunk, output
+
     settings = params.entry("chunks", name, Chunks)
     corpus = Path("data/clean", settings.corpus)
     tokenizer = Path("data/tokenizers", settings.tokenizer)

@@ -2,10 +2,12 @@
 
 from pathlib import Path
 
-from tokmill.pipeline.clean import CleanEntry, Params, clean, output, run_stage
+from tokmill.pipeline.script import Params, run_stage
 
 
 def main(params: Params, name: str) -> str:
+    from tokmill.pipeline.clean import CleanEntry, clean, output
+
     entry = params.entry("corpora", name, CleanEntry)
     with output(Path("data/clean", name)) as out:
         return clean(Path("data/raw", name), entry.clean, out)

@@ -2,18 +2,12 @@
 
 from pathlib import Path
 
-from tokmill.pipeline.count import (
-    SECTIONS,
-    CountEntry,
-    Params,
-    count,
-    default_rules,
-    output,
-    run_stage,
-)
+from tokmill.pipeline.script import Params, run_stage
 
 
 def main(params: Params, name: str) -> str:
+    from tokmill.pipeline.count import SECTIONS, CountEntry, count, default_rules, output
+
     section = params.section_of(name, SECTIONS)
     entry = params.entry(section, name, CountEntry)
     default = default_rules(section, name, base=Path("data/models", entry.base))

@@ -2,10 +2,12 @@
 
 from pathlib import Path
 
-from tokmill.pipeline.evaluate import Evaluate, Params, evaluate, output, run_stage
+from tokmill.pipeline.script import Params, run_stage
 
 
 def main(params: Params, name: str) -> str:
+    from tokmill.pipeline.evaluate import Evaluate, evaluate, output
+
     settings = params.entry("evaluate", name, Evaluate)
     corpus = Path("data/clean", settings.corpus)
     tokenizers = [Path("data/tokenizers", each) for each in settings.tokenizers]

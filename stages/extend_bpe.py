@@ -2,10 +2,12 @@
 
 from pathlib import Path
 
-from tokmill.pipeline.extend_bpe import ExtendEntry, Params, extend_bpe, output, run_stage
+from tokmill.pipeline.script import Params, run_stage
 
 
 def main(params: Params, name: str) -> str:
+    from tokmill.pipeline.extend_bpe import ExtendEntry, extend_bpe, output
+
     settings = params.entry("extend", name, ExtendEntry)
     base = Path("data/models", settings.base)
     with output(Path("data/models", name)) as out:

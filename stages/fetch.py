@@ -2,10 +2,12 @@
 
 from pathlib import Path
 
-from tokmill.pipeline.fetch import FetchEntry, Params, fetch, output, pinned_commits, run_stage
+from tokmill.pipeline.script import Params, run_stage
 
 
 def main(params: Params, name: str) -> str:
+    from tokmill.pipeline.fetch import FetchEntry, fetch, output, pinned_commits
+
     entry = params.entry("corpora", name, FetchEntry)
     with output(Path("data/raw", name)) as out:
         return fetch(entry.sources, out, pinned_commits(Path("data/pins.json")))

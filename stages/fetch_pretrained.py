@@ -2,17 +2,17 @@
 
 from pathlib import Path
 
-from tokmill.pipeline.fetch_pretrained import (
-    Params,
-    Pretrained,
-    fetch_pretrained,
-    output,
-    pinned_commits,
-    run_stage,
-)
+from tokmill.pipeline.script import Params, run_stage
 
 
 def main(params: Params, name: str) -> str:
+    from tokmill.pipeline.fetch_pretrained import (
+        Pretrained,
+        fetch_pretrained,
+        output,
+        pinned_commits,
+    )
+
     settings = params.entry("pretrained", name, Pretrained)
     with output(Path("data/models", name)) as out:
         return fetch_pretrained(settings, out, pinned_commits(Path("data/pins.json")))

@@ -4,10 +4,12 @@ import os
 import sys
 from pathlib import Path
 
-from tokmill.pipeline.publish import Params, Publish, build_release, output, run_stage
+from tokmill.pipeline.script import Params, run_stage
 
 
 def main(params: Params, name: str) -> str:
+    from tokmill.pipeline.publish import Publish, build_release, output
+
     settings = params.entry("publish", name, Publish)
     with output(Path("data/release", name)) as out:
         return build_release(Path("data", settings.artifact), settings, out)

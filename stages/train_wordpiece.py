@@ -2,16 +2,12 @@
 
 from pathlib import Path
 
-from tokmill.pipeline.train_wordpiece import (
-    Params,
-    WordPieceEntry,
-    output,
-    run_stage,
-    train_wordpiece,
-)
+from tokmill.pipeline.script import Params, run_stage
 
 
 def main(params: Params, name: str) -> str:
+    from tokmill.pipeline.train_wordpiece import WordPieceEntry, output, train_wordpiece
+
     settings = params.entry("wordpiece", name, WordPieceEntry)
     with output(Path("data/models", name)) as out:
         return train_wordpiece(Path("data/counts", name), settings, out)

@@ -2,10 +2,12 @@
 
 from pathlib import Path
 
-from tokmill.pipeline.trim import Params, TrimEntry, output, run_stage, trim_model
+from tokmill.pipeline.script import Params, run_stage
 
 
 def main(params: Params, name: str) -> str:
+    from tokmill.pipeline.trim import TrimEntry, output, trim_model
+
     settings = params.entry("trim", name, TrimEntry)
     base = Path("data/models", settings.base)
     with output(Path("data/models", name)) as out:

@@ -80,8 +80,8 @@ def test_the_table_of_stages_agrees_with_dvc_yaml_and_with_the_settings():
     "script", sorted((ROOT / "stages").glob("*.py")), ids=lambda path: path.stem
 )
 def test_a_stage_script_imports_only_its_own_module(script):
-    imported = re.findall(r"(?m)^(?:from|import) (tokmill\S*)", script.read_text("utf-8"))
-    assert imported == [f"tokmill.pipeline.{script.stem}"]
+    imported = re.findall(r"(?m)^ *(?:from|import) (tokmill\S*)", script.read_text("utf-8"))
+    assert imported == ["tokmill.pipeline.script", f"tokmill.pipeline.{script.stem}"]
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/python.md"])

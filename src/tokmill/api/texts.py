@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from tokmill.api.warning import warn
 from tokmill.core.errors import SettingError, TokmillError, first_line
+from tokmill.core.records import deep_stack
 from tokmill.core.spans import BATCH_BYTES, Texts, text_batches
 from tokmill.fetch.readers.columnar import read_batches
 from tokmill.fetch.readers.conversations import LISTS, usual_shape
@@ -45,7 +46,8 @@ def as_batches(texts: TextsLike, source: Source) -> Iterator[Texts]:
     """`source` says how to read files and records. A missing value is an empty text."""
     _check_kind(texts)
     reader = _Reader(source)
-    yield from reader.read(texts)
+    with deep_stack():
+        yield from reader.read(texts)
     for what, (count, first) in reader.notes.items():
         warn(f"{first}{f' (and {count - 1:,} more)' if count > 1 else ''}: {what}")
 

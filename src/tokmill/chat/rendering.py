@@ -15,7 +15,7 @@ from tokmill.chat.answers import Outline, Span, find_answers, fitted, outline_of
 from tokmill.chat.probes import ConversationError, Losses, Render, find_losses, with_text_arguments
 from tokmill.chat.templates import compile_template
 from tokmill.core.errors import first_line
-from tokmill.core.records import Json, allow_depth
+from tokmill.core.records import Json
 from tokmill.documents.messages import REASONING
 from tokmill.encode.encoder import SECRET
 from tokmill.models.model import Model
@@ -62,7 +62,6 @@ def _any_of(texts: Any) -> str:
 
 class Renderer:
     def __init__(self, model: Model, chat: Rendering) -> None:
-        allow_depth()
         self.chat, self.eos, self.specials = chat, chat.variables.get("eos_token"), model.specials
         sources = chat.template, chat.tool_template or chat.template
         self.templates = [compile_template(each, OPEN, CLOSE, chat.date) for each in sources]

@@ -22,7 +22,7 @@ from tokmill.core.errors import SettingError
 from tokmill.core.files import write_json
 from tokmill.core.settings import Share, Size
 from tokmill.core.work.keys import Stored
-from tokmill.core.work.time_limit import in_main_thread
+from tokmill.core.work.process import in_main_thread
 from tokmill.documents.documents import Document
 from tokmill.documents.figures import FETCH_REASONS
 from tokmill.documents.sampling import content_draw

@@ -18,7 +18,7 @@ from tokmill.clean.repairs import Repairs, repair_steps
 from tokmill.core.arrays import string_column
 from tokmill.core.errors import SettingError, TokmillError
 from tokmill.core.phrases import plural, some
-from tokmill.core.work.time_limit import in_main_thread
+from tokmill.core.work.process import in_main_thread
 from tokmill.documents.columns import TEXT
 from tokmill.documents.figures import ParallelFigures
 from tokmill.documents.sampling import content_draw

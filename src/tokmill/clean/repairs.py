@@ -11,9 +11,9 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
 from tokmill.clean.filters.regex import seconds_for, valid_regex
 from tokmill.core.errors import SettingError, suggest
-from tokmill.core.records import Json, allow_depth
+from tokmill.core.records import Json
 from tokmill.core.settings import Settings, one_or_many
-from tokmill.core.work.time_limit import within_seconds
+from tokmill.core.work.process import within_seconds
 from tokmill.documents.documents import Document
 from tokmill.documents.messages import REASONING
 
@@ -104,7 +104,6 @@ class Repairs(Settings):
 
 def repair_steps(settings: Repairs) -> Steps:
     """The repairs that are turned on."""
-    allow_depth()  # for conversations
     steps: Steps = {}
     if settings.fix_mojibake:
         import ftfy

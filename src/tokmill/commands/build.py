@@ -29,8 +29,10 @@ class _Briefly(logging.Filter):
         message = record.getMessage()
         if message.startswith("Running stage '"):
             self._begin(message)
-            os.environ[STARTED] = str(time.monotonic())  # its closing line then says its time
-            if not label_of(self.stage):
+            os.environ.pop(STARTED, None)
+            if label_of(self.stage):  # its closing line then says its time
+                os.environ[STARTED] = str(time.monotonic())
+            else:
                 self._say("", f"{self.stage}: running")
         elif message.startswith("Stage '") and "is cached" in message:
             self._begin(message)

@@ -1,6 +1,5 @@
 """make check: build everything from nothing in a scratch folder, and compare with dvc.lock."""
 
-import os
 import shutil
 import subprocess
 import sys
@@ -17,12 +16,13 @@ from tokmill.pipeline.console import say
 from tokmill.pipeline.dvc_cache import locked_outputs, locked_stages
 from tokmill.pipeline.paths import PINS
 from tokmill.pipeline.project import load_project
+from tokmill.pipeline.script import users_environment
 
 
 def dvc(*arguments: str, cwd: Path | None = None, env: dict[str, str] | None = None) -> bool:
     """Whether it succeeded. DVC itself is quiet; the stages still say what they make."""
     command = [sys.executable, "-m", "dvc", arguments[0], "--quiet", *arguments[1:]]
-    return subprocess.run(command, cwd=cwd, env=env).returncode == 0
+    return subprocess.run(command, cwd=cwd, env=users_environment() | (env or {})).returncode == 0
 
 
 def _locked_pythons(stages: Json) -> set[str]:
@@ -64,7 +64,7 @@ def _rebuild(scratch: Path) -> None:
         "reflink,hardlink,copy\n"
     )
     (scratch / ".dvc/config").write_text(settings)
-    env = os.environ | {
+    env = {
         "TOKMILL_INPUTS_FROM": str(Path.cwd()),
         "DVC_SITE_CACHE_DIR": str(scratch / ".dvc/site"),
     }

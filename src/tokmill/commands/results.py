@@ -1,7 +1,11 @@
 """Validate params.yaml, and say where its results will be. `make` ends with that."""
 
-from tokmill.pipeline.project import Project, load_project
+from typing import TYPE_CHECKING
+
 from tokmill.pipeline.script import run_command
+
+if TYPE_CHECKING:
+    from tokmill.pipeline.project import Project
 
 RESULTS = (  # a section, where its entries go, and what to do with one
     ("tokenizers", "data/tokenizers/{}", "for AutoTokenizer, or tokmill show"),
@@ -15,7 +19,7 @@ EARLIER = (
 )
 
 
-def results(project: Project) -> str:
+def results(project: "Project") -> str:
     """With none of the usual results, it names the last thing that is built."""
     last = [each for each in EARLIER if getattr(project, each[0])][:1]
     rows = {}
@@ -27,5 +31,11 @@ def results(project: Project) -> str:
     return f"The results are in:{''.join(lines)}" if rows else "params.yaml names nothing yet."
 
 
+def main() -> str:
+    from tokmill.pipeline.project import load_project
+
+    return results(load_project())
+
+
 if __name__ == "__main__":
-    run_command(lambda: results(load_project()))
+    run_command(main)

@@ -1,8 +1,10 @@
 """Frozen dataclasses as JSON and back: the figures of manifests, and the results of tasks."""
 
 import sys
+import threading
 from collections import Counter
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import fields, is_dataclass
 from functools import cache
 from typing import Any, TypeVar, cast
@@ -13,9 +15,21 @@ K = TypeVar("K", str, int)
 R = TypeVar("R")
 
 
-def allow_depth() -> None:
-    """Make room on Python's stack to walk through JSON that is MAX_DEPTH deep."""
-    sys.setrecursionlimit(max(sys.getrecursionlimit(), 8 * MAX_DEPTH))
+_limits: list[int] = []  # the recursion limit, as each open `deep_stack` found it
+_limits_lock = threading.Lock()
+
+
+@contextmanager
+def deep_stack() -> Iterator[None]:
+    """Make room on Python's stack to walk through JSON that is MAX_DEPTH deep, for a while."""
+    with _limits_lock:
+        _limits.append(sys.getrecursionlimit())
+        sys.setrecursionlimit(max(_limits[0], 8 * MAX_DEPTH))
+    try:
+        yield
+    finally:
+        with _limits_lock:
+            sys.setrecursionlimit(_limits.pop())
 
 
 def to_json(value: Any) -> Any:

@@ -23,7 +23,7 @@ from tokmill.core.arrays import Array, offsets_of
 from tokmill.core.spans import Ids, Spans, Texts, checked
 from tokmill.core.work.keys import Stored
 from tokmill.encode.added import NONE, Fragments, finders
-from tokmill.encode.reference import Judge
+from tokmill.encode.reference import Reference
 from tokmill.encode.word_cache import WordCache
 from tokmill.encode.word_models import KERNELS, word_model
 from tokmill.models.families import Bpe, Unigram, read_model
@@ -95,8 +95,10 @@ class Encoded(NamedTuple):
 class Encoder:
     """Safe to share between threads."""
 
-    def __init__(self, model: Model, judge: Judge | None = None, slow: bool = False) -> None:
-        """`judge` has the model's own file. `slow` leaves all to the library."""
+    def __init__(
+        self, model: Model, reference: Reference | None = None, slow: bool = False
+    ) -> None:
+        """`reference` has the model's own file. `slow` leaves all to the library."""
         self.model, self.plain = model, plain_model(model)
         self._local, self._lock = threading.local(), threading.Lock()
         self._budget = min(CACHE_BYTES, machine.memory_per_worker() // 2)
@@ -111,7 +113,7 @@ class Encoder:
             self.why_slow = str(error)
         if slow:
             self.why_slow = LIBRARY_ONLY
-        self._judge = None if self.why_slow else judge
+        self._reference = None if self.why_slow else reference
 
     @cached_property
     def _library(self) -> Any:
@@ -157,8 +159,8 @@ class Encoder:
             return
         sample = sample_of(documents)
         texts, ours = sample.to_text(), self.encode(sample).documents.to_lists()
-        # The judge's file hides no special token, so it may differ where we are right.
-        if self._judge and self._judge.encode(texts) == ours:
+        # The reference's file hides no special token, so it may differ where we are right.
+        if self._reference and self._reference.encode(texts) == ours:
             return
         expected = self.encode_with_library(sample).documents.to_lists()
         for text, ids, theirs in zip(texts, ours, expected, strict=True):
@@ -216,6 +218,6 @@ def load_encoder(tokenizer: Stored, slow: bool) -> Encoder:
     with _loading:
         if (key := (tokenizer.hash, slow)) not in _loaded:
             _loaded.clear()
-            judge = None if slow else Judge(tokenizer.path / TOKENIZER_FILE)
-            _loaded[key] = Encoder(read_model(tokenizer.path), judge, slow)
+            reference = None if slow else Reference(str(tokenizer.path / TOKENIZER_FILE))
+            _loaded[key] = Encoder(read_model(tokenizer.path), reference, slow)
         return _loaded[key]

@@ -12,6 +12,7 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 from tokmill.core.cache import remembered
 from tokmill.core.errors import TokmillError
+from tokmill.core.files import read_json
 from tokmill.hub.errors import HubBusyError, explain
 
 T = TypeVar("T")
@@ -59,10 +60,6 @@ CommitOf = Callable[[Revision], str]
 
 def ask_once(where: str, call: Callable[[], T]) -> T:
     """Call a Hub client, and turn its failure into one line."""
-    from huggingface_hub.utils import disable_progress_bars  # type: ignore[attr-defined]
-
-    disable_progress_bars()
-    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
     try:
         return call()
     except Exception as error:
@@ -125,3 +122,9 @@ def _is_whole(path: Path) -> bool:
         return True
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, lambda: state).hexdigest() == expected
+
+
+def pinned_commits(pins: Path) -> CommitOf:
+    """Gives a revision's pinned commit; one that has no pin yet is resolved now."""
+    known = read_json(pins).get("hub", {}) if pins.exists() else {}
+    return lambda revision: str(known.get(revision.key) or revision.head())

@@ -15,7 +15,7 @@ OLD_NAMES: dict[str, dict[str, str]] = {
     "chunks.chunk": {"chunk": "legacy.shims"},
     "commands.pins": {"pin": "pipeline.pin"},
     "commands.project": {"load_project": "pipeline.pin"},
-    "core.hub": {"pinned_commits": "pipeline.paths"},
+    "core.hub": {"pinned_commits": "pipeline.fetch"},
     "core.manifest": {"open_artifact": "core.work.manifest"},
     "core.params": {"Params": "pipeline.params"},
     "core.stage": {

@@ -15,10 +15,10 @@ from tokmill.fetch.sources.locate import Located, Surroundings, locate
 from tokmill.fetch.sources.source import Source, Sources
 from tokmill.fetch.sources.urls import without_secrets
 from tokmill.fetch.steps import Part, by_label, read_source, shared_names, warnings
-from tokmill.hub.client import CommitOf
+from tokmill.hub.client import CommitOf, pinned_commits
 from tokmill.pipeline.output import Output, output
 from tokmill.pipeline.params import Params, in_params
-from tokmill.pipeline.paths import STORE, check_pin, inputs_folder, pinned_commits
+from tokmill.pipeline.paths import STORE, check_pin, inputs_folder
 from tokmill.pipeline.script import run_stage
 
 

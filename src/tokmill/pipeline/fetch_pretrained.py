@@ -10,10 +10,10 @@ from tokmill.convert.pretrained import (
 from tokmill.core.errors import changed
 from tokmill.core.phrases import plural
 from tokmill.core.work.manifest import Provenance
-from tokmill.hub.client import CommitOf
+from tokmill.hub.client import CommitOf, pinned_commits
 from tokmill.pipeline.output import Output, output
 from tokmill.pipeline.params import Params, in_params
-from tokmill.pipeline.paths import check_pin, inputs_folder, pinned_commits
+from tokmill.pipeline.paths import check_pin, inputs_folder
 from tokmill.pipeline.script import run_stage
 
 __all__ = ["Params", "Pretrained", "fetch_pretrained", "output", "pinned_commits", "run_stage"]

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NoReturn, TypeVar
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 from ruamel.yaml import YAML
 from ruamel.yaml.constructor import DuplicateKeyError, SafeConstructor
@@ -13,9 +13,11 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import ScalarNode
 
 from tokmill.core.errors import SettingError, TokmillError, first_line, suggest, within
-from tokmill.core.settings import Settings, validate
 
-S = TypeVar("S", bound=Settings)
+if TYPE_CHECKING:
+    from tokmill.core.settings import Settings
+
+S = TypeVar("S", bound="Settings")
 
 
 def mistake(where: str, what: str) -> TokmillError:
@@ -98,6 +100,8 @@ class Params:
         return homes[name]
 
     def entry(self, section: str, name: str, kind: type[S]) -> S:
+        from tokmill.core.settings import validate  # late: see script.py
+
         if name not in (names := self.names(section)):
             raise mistake(section, f"no entry is named {name}; {suggest(name, map(str, names))}")
         with in_params(f"{section}.{name}"):

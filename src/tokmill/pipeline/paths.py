@@ -8,7 +8,6 @@ from tokmill.core.errors import TokmillError
 from tokmill.core.files import read_json
 from tokmill.core.records import Json
 from tokmill.core.work.code import PACKAGE
-from tokmill.hub.client import CommitOf
 
 DATA = Path("data")
 PINS = DATA / "pins.json"
@@ -59,9 +58,3 @@ def had_output() -> bool:
     """Whether DVC is running a stage that has been built before. It deletes the output first."""
     stage, lock = os.environ.get("DVC_STAGE", "pin"), Path("dvc.lock")
     return stage != "pin" and lock.is_file() and f"\n  {stage}:".encode() in lock.read_bytes()
-
-
-def pinned_commits(pins: Path) -> CommitOf:
-    """Gives a revision's pinned commit; one that has no pin yet is resolved now."""
-    known = read_json(pins).get("hub", {}) if pins.exists() else {}
-    return lambda revision: str(known.get(revision.key) or revision.head())

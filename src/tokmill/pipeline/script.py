@@ -1,6 +1,11 @@
-"""How a stage script, or a command, starts and ends."""
+"""How a stage script, or a command, starts and ends.
+
+This is the one place that tunes a process. A script imports the rest of tokmill only once it runs,
+since NumPy reads its settings as it loads; so this file imports little.
+"""
 
 import atexit
+import ctypes
 import errno
 import gc
 import io
@@ -12,9 +17,43 @@ from typing import NoReturn
 
 from tokmill.core.errors import NO_ROOM, TokmillError
 from tokmill.core.phrases import printable
+from tokmill.core.records import deep_stack
 from tokmill.pipeline.console import say, show_logged_warnings, timed
 from tokmill.pipeline.params import Params
-from tokmill.pipeline.paths import had_output
+
+__all__ = ["Params", "run_command", "run_stage", "users_environment"]
+
+MMAP_THRESHOLD, TRIM_THRESHOLD = 32 << 20, 128 << 20
+TUNING = {
+    # No stage multiplies matrices, and NumPy's idle threads would spin on a core for 0.1 s.
+    "OPENBLAS_NUM_THREADS": "1",
+    # pydantic would read the metadata of every installed package, to look for plugins.
+    "PYDANTIC_DISABLE_PLUGINS": "__all__",
+    # As mallopt does below, for worker processes
+    "MALLOC_MMAP_THRESHOLD_": str(MMAP_THRESHOLD),
+    "MALLOC_TRIM_THRESHOLD_": str(TRIM_THRESHOLD),
+    # We show our own progress, and explain the Hub's errors ourselves.
+    "HF_HUB_DISABLE_PROGRESS_BARS": "1",
+    "HF_HUB_VERBOSITY": "error",
+}
+_added: set[str] = set()
+
+
+def _tune() -> None:
+    _added.update(TUNING.keys() - os.environ.keys())
+    os.environ.update({name: TUNING[name] for name in _added})
+    # Keep the memory that is freed: asking the system again takes a tenth of a stage's time.
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):  # glibc's
+        mallopt(-3, MMAP_THRESHOLD)
+        mallopt(-1, TRIM_THRESHOLD)
+    # At the usual threshold, collections take a tenth of a short stage's time.
+    gc.set_threshold(200_000)
+    gc.freeze()  # what the imports so far have made stays, so no collection need look at it
+
+
+def users_environment() -> dict[str, str]:
+    """Without our tuning: for DVC, which runs the user's own stages too."""
+    return {name: value for name, value in os.environ.items() if name not in _added}
 
 
 def run_command(command: Callable[[], str | None]) -> NoReturn:
@@ -23,10 +62,11 @@ def run_command(command: Callable[[], str | None]) -> NoReturn:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     show_logged_warnings()
-    gc.freeze()  # what the imports made stays, so no collection need look at it
     try:
-        if line := command():
-            say(timed(line))
+        _tune()
+        with deep_stack():
+            if line := command():
+                say(timed(line))
     except TokmillError as error:
         _fail(str(error), 1)
     except KeyboardInterrupt:
@@ -48,6 +88,8 @@ def _explained(error: OSError) -> str:
 
 
 def _fail(message: str, status: int) -> NoReturn:
+    from tokmill.pipeline.paths import had_output
+
     print(printable(f"error: {message}"), file=sys.stderr)
     if had_output():
         print(

@@ -73,10 +73,10 @@ def test_a_killed_stage_redoes_only_the_missing_shards(built, script, stop):
 
 def test_worker_processes_end_with_a_killed_parent(mill):
     mill.corpus(real_texts(), clean={"strip_control": True}, shard_size="100KB").build()
-    lock, total = unfinish(mill, "judge_rows")
+    lock, total = unfinish(mill, "filter_rows")
     with locked(lock):
         process = mill.start(sys.executable, ROOT / "stages/clean.py", "c", TOKMILL_WORKERS=2)
-        wait_for(lambda: len(finished(mill, "judge_rows")) == total - 1)
+        wait_for(lambda: len(finished(mill, "filter_rows")) == total - 1)
         children = psutil.Process(process.pid).children()
         process.kill()
         process.communicate(timeout=60)  # returns once no child holds the pipe

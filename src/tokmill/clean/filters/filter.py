@@ -21,4 +21,4 @@ class Filter(NamedTuple):
     make: Callable[[Any], Check | None]  # from those settings; None if they leave it off
     quick: bool = False  # so quick that it needs no processes of its own
     always_counted: bool = True  # whether manifests list its reasons even with a count of 0
-    may_hang: bool = False  # then its check can use `within_seconds`, of core/work/time_limit.py
+    may_hang: bool = False  # then its check can use `within_seconds`, of core/work/process.py

@@ -8,7 +8,7 @@ from pydantic import AfterValidator
 from tokmill.clean.filters.filter import Check, Filter
 from tokmill.core.errors import SettingError
 from tokmill.core.settings import Settings, one_or_many
-from tokmill.core.work.time_limit import within_seconds
+from tokmill.core.work.process import within_seconds
 from tokmill.documents.documents import Document
 
 # How long one search may take

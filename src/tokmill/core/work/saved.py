@@ -32,7 +32,7 @@ from tokmill.core.files import (
     writing_to,
 )
 from tokmill.core.progress import Progress, silent
-from tokmill.core.records import Json, from_json, to_json
+from tokmill.core.records import Json, deep_stack, from_json, to_json
 from tokmill.core.work.code import code_hash
 from tokmill.core.work.keys import Keys, Stored
 from tokmill.core.work.tasks import in_threads, run_tasks
@@ -127,7 +127,7 @@ def perform(task: Task[Any], folder: Path, arguments: tuple[Any, ...], resumes: 
         for leftover in (*part.glob(".*"), *part.glob(DONE)):
             leftover.unlink()
         try:
-            with writing_to(part):
+            with writing_to(part), deep_stack():
                 result = to_json(task(part, *arguments))
         except BaseException as error:
             if type(error).__name__ != "PanicException":  # Rust's, which cannot be imported

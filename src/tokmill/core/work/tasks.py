@@ -1,12 +1,17 @@
 """Run tasks on local cores or on a Dask cluster: both are executors."""
 
-import atexit
 import os
-import signal
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
+from concurrent.futures import (
+    FIRST_COMPLETED,
+    BrokenExecutor,
+    Executor,
+    Future,
+    ThreadPoolExecutor,
+    wait,
+)
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
@@ -16,6 +21,7 @@ from tokmill.core import machine
 from tokmill.core.errors import TokmillError
 from tokmill.core.progress import Progress
 from tokmill.core.work import cluster
+from tokmill.core.work.process import Worker
 
 S = TypeVar("S")
 T = TypeVar("T")
@@ -34,8 +40,6 @@ def on_spare_cores(function: Callable[[S], T], items: Iterable[S]) -> Iterator[T
 
 def in_background(function: Callable[..., T], *arguments: Any) -> Future[T]:
     """On a thread of its own, for work that mostly runs without the GIL."""
-    from concurrent.futures import ThreadPoolExecutor
-
     pool = ThreadPoolExecutor(1)
     future = pool.submit(function, *arguments)
     pool.shutdown(wait=False)
@@ -44,8 +48,6 @@ def in_background(function: Callable[..., T], *arguments: Any) -> Future[T]:
 
 def in_threads(function: Callable[[S], T], items: Iterable[S]) -> Iterator[T]:
     """Like `map`, on all cores. It reads only a few items ahead, and in the caller's thread."""
-    from concurrent.futures import ThreadPoolExecutor
-
     workers = machine.workers()
     running: deque[Future[T]] = deque()
     with ThreadPoolExecutor(workers) as pool:
@@ -102,46 +104,40 @@ def run_tasks(
     return [results[index] for index in range(len(calls))]
 
 
+class _Local(ThreadPoolExecutor):
+    """With `in_processes`, each thread hands its calls on to a process of its own."""
+
+    def __init__(self, threads: int, *, in_processes: bool, alone: bool) -> None:
+        super().__init__(threads, "", setattr, (_this_thread, "alone", alone))
+        self.workers = [Worker() for _ in range(threads * in_processes)]
+        self.idle = list(self.workers)
+
+    def submit(self, function: Callable[..., T], /, *arguments: Any) -> Future[T]:  # type: ignore[override]
+        if self.workers:
+            return super().submit(self._in_worker, function, *arguments)
+        return super().submit(function, *arguments)
+
+    def _in_worker(self, function: Callable[..., T], *arguments: Any) -> T:
+        worker = self.idle.pop()
+        try:
+            return worker.call(function, *arguments)
+        finally:
+            self.idle.append(worker)
+
+
 @contextmanager
 def _executor(calls: int, shared: Path, holds_gil: bool) -> Iterator[tuple[Executor, int]]:
     """An executor, and how many calls to keep in flight on it."""
     workers = min(machine.workers(), calls)
-    executor: Executor
     if address := os.environ.get("TOKMILL_SCHEDULER"):
         with cluster.executor(address, shared) as (executor, workers):
             yield executor, 2 * workers
-    elif holds_gil and workers > 1:
-        import multiprocessing
-        from concurrent.futures import ProcessPoolExecutor
-
-        context = multiprocessing.get_context("spawn")
-        with ProcessPoolExecutor(workers, context, _follow_parent) as executor:
-            try:
-                yield executor, 2 * workers
-            except BaseException:
-                for child in context.active_children():
-                    child.terminate()
-                raise
-    else:
-        from concurrent.futures import ThreadPoolExecutor
-
-        alone = calls == 1 < machine.workers()
-        executor = ThreadPoolExecutor(workers, "", setattr, (_this_thread, "alone", alone))
-        try:
-            yield executor, 2 * workers
-        finally:
-            executor.shutdown(wait=False, cancel_futures=True)
-
-
-def _follow_parent() -> None:
-    """Leave Ctrl-C to the parent, and end when it does, even if it was killed."""
-    import multiprocessing
-
-    def watch() -> None:
-        if parent := multiprocessing.parent_process():
-            parent.join()
-            os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    atexit.register(os._exit, 0)  # its results are sent by then, and freeing all takes 0.2 s
-    threading.Thread(target=watch, daemon=True).start()
+        return
+    alone = calls == 1 < machine.workers()
+    local = _Local(workers, in_processes=holds_gil and workers > 1, alone=alone)
+    try:
+        yield local, 2 * workers
+    finally:
+        local.shutdown(wait=False, cancel_futures=True)
+        for worker in local.workers:
+            worker.end()

@@ -5,6 +5,8 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator
+from functools import cache
+from importlib.util import find_spec, module_from_spec
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -30,10 +32,19 @@ class Header(NamedTuple):
     names: list[str]
 
 
+@cache
+def _parser(limit: int) -> Any:
+    """A copy of the `csv` module's core, since the limit on a field holds for a whole module."""
+    spec: Any = find_spec("_csv")
+    spec.loader.exec_module(module := module_from_spec(spec))
+    module.field_size_limit(max(limit, 1 << 17))
+    return module
+
+
 def _reader(lines: Any, delimiter: str, reading: Reading, **options: bool) -> Any:
-    csv.field_size_limit(max(reading.max_document_size, 1 << 17))
     quoting = csv.QUOTE_MINIMAL if reading.quotes else csv.QUOTE_NONE
-    return csv.reader(lines, delimiter=delimiter, quoting=quoting, **options)  # type: ignore[arg-type]
+    parser = _parser(reading.max_document_size)
+    return parser.reader(lines, delimiter=delimiter, quoting=quoting, **options)
 
 
 def top_rows(head: bytes, reading: Reading) -> list[Header]:
@@ -128,13 +139,14 @@ def read_csv(file: Opened, reading: Reading, usual: str = ",") -> Records:
         reading = reading.model_copy(update={"field": "1"})
     columns = _columns(header, reading, head)
     yield from table_notes(header.names, reading)
+    parse_error = _parser(reading.max_document_size).Error
     raw: list[str] = []  # the lines of the current row
 
     def lines() -> Iterator[str]:
         source = with_newlines(stream)
         while line := source.readline(reading.max_document_size + 2):
             if len(line) > reading.max_document_size + 1:
-                raise csv.Error("field larger than field limit")
+                raise parse_error("field larger than field limit")
             raw.append(line.decode(errors="surrogateescape"))
             yield raw[-1]
 
@@ -155,7 +167,7 @@ def read_csv(file: Opened, reading: Reading, usual: str = ",") -> Records:
                 yield line, _content(row, columns, len(header.names), raw, reading)
             line += len(raw)
             raw.clear()
-    except csv.Error as error:  # nothing shows where the next row starts, so it is never skipped
+    except parse_error as error:  # nothing shows where the next row starts, so it is never skipped
         if "field limit" in str(error):
             raise UnreadableError(too_large(reading, "").reason, line) from None
         advice = "mend the row, or set quotes: false if quotes are part of the text"

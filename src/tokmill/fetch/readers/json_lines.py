@@ -8,7 +8,7 @@ from functools import lru_cache
 from itertools import accumulate
 from typing import Any
 
-from tokmill.core.records import MAX_DEPTH, allow_depth
+from tokmill.core.records import MAX_DEPTH
 from tokmill.fetch.readers.conversations import ANCHORS
 from tokmill.fetch.readers.fields import from_record, side_row
 from tokmill.fetch.readers.records import Broken, Content, Records, Row, too_large
@@ -23,8 +23,7 @@ DECODER = json.JSONDecoder(strict=False, parse_int=lambda text: int(text[:4000])
 
 
 def too_deep(text: str) -> bool:
-    """Also makes room on Python's stack for whatever is not too deep."""
-    allow_depth()
+    """Whatever is not too deep can be read within `deep_stack`."""
     if text.count("[") + text.count("{") <= MAX_DEPTH:
         return False
     marks = re.finditer(r'(?s)"(?:[^"\\]++|\\.)*+"?|[\[\]{}]', text)

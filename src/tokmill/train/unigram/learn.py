@@ -1,8 +1,9 @@
 """Train a Unigram model from word counts, after SentencePiece (Kudo, 2018).
 
 It starts from many more tokens than are wanted. Each round estimates their probabilities twice,
-and drops the quarter whose loss would add the fewest tokens. Scores end as multiples of 1/256, which
-add up exactly in every reader. Ids go to the special tokens, the bytes, and the rest by score.
+and drops the quarter whose loss would add the fewest tokens. Scores end as multiples of 1/256,
+which add up exactly in every reader. Ids go to the special tokens, the bytes, and the rest by
+score.
 """
 
 from typing import NamedTuple
