@@ -53,7 +53,7 @@ def test_an_interrupted_runs_shards_are_reused_only_if_they_are_right(mill, left
     mill.write("a.jsonl.gz", gzip.compress(jsonl(FIRST).encode()))
     source = {"path": "a.jsonl.gz", "shard_size": "50KB"}
     mill.set(corpora={"c": {"sources": [source], "clean": RAW}}).build()
-    before, (done,) = mill.hashes(), (mill / ".tokmill/work/read_piece").glob("*/done.json")
+    before, (done,) = mill.hashes(), (mill / ".tokmill/work/read_input").glob("*/done.json")
     part = done.parent.rename(done.parent.with_suffix(".part"))
     for name in ("00001.parquet", "00099.parquet"):
         (part / name).unlink(missing_ok=True)

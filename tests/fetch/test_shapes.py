@@ -279,8 +279,8 @@ def test_one_undecodable_line_obeys_on_error(mill, name):
         ("水車は川のそばにあって、昼も夜も水がそれを回しています。", "cp932"),
     ],
 )
-def test_the_encoding_hint_comes_from_the_bytes(mill, text, encoding):
-    with pytest.raises(TokmillError, match=f"set encoding: {encoding},"):
+def test_text_in_another_encoding_is_refused_until_that_is_set(mill, text, encoding):
+    with pytest.raises(TokmillError, match="not valid UTF-8; set encoding"):
         read(mill, "a.txt", text.encode(encoding))
     assert read(mill, "a.txt", encoding=encoding) == [text]
 
@@ -330,10 +330,16 @@ def test_an_entry_that_lacks_the_path_to_its_records_is_a_broken_one(mill):
     assert mill.manifest("raw/c")["dropped"]["rejected"] == 1
 
 
-def test_a_set_encoding_never_silently_garbles_utf8(mill, capsys):
+def test_a_page_that_is_utf8_is_read_so_and_a_bad_byte_is_told_of(mill, capsys):
     pages = warc("conversion", "Größe".encode()) + warc("conversion", "Größe".encode("cp1252"))
     assert read(mill, "a.wet", pages, encoding="cp1252") == ["Größe"] * 2
-    read(mill, "a.txt", "Größe", encoding="cp1252")
-    assert "a.txt: it looks like UTF-8" in capsys.readouterr().err
-    with pytest.raises(TokmillError, match="set encoding: utf-16-le"):
-        read(mill, "a.txt", "Мельница стоит у реки".encode("utf-16-le"), format="txt")
+    assert not capsys.readouterr().err
+    assert read(mill, "a.html", b'<meta charset="utf-8"><p>a\xffb', format="html") == ["a\ufffdb"]
+    assert "a.html:1: bytes that are not valid" in capsys.readouterr().err
+
+
+def test_utf16_with_no_mark_and_no_latin_letters_needs_its_encoding(mill):
+    text = "Мельница стоит у реки"
+    with pytest.raises(TokmillError, match="set its encoding"):
+        read(mill, "a.txt", text.encode("utf-16-le"))
+    assert read(mill, "a.txt", encoding="utf-16-le") == [text]

@@ -19,7 +19,7 @@ from tokmill.fetch.readers.conversations import LISTS, usual_shape
 from tokmill.fetch.readers.fields import from_record, needed
 from tokmill.fetch.readers.records import Broken, Locale, Note, Records, Row, naming, to_utf8
 from tokmill.fetch.readers.settings import MAX_SIZE, Reading
-from tokmill.fetch.readers.unpack import parts_of, read_part
+from tokmill.fetch.readers.unpack import read_unpacked, unpack
 from tokmill.fetch.sources.locate import Surroundings, locate
 from tokmill.fetch.sources.source import Source
 
@@ -167,9 +167,9 @@ class _Reader:
         reading = source.reading
         for file in locate(source, Surroundings()).files:
             with file.open() as stream, naming(file):
-                for part in parts_of(stream, file.name, file.size, reading):
+                for part in unpack(stream, file.name, file.size, reading):
                     with naming(shown := f"{file}{part.inner}"):
-                        records = read_part(part, file.name, reading)
+                        records = read_unpacked(part, file.name, reading)
                         yield from self._batched(records, partial("{}:{}".format, shown), reading)
 
     def _batched(

@@ -1,4 +1,4 @@
-"""Cut a source's files into pieces of work, so that adding one file disturbs few of them.
+"""Cut a source's files into the inputs of tasks, so that adding one file disturbs few of them.
 
 A large JSONL file is cut by bytes and a large Parquet file by row groups. Small files are
 grouped; a group ends after a file whose name draws a low number, so the groups after an added
@@ -14,25 +14,24 @@ import xxhash
 
 from tokmill.fetch.readers import streams
 from tokmill.fetch.readers.columnar import decoding, read_row_groups
-from tokmill.fetch.readers.encodings import explained
 from tokmill.fetch.readers.formats import format_of
 from tokmill.fetch.readers.json_lines import read_lines
 from tokmill.fetch.readers.json_records import is_json_lines
 from tokmill.fetch.readers.records import Records, UnreadableError
 from tokmill.fetch.readers.settings import Reading
-from tokmill.fetch.readers.unpack import parts_of, read_part
+from tokmill.fetch.readers.unpack import read_unpacked, unpack
 from tokmill.fetch.sources.source import InputFile
 
 FILE_COST = 1000  # opening a file takes about as long as reading this many bytes
 
 
-class Piece(NamedTuple):
+class Input(NamedTuple):
     files: tuple[InputFile, ...]
     span: range | None = None  # of one file: its bytes (JSONL) or its row groups (Parquet)
 
 
-def plan(files: list[InputFile], reading: Reading) -> list[Piece]:
-    pieces: list[Piece] = []
+def plan(files: list[InputFile], reading: Reading) -> list[Input]:
+    planned: list[Input] = []
     group: list[InputFile] = []
     size = 0
     for file in files:
@@ -43,11 +42,11 @@ def plan(files: list[InputFile], reading: Reading) -> list[Piece]:
         draw = xxhash.xxh3_64_intdigest(file.name.encode(errors="replace")) / 2**64
         lucky = draw < (file.size + FILE_COST) / reading.shard_size
         if group and (alone or lucky or size > 3 * reading.shard_size):
-            pieces.append(Piece(tuple(group)))
+            planned.append(Input(tuple(group)))
             group, size = [], 0
         if alone:
-            pieces += [Piece((file,), span) for span in _spans(file, reading)]
-    return [*pieces, Piece(tuple(group))] if group else pieces
+            planned += [Input((file,), span) for span in _spans(file, reading)]
+    return [*planned, Input(tuple(group))] if group else planned
 
 
 def _spans(file: InputFile, reading: Reading) -> list[range] | list[None]:
@@ -96,24 +95,22 @@ def _row_groups(stream: IO[bytes], size: int) -> list[range]:
     return spans
 
 
-class PieceReader:
-    """Reads one file of a piece. In a span of JSONL, line numbers start at 1."""
+class FileReader:
+    """Reads one file of an input. In a span of JSONL, line numbers start at 1."""
 
     def __init__(self, file: InputFile, span: range | None, reading: Reading) -> None:
         self.file, self.span, self.reading = file, span, reading
         self.by_bytes = span is not None and format_of(file.name, reading) != "parquet"
         self.lines = 0  # read so far, in a span of JSONL
 
-    def parts(self, stream: IO[bytes]) -> Iterator[tuple[str, str, Records]]:
+    def contents(self, stream: IO[bytes]) -> Iterator[tuple[str, str, Records]]:
         """For the file, or for each member of an archive: its name in there, format and records."""
         file, reading = self.file, self.reading
         if self.span is None:
-            for part in parts_of(stream, file.name, file.size, reading):
-                yield part.inner, part.kind, read_part(part, file.name, reading)
+            for each in unpack(stream, file.name, file.size, reading):
+                yield each.inner, each.kind, read_unpacked(each, file.name, reading)
         elif self.by_bytes:
-            head = stream.read(streams.HEAD)
-            records = read_lines(self._lines(stream, self.span), reading)
-            yield "", "jsonl", explained(records, head, "utf-8")
+            yield "", "jsonl", read_lines(self._lines(stream, self.span), reading)
         else:
             yield "", "parquet", read_row_groups(stream, reading, self.span)
 
@@ -132,12 +129,12 @@ class PieceReader:
             at += len(line)
             within_line = not line.endswith(b"\n")
 
-    def lines_before(self) -> int:
-        """Slow, so only for an error message."""
+    def place(self, shown: str, line: int) -> str:
+        """With the lines before the span. Slow, so only for an error message."""
         if not (self.by_bytes and self.span and self.span.start):
-            return 0
+            return f"{shown}:{line}"
         count, left = 1, self.span.start - 1
         with self.file.open() as stream:
             while left and (block := stream.read(min(left, streams.BLOCK))):
                 count, left = count + block.count(b"\n"), left - len(block)
-        return count
+        return f"{shown}:{count + line}"

@@ -1,4 +1,4 @@
-"""Collect a piece's documents into raw shards."""
+"""Collect a task's documents into raw shards."""
 
 from array import array
 from pathlib import Path

@@ -9,8 +9,9 @@ from tokmill.core.phrases import plural
 from tokmill.core.records import total
 from tokmill.core.work.saved import Saved, Work
 from tokmill.documents.figures import NOT_A_PAGE, REJECTED, Fetched
-from tokmill.fetch.inputs import Piece, plan
-from tokmill.fetch.raw import MAX_LABELS, NO_DROPS, Noted, ReadPiece, read_piece, too_many_labels
+from tokmill.fetch.inputs import Input, plan
+from tokmill.fetch.intake import Noted
+from tokmill.fetch.raw import MAX_LABELS, NO_DROPS, ReadInput, read_input, too_many_labels
 from tokmill.fetch.readers.columnar import decoding
 from tokmill.fetch.readers.formats import archive_kind, format_of
 from tokmill.fetch.readers.records import naming
@@ -21,59 +22,59 @@ from tokmill.fetch.sources.source import InputFile, Source
 SMALL = 8_000_000  # bytes of input that one process reads sooner than two can start
 
 
-class Part(NamedTuple):
-    saved: Saved[ReadPiece]
+class SavedInput(NamedTuple):
+    saved: Saved[ReadInput]
     lines_before: int  # what to add to its line numbers
 
 
-def read_source(source: Source, files: list[InputFile], work: Work) -> list[Part]:
+def read_source(source: Source, files: list[InputFile], work: Work) -> list[SavedInput]:
     reading = source.reading
-    pieces = plan(files, reading)
+    planned = plan(files, reading)
     large = bool(source.python) or sum(file.size for file in files) > SMALL
 
-    def read(wanted: list[tuple[Piece, int | None]]) -> list[Saved[ReadPiece]]:
-        calls = [(piece, _for_piece(piece, reading), take, source.python) for piece, take in wanted]
-        return work.run(read_piece, calls, holds_gil=large, resumes=True)
+    def read(wanted: list[tuple[Input, int | None]]) -> list[Saved[ReadInput]]:
+        calls = [(given, _for_input(given, reading), take, source.python) for given, take in wanted]
+        return work.run(read_input, calls, holds_gil=large, resumes=True)
 
-    whole: list[tuple[Piece, int | None]] = [(piece, None) for piece in pieces]
+    whole: list[tuple[Input, int | None]] = [(given, None) for given in planned]
     if source.take is None:
         done = read(whole)
     elif isinstance(source.take, int):
         done, left = [], source.take
-        for piece in pieces:
+        for given in planned:
             if left:
-                done += read([(piece, left)])
+                done += read([(given, left)])
                 left -= done[-1].result.read
     elif source.hub and all(format_of(file.name, reading) == "parquet" for file in files):
-        rows = [_parquet_rows(file) for file in files]  # each file of a Hub source is one piece
-        done = read(_first_share(pieces, rows, source.take))
+        rows = [_parquet_rows(file) for file in files]  # each file of a Hub source is one input
+        done = read(_first_share(planned, rows, source.take))
     else:
         rows = [saved.result.read for saved in read(whole)]
-        done = read(_first_share(pieces, rows, source.take))
+        done = read(_first_share(planned, rows, source.take))
 
-    parts, lines = [], 0
-    for piece, saved in zip(pieces, done, strict=False):
-        lines = lines if piece.span and piece.span.start else 0
-        parts.append(Part(saved, lines))
+    inputs, lines = [], 0
+    for given, saved in zip(planned, done, strict=False):
+        lines = lines if given.span and given.span.start else 0
+        inputs.append(SavedInput(saved, lines))
         lines += saved.result.lines
-    return parts
+    return inputs
 
 
-def _for_piece(piece: Piece, reading: Reading) -> Reading:
+def _for_input(given: Input, reading: Reading) -> Reading:
     """Files are excluded before this, so a change to `exclude` need only reread archives."""
-    has_archive = any(archive_kind(file.name, reading) for file in piece.files)
+    has_archive = any(archive_kind(file.name, reading) for file in given.files)
     return reading if has_archive else reading.model_copy(update={"exclude": []})
 
 
 def _first_share(
-    pieces: list[Piece], rows: list[int], share: float
-) -> list[tuple[Piece, int | None]]:
-    """The pieces that hold a share of the rows; the last with how many of its own are wanted."""
+    planned: list[Input], rows: list[int], share: float
+) -> list[tuple[Input, int | None]]:
+    """The inputs that hold a share of the rows; the last with how many of its own are wanted."""
     wanted = []
     left = round(sum(rows) * round(share * 100, 10) / 100)  # as `datasets` rounds
-    for piece, count in zip(pieces, rows, strict=True):
+    for given, count in zip(planned, rows, strict=True):
         if left > 0:
-            wanted.append((piece, left if left < count else None))
+            wanted.append((given, left if left < count else None))
         left -= count
     return wanted
 
@@ -86,16 +87,16 @@ def _parquet_rows(file: InputFile) -> int:
 NOTHING = Fetched(dropped=NO_DROPS)
 
 
-def by_label(source: Source, parts: list[Part]) -> dict[str, Fetched]:
+def by_label(source: Source, inputs: list[SavedInput]) -> dict[str, Fetched]:
     """Stops if the settings name a field that decides something, and that no record has."""
     found: dict[str, list[Fetched]] = defaultdict(list)
-    for part in parts:
-        for label, counts in part.saved.result.by_label.items():
+    for one in inputs:
+        for label, counts in one.saved.result.by_label.items():
             found[label or source.label].append(counts)
     labels = {label: total(Fetched, found[label]) for label in sorted(found)}
     if len(kept := [label for label in labels if labels[label].kept]) > MAX_LABELS:
         raise too_many_labels(str(source.source_field), kept)
-    never = _never_found(parts)
+    never = _never_found(inputs)
     for role in ("user", "assistant"):
         names = getattr(source.conversation, role, [])
         if names and set(names).issubset(never):
@@ -108,25 +109,23 @@ def by_label(source: Source, parts: list[Part]) -> dict[str, Fetched]:
     return labels or {source.label: NOTHING}
 
 
-def _absent(parts: list[Part]) -> Counter[str]:
-    return sum((Counter(part.saved.result.absent) for part in parts), Counter[str]())
+def _absent(inputs: list[SavedInput]) -> Counter[str]:
+    return sum((Counter(one.saved.result.absent) for one in inputs), Counter[str]())
 
 
-def _never_found(parts: list[Part]) -> list[str]:
-    counts = total(
-        Fetched, (each for part in parts for each in part.saved.result.by_label.values())
-    )
+def _never_found(inputs: list[SavedInput]) -> list[str]:
+    counts = total(Fetched, (each for one in inputs for each in one.saved.result.by_label.values()))
     records = counts.read - counts.dropped.get(REJECTED, 0) - counts.dropped.get(NOT_A_PAGE, 0)
-    return [name for name, count in _absent(parts).items() if count >= records]
+    return [name for name, count in _absent(inputs).items() if count >= records]
 
 
-def warnings(source: Source, parts: list[Part]) -> Iterator[str]:
-    results, never = [part.saved.result for part in parts], _never_found(parts)
+def warnings(source: Source, inputs: list[SavedInput]) -> Iterator[str]:
+    results, never = [one.saved.result for one in inputs], _never_found(inputs)
     if not any(result.shards for result in results):
         yield f"source {source.label} gave no documents"
     for name in never:
         yield f"source {source.label}: no record has the field {name}; correct it"
-    for name, count in _absent(parts).items():
+    for name, count in _absent(inputs).items():
         if name in source.where and name not in never:
             lacking = f"{plural(count, 'record')} without it"
             yield f"source {source.label}: where takes {name} for empty in {lacking}"
@@ -146,15 +145,13 @@ def warnings(source: Source, parts: list[Part]) -> Iterator[str]:
             "row for each line; set documents: line, or documents: file to say that this is meant"
         )
     notes: dict[str, Noted] = {}
-    for part in parts:
-        for text, each in part.saved.result.notes.items():
+    for one in inputs:
+        for text, each in one.saved.result.notes.items():
             first = notes.get(text) or Noted(
-                0, each.file, each.record and each.record + part.lines_before
+                0, each.file, each.record and each.record + one.lines_before
             )
             notes[text] = Noted(first.count + each.count, first.file, first.record)
-    for text, each in notes.items():
-        more = f" (and {each.count - 1:,} more)" if each.count > 1 else ""
-        yield f"{each.file}{f':{each.record}' if each.record else ''}{more}: {text}"
+    yield from (each.told(text) for text, each in notes.items())
 
 
 def shared_names(sources: list[Source]) -> Iterator[str]:

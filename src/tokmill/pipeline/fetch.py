@@ -10,11 +10,11 @@ from tokmill.core.phrases import plural, size
 from tokmill.core.records import Json, total
 from tokmill.core.settings import Settings
 from tokmill.documents.figures import FILTERED, REJECTED, UNSAMPLED, Fetched, RawFigures, ShardEntry
-from tokmill.fetch.raw import REJECTS, read_piece
+from tokmill.fetch.raw import REJECTS, read_input
 from tokmill.fetch.sources.locate import Located, Surroundings, locate
 from tokmill.fetch.sources.source import Source, Sources
 from tokmill.fetch.sources.urls import without_secrets
-from tokmill.fetch.steps import Part, by_label, read_source, shared_names, warnings
+from tokmill.fetch.steps import SavedInput, by_label, read_source, shared_names, warnings
 from tokmill.hub.client import CommitOf, pinned_commits
 from tokmill.pipeline.output import Output, output
 from tokmill.pipeline.params import Params, in_params
@@ -73,7 +73,7 @@ def fetch(sources: list[Source], out: Output, commit_of: CommitOf) -> str:
         f"{plural(sum(len(each.files) for each in located), 'file')} in "
         f"{plural(len(shards), 'shard')}{labels}"
         + "".join(f", {count:,} {what.replace('_', ' ')}" for what, count in notes.items() if count)
-        + out.reuse(read_piece)
+        + out.reuse(read_input)
     )
 
 
@@ -88,7 +88,7 @@ def _check_pin(source: Source, found: Located, corpus: str, index: int) -> None:
     check_pin(what, found.provenance.hash, lambda pins: pins["corpora"][corpus][index]["hash"])
 
 
-def _place_shards(part: Part, source: Source, shards: list[ShardEntry], out: Output) -> None:
+def _place_shards(part: SavedInput, source: Source, shards: list[ShardEntry], out: Output) -> None:
     for name, contents in part.saved.result.shards.items():
         file, before = f"part-{len(shards):05d}.parquet", part.lines_before or None
         out.place(part.saved, name, file)
@@ -100,7 +100,7 @@ def _place_shards(part: Part, source: Source, shards: list[ShardEntry], out: Out
         )
 
 
-def _gather_rejects(part: Part, source: str, folder: Path) -> None:
+def _gather_rejects(part: SavedInput, source: str, folder: Path) -> None:
     if not part.saved.files[REJECTS].size:
         return
     with (part.saved.folder / REJECTS).open("rb") as ours, (folder / REJECTS).open("ab") as rejects:

@@ -102,7 +102,7 @@ def test_a_kernel_is_compiled_again_when_a_tuple_changes(mill):
     "change",
     [
         "import numba; numba.njit(lambda: 0)(); del numba._helperlib.c_helpers",
-        "from numba.core import codegen; del codegen.CPUCodeLibrary._get_compiled_object",
+        "from numba.core import codegen; codegen.CPUCodeLibrary._get_compiled_object = 0",
         "import tokmill.core.jit.loader as loader; loader.remembered = lambda *_: b'other layout'",
     ],
     ids=["loading", "saving", "stored code"],

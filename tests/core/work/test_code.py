@@ -56,7 +56,7 @@ def test_only_what_code_does_counts_through_any_import(tmp_path, name, text, cha
 def test_a_stage_depends_on_the_packages_that_it_imports_and_on_no_others():
     fetch, train = (code.closure(ROOT / f"stages/{name}.py")[1] for name in ("fetch", "train_bpe"))
     assert "datasets" in fetch and "datasets" not in train and "numba" in train
-    assert all(code.installed(each)[0].isdigit() for each in ("charset_normalizer", "yaml"))
+    assert all(code.installed(each)[0].isdigit() for each in ("w3lib", "yaml"))
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from tokmill.core.errors import TokmillError
 from tokmill.core.files import files_under, locked
 
 TASKS = {
-    "fetch": "read_piece",
+    "fetch": "read_input",
     "clean": "write_rows",
     "count": "count_shard",
     "chunk": "encode_shard",
@@ -123,9 +123,9 @@ def test_an_interrupted_archive_keeps_the_shards_that_it_had_written(mill):
     mill.set(
         corpora={"c": {"sources": [{"path": "a.jsonl.gz", "shard_size": "100KB"}], "clean": RAW}}
     ).build()
-    before, (entry,) = mill.hashes(), finished(mill, "read_piece")
-    part = (mill / ".tokmill/work/read_piece" / entry).rename(
-        mill / f".tokmill/work/read_piece/{entry}.part"
+    before, (entry,) = mill.hashes(), finished(mill, "read_input")
+    part = (mill / ".tokmill/work/read_input" / entry).rename(
+        mill / f".tokmill/work/read_input/{entry}.part"
     )
     (part / "00003.parquet").unlink()
     first = (part / "00000.parquet").stat()

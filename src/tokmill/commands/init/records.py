@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from contextlib import suppress
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
 from itertools import islice
 from typing import IO, Any
 
@@ -14,10 +15,10 @@ from tokmill.documents.messages import ROLE_KEYS
 from tokmill.fetch.readers import streams
 from tokmill.fetch.readers.columnar import arrow_batches, converter, decoding
 from tokmill.fetch.readers.delimited import likely_header, numbered_header, top_rows
-from tokmill.fetch.readers.json_records import Search, anywhere, at_path, has_columns, search_for
-from tokmill.fetch.readers.json_scanner import Large, Scanner
-from tokmill.fetch.readers.records import UnreadableError
+from tokmill.fetch.readers.json_records import Search, has_columns, json_values, search_for
+from tokmill.fetch.readers.records import Note, UnreadableError
 from tokmill.fetch.readers.settings import Reading
+from tokmill.fetch.readers.streams import Opened
 
 ROWS = 200  # that are looked at to pick a field
 
@@ -49,21 +50,47 @@ def delimited_records(head: bytes, kind: str, settings: Json) -> list[Any]:
     return [dict(zip(names, each.names, strict=False)) for each in below]
 
 
-def json_records(stream: IO[bytes], settings: Json, notes: list[str]) -> list[Any]:
-    reading, found = Reading(), list[Any]()
-    with suppress(UnreadableError):  # the trial says what is wrong
-        scanner = Scanner(stream, reading)
-        if scanner.next_character() == "[":
-            found += (each for _, each in islice(scanner.entries(), ROWS))
-            return found
-        first = scanner.value_or_large()
-        is_alone = isinstance(first, Large) or not scanner.next_character()
-        if is_alone and (unwrapped := _unwrapped(first, settings, notes)):
-            return unwrapped
-        found.append(first)
-        while scanner.next_character() and len(found) < ROWS:
-            found.append(scanner.value())
-    return found
+def json_records(
+    opened: Callable[[], AbstractContextManager[Opened]], settings: Json, notes: list[str]
+) -> list[Any]:
+    """The reader finds them. But no field is chosen yet, so nearly any object is a record here."""
+
+    def first(search: Search, place: str | None = None) -> tuple[str, list[Any]]:
+        """Those of the first place that has some."""
+        found: list[tuple[int, str, Any]] = []
+        with suppress(UnreadableError), opened() as file:  # the trial says what is wrong
+            found += islice(json_values(file.stream, Reading(records=place), search), ROWS)
+        return found[0][1] if found else "", [
+            each for *_, each in found if not isinstance(each, Note)
+        ]
+
+    place, records = first(_searching(lambda each: isinstance(each, dict)))
+    if place:  # the file is too large to compare its places
+        settings["records"] = place
+        notes.append(f"records at {place}, the first place that has some")
+    if place or len(records) != 1 or not isinstance(whole := records[0], dict):
+        return records
+    inner = _searching(
+        lambda each: isinstance(each, dict) and each != whole and not {"role", "content"} <= {*each}
+    )
+    is_record = search_for(Reading()).is_record(whole)
+    _text_by_place(whole, (), "", sizes := Counter[str]())
+    if best := max(sizes, key=sizes.__getitem__, default=""):
+        if others := [place for place in sizes if place not in ("", best)]:
+            notes.append(f"records at {best}, with most text; left out: {some(others, 5)}")
+        if others or is_record:
+            settings["records"] = best
+        return first(inner, best)[1] or records
+    if isinstance(whole.get("data"), list) and "index" in whole and "columns" not in whole:
+        settings["records"] = "data"  # one column of pandas
+        return first(inner, "data")[1]
+    if is_record:
+        return records
+    return first(_searching(lambda each: False, columns=True) if _are_columns(whole) else inner)[1]
+
+
+def _searching(is_record: Callable[[Any], bool], columns: bool = False) -> Search:
+    return Search(is_record, lambda key: columns, lambda key: columns)
 
 
 def _text_by_place(value: Any, path: tuple[str, ...], place: str, sizes: Counter[str]) -> None:
@@ -77,35 +104,6 @@ def _text_by_place(value: Any, path: tuple[str, ...], place: str, sizes: Counter
         is_place = isinstance(value[0], dict) and value[0].keys().isdisjoint(ROLE_KEYS[:2])
         for each in value:
             _text_by_place(each, path, ".".join(path) if is_place else place, sizes)
-
-
-def _unwrapped(value: Any, settings: Json, notes: list[str]) -> list[Any]:
-    """The records of the place that has most text."""
-
-    def is_record(each: Any) -> bool:
-        return isinstance(each, dict) and not {"role", "content"} <= each.keys()
-
-    search = Search(is_record, lambda key: False, lambda key: False)
-    if isinstance(value, dict):
-        _text_by_place(value, (), "", sizes := Counter[str]())
-        if best := max(sizes, key=sizes.__getitem__, default=""):
-            if others := [place for place in sizes if place not in ("", best)]:
-                notes.append(f"records at {best}, with most text; left out: {some(others, 5)}")
-            if others or search_for(Reading()).is_record(value):
-                settings["records"] = best
-            return [each for _, each in islice(at_path(value, best.split("."), search), ROWS)]
-        if isinstance(value.get("data"), list) and "index" in value and "columns" not in value:
-            settings["records"] = "data"  # one column of pandas
-            return list(value["data"][:ROWS])
-        if search_for(Reading()).is_record(value):
-            return []
-        if _are_columns(value):
-            search = Search(lambda each: False, lambda key: True, lambda key: True)
-    found = list(islice(anywhere(value, search), ROWS))
-    if found and found[0][0] and isinstance(value, Large):
-        settings["records"] = found[0][0]
-        notes.append(f"records at {found[0][0]}, the first place that has some")
-    return [record for place, record in found if place == found[0][0]]
 
 
 def _are_columns(value: Json) -> bool:

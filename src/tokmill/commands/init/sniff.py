@@ -3,10 +3,11 @@
 import io
 import json
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from tokmill.commands.init.fields import Picked, pick_fields
 from tokmill.commands.init.records import delimited_records, json_records, table_records
@@ -14,11 +15,13 @@ from tokmill.core.errors import TokmillError
 from tokmill.core.phrases import plural
 from tokmill.core.records import Json
 from tokmill.documents.messages import is_pair
+from tokmill.fetch.intake import Intake
 from tokmill.fetch.readers import streams
 from tokmill.fetch.readers.formats import ARCHIVES, READERS, extension, format_of, is_for
-from tokmill.fetch.readers.records import Broken, Locale, Note, Row, naming
+from tokmill.fetch.readers.records import Utf8, naming
 from tokmill.fetch.readers.settings import Reading
-from tokmill.fetch.readers.unpack import parts_of, read_part
+from tokmill.fetch.readers.streams import Opened
+from tokmill.fetch.readers.unpack import unpack
 from tokmill.fetch.sources.source import InputFile
 
 MEMBERS = 50  # of an archive that are looked at
@@ -65,7 +68,7 @@ def _candidates(files: list[InputFile]) -> Iterator[_Candidate]:
     )
     for file in archives[:1]:
         with file.open() as raw, naming(file):
-            for part in islice(parts_of(raw, file.name, file.size, Reading()), MEMBERS):
+            for part in islice(unpack(raw, file.name, file.size, Reading()), MEMBERS):
                 if part.stream:
                     size = len(part.stream.read(LARGE_TEXT + 1))
                     yield _Candidate(file, part.inner, size)
@@ -103,28 +106,34 @@ def sniff(files: list[InputFile], as_turns: bool = False) -> Sniffed:
     return sniffed
 
 
+@contextmanager
+def _opened(candidate: _Candidate, as_text: bool = True) -> Iterator[Opened]:
+    file = candidate.file
+    with (
+        file.open() as raw,
+        naming(file),
+        closing(unpack(raw, file.name, file.size, Reading())) as found,
+    ):
+        stream = (
+            next(each.stream for each in found if each.inner == candidate.inner) or io.BytesIO()
+        )
+        yield streams.as_utf8(stream, "utf-8") if as_text else Opened(b"", stream)
+
+
 def _look_inside(typical: _Candidate, sniffed: Sniffed, as_turns: bool) -> None:
-    file, kind, records = typical.file, typical.kind, []
-    notes: list[str] = []
-    with file.open() as raw, naming(file):
-        parts = parts_of(raw, file.name, file.size, Reading())
-        stream = next(part.stream for part in parts if part.inner == typical.inner) or io.BytesIO()
+    kind, records, notes = typical.kind, [], list[str]()
+    with _opened(typical, READERS[kind].is_text) as (head, stream, _):
+        if kind == "txt" and not _starts_with_json(head):
+            sniffed.told.append(f"format txt, {_pick_documents(typical, head, sniffed.settings)}")
+            return
+        if kind == "txt":
+            kind = sniffed.settings["format"] = "jsonl"
         if kind in ("parquet", "arrow"):
             records = table_records(stream, kind)
-        elif kind not in ("wet", "warc"):
-            head, stream, _ = streams.as_utf8(stream, "utf-8")
-            if kind == "txt" and not _starts_with_json(head):
-                sniffed.told.append(
-                    f"format txt, {_pick_documents(typical, head, sniffed.settings)}"
-                )
-                return
-            if kind == "txt":
-                kind = sniffed.settings["format"] = "jsonl"
-            if kind in ("json", "jsonl"):
-                records = json_records(stream, sniffed.settings, notes)
-            else:
-                records = delimited_records(head, kind, sniffed.settings)
-        parts.close()  # type: ignore[attr-defined]
+        elif kind in ("json", "jsonl"):
+            records = json_records(partial(_opened, typical), sniffed.settings, notes)
+        elif kind in ("csv", "tsv"):
+            records = delimited_records(head, kind, sniffed.settings)
     picked = pick_fields(records)
     if as_turns and (turns := picked.turns):
         used = f", with {turns['user']} as the question and {turns['assistant']} as the answer"
@@ -154,39 +163,21 @@ def _pick_documents(typical: _Candidate, head: bytes, settings: Json) -> str:
 
 def _trial(files: list[InputFile], sniffed: Sniffed) -> None:
     """Read the first documents as fetch would, and stop at the first problem."""
-    reading, length = Reading.model_validate(sniffed.settings), 0
+    intake, length = Intake(reading := Reading.model_validate(sniffed.settings)), 0
+    wanted = (file for file in files if reading.wants(file.name) and is_for(file.name, reading))
+    problems = []
     try:
-        for where, document in _documents(files, reading):
-            if isinstance(document, Broken):
-                raise TokmillError(f"{where}: {document.reason}")
-            notes = (
-                [document.text] if isinstance(document, Note) else getattr(document, "notes", ())
-            )
-            sniffed.told += [
-                f"note: {each}" for each in notes if f"note: {each}" not in sniffed.told
-            ][:1]
-            if isinstance(document, Note | Locale) or (
-                isinstance(document, Row) and document.dropped
-            ):
-                continue
-            sniffed.texts.append(document if isinstance(document, str) else document.text)
-            if not isinstance(document, str) and document.messages:
-                sniffed.conversations = True
-                sniffed.pairs |= is_pair(document.messages)
-            length += len(sniffed.texts[-1]) + 100
-            if length > TRIAL_BYTES * (1 if len(sniffed.texts) > 500 else 10):
-                return
+        with closing(intake.files(wanted)) as outcomes:
+            for document in (each for *_, each in outcomes if isinstance(each, Utf8)):
+                sniffed.texts.append(document.text.decode())
+                sniffed.conversations |= bool(document.messages)
+                sniffed.pairs |= is_pair(document.messages.decode())
+                length += len(sniffed.texts[-1]) + 100
+                if length > TRIAL_BYTES * (1 if len(sniffed.texts) > 500 else 10):
+                    break
+            else:
+                sniffed.complete = True
     except TokmillError as error:
-        sniffed.told.append(f"but {error}")
+        problems = [f"but {error}"]
         sniffed.texts.clear()  # the few before it say nothing of how many there are
-    else:
-        sniffed.complete = True
-
-
-def _documents(files: list[InputFile], reading: Reading) -> Iterator[tuple[str, Any]]:
-    for file in filter(lambda file: reading.wants(file.name) and is_for(file.name, reading), files):
-        with file.open() as raw, naming(file):
-            for part in parts_of(raw, file.name, file.size, reading):
-                with naming(shown := f"{file}{part.inner}"):
-                    for record, document in read_part(part, file.name, reading):
-                        yield f"{shown}:{record}", document
+    sniffed.told += [*(f"note: {each}" for each in intake.notes), *problems]

@@ -7,6 +7,7 @@ import codecs
 import re
 import struct
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -24,9 +25,10 @@ from tokmill.fetch.readers.records import (
     Row,
     UnreadableError,
     too_large,
+    undecodable,
 )
 from tokmill.fetch.readers.settings import Reading
-from tokmill.fetch.readers.streams import NOT_UTF8, Opened
+from tokmill.fetch.readers.streams import Opened
 
 ORIGINAL = "en"  # the label of the msgid, in parallel text
 
@@ -107,15 +109,10 @@ def _encoding(content: bytes, reading: Reading) -> str:
     declared = re.search(rb"charset=([\w-]+)", content)
     if encoding != "utf-8" or not declared:
         return encoding
-    try:
-        stated = codecs.lookup(declared[1].decode()).name
-        if content[:4] in _BYTE_ORDERS:
-            return stated
-        content.decode()
-    except LookupError:
+    if content[:4] not in _BYTE_ORDERS and streams.is_utf8(content):
         return encoding
-    except UnicodeDecodeError:
-        return stated
+    with suppress(LookupError):  # a template has the word CHARSET there
+        return codecs.lookup(declared[1].decode()).name
     return encoding
 
 
@@ -123,7 +120,7 @@ def _decoded(content: bytes, encoding: str) -> str:
     try:
         return content.decode(encoding)
     except UnicodeDecodeError as error:
-        reason = NOT_UTF8 if encoding == "utf-8" else f"not valid {encoding}; set encoding"
+        reason = undecodable(Reading(encoding=encoding)).reason
         raise UnreadableError(reason, 1 + content.count(b"\n", 0, error.start)) from None
 
 

@@ -12,9 +12,17 @@ from typing import Any, NamedTuple
 
 from tokmill.fetch.readers.fields import anchors, from_record, needed, no_field, table_notes
 from tokmill.fetch.readers.lookup import match_name
-from tokmill.fetch.readers.records import Broken, Content, Note, Records, UnreadableError, too_large
+from tokmill.fetch.readers.records import (
+    Broken,
+    Content,
+    Note,
+    Records,
+    UnreadableError,
+    too_large,
+    undecodable,
+)
 from tokmill.fetch.readers.settings import Reading
-from tokmill.fetch.readers.streams import NOT_UTF8, Opened, with_newlines
+from tokmill.fetch.readers.streams import Opened, with_newlines
 
 DELIMITERS = ",;\t|"
 TITLE_ROWS = 50  # how far down the header may be
@@ -196,7 +204,7 @@ def _content(
         above = "under a header of" if reading.header else "where most rows have"
         reason = f"{len(row)} cells {above} {width}; quote the text, or set delimiter"
     elif any(map(_UNDECODED.search, record.values())):
-        reason = NOT_UTF8
+        return undecodable(reading, "".join(raw).encode(errors="surrogateescape"))
     elif isinstance(content := from_record(record, reading), Broken):
         reason = content.reason
     else:

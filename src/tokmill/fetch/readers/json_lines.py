@@ -11,9 +11,8 @@ from typing import Any
 from tokmill.core.records import MAX_DEPTH
 from tokmill.fetch.readers.conversations import ANCHORS
 from tokmill.fetch.readers.fields import from_record, side_row
-from tokmill.fetch.readers.records import Broken, Content, Records, Row, too_large
+from tokmill.fetch.readers.records import Broken, Content, Records, Row, too_large, undecodable
 from tokmill.fetch.readers.settings import Reading
-from tokmill.fetch.readers.streams import NOT_UTF8
 
 SCALARS = frozenset([str, int, float, bool, type(None)])
 TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep; flatten it"
@@ -99,6 +98,6 @@ def _read_with_care(line: bytes, reading: Reading) -> Content:
             return Broken(TOO_DEEP, line)
         return from_record(DECODER.decode(text), reading, line)
     except UnicodeDecodeError:
-        return Broken(NOT_UTF8, line)
+        return undecodable(reading, line)
     except json.JSONDecodeError as error:
         return Broken(f"not valid JSON ({error.msg}, column {error.colno}); mend the line", line)

@@ -55,13 +55,13 @@ def has_columns(value: dict[str, Any]) -> bool:
     return not any(isinstance(each[0], dict) for each in value.values())  # such as messages
 
 
-def at_path(value: Any, path: list[str], search: Search) -> Found:
+def _at_path(value: Any, path: list[str], search: Search) -> Found:
     """The records at the place that the user names. The path goes through lists."""
     if not path:
         if search.is_record(value):
             yield "", value
         elif _is_object(value):
-            yield from anywhere(value, search)
+            yield from _anywhere(value, search)
         else:
             yield from entries(value)
     elif not _is_object(value):
@@ -69,12 +69,12 @@ def at_path(value: Any, path: list[str], search: Search) -> Found:
             if isinstance(each, dict) and lookup(each, ".".join(path)) is MISSING:
                 yield "", each  # it will be a broken record, and so not lost
             else:
-                yield from at_path(each, path, search)
+                yield from _at_path(each, path, search)
     else:
         for key, inner in entries(value):
             parts = key.count(".") + 1
             if match_name(".".join(path[:parts]), [key]):
-                yield from at_path(inner, path[parts:], search)
+                yield from _at_path(inner, path[parts:], search)
 
 
 def is_series(entries: list[tuple[str, Any]]) -> bool:
@@ -84,7 +84,7 @@ def is_series(entries: list[tuple[str, Any]]) -> bool:
     )
 
 
-def anywhere(value: Any, search: Search, place: str = "") -> Found:
+def _anywhere(value: Any, search: Search, place: str = "") -> Found:
     """The records in every place that fits. It does if one of its first entries is a record."""
     rest = entries(value)
     first: list[tuple[str, Any]] = []
@@ -96,7 +96,7 @@ def anywhere(value: Any, search: Search, place: str = "") -> Found:
     every = chain(first, rest)
     if not _is_object(value):
         for _, each in every:
-            yield from [(place, each)] if any(fitting) else anywhere(each, search, place)
+            yield from [(place, each)] if any(fitting) else _anywhere(each, search, place)
     elif any(fitting) and all(isinstance(each, dict) for _, each in first):
         yield from ((place, each) for _, each in every)
     elif not place and is_series(first):
@@ -118,7 +118,7 @@ def _in_object(fields: Iterator[tuple[str, Any]], search: Search, place: str) ->
         elif search.is_used_column(key) and isinstance(value, dict | list | Large):
             columns[key] = _column(value)
         else:
-            yield from anywhere(value, search, f"{place}.{key}" if place else key)
+            yield from _anywhere(value, search, f"{place}.{key}" if place else key)
     if any(map(search.is_text_column, columns)):
         for row in dict.fromkeys(row for column in columns.values() for row in column):
             yield place, {name: column.get(row) for name, column in columns.items()}
@@ -165,7 +165,7 @@ def read_json(file: Opened, reading: Reading, long_line_is_record: bool = False)
             yield from read_lines(streams.lines(stream, reading.max_document_size), reading)
             return
     number = 0
-    for line, value in json_values(stream, reading, search_for(reading)):
+    for line, _, value in json_values(stream, reading, search_for(reading)):
         if isinstance(value, Note):
             yield 0, value
             continue
@@ -187,7 +187,9 @@ def _is_wrapper(line: bytes, reading: Reading) -> bool:
     search = search_for(reading)
     if not isinstance(value, dict):
         return False
-    return bool(_hidden(value, search) if search.is_record(value) else any(anywhere(value, search)))
+    return bool(
+        _hidden(value, search) if search.is_record(value) else any(_anywhere(value, search))
+    )
 
 
 def _hidden(record: Any, search: Search) -> str | None:
@@ -219,8 +221,10 @@ def search_for(reading: Reading) -> Search:
     )
 
 
-def json_values(stream: IO[bytes], reading: Reading, search: Search) -> Iterator[tuple[int, Any]]:
-    """Each record, after its line, or 0 if that is not known.
+def json_values(
+    stream: IO[bytes], reading: Reading, search: Search
+) -> Iterator[tuple[int, str, Any]]:
+    """Each record, after its line (0 if that is not known) and the path of its place.
 
     After a syntax error nothing shows where the next record starts, so it is never skipped.
     """
@@ -230,7 +234,7 @@ def json_values(stream: IO[bytes], reading: Reading, search: Search) -> Iterator
         if reading.records:
             yield from _named(scanner.value_or_large(), reading.records, search)
         elif character == "[":
-            yield from ((scanner.entry_line, each) for _, each in scanner.entries())
+            yield from ((scanner.entry_line, "", each) for _, each in scanner.entries())
         else:
             value = scanner.value_or_large()
             is_alone = isinstance(value, Large) or (is_first and not scanner.next_character())
@@ -238,29 +242,29 @@ def json_values(stream: IO[bytes], reading: Reading, search: Search) -> Iterator
                 yield from _found(value, search, line)
             else:
                 if is_alone and (note := _hidden(value, search)):
-                    yield 0, Note(note)
-                yield line, value
+                    yield 0, "", Note(note)
+                yield line, "", value
         is_first = False
 
 
-def _named(value: Any, path: str, search: Search) -> Iterator[tuple[int, Any]]:
-    found = at_path(value, path.split("."), search)
+def _named(value: Any, path: str, search: Search) -> Iterator[tuple[int, str, Any]]:
+    found = _at_path(value, path.split("."), search)
     if (first := next(found, None)) is not None:
-        yield from ((0, record) for _, record in chain([first], found))
+        yield from ((0, path, record) for _, record in chain([first], found))
     elif isinstance(value, Large) or lookup(value, path) not in ([], {}):
         raise UnreadableError(f"there are no records at {path}; correct records")
 
 
-def _found(value: Any, search: Search, line: int) -> Iterator[tuple[int, Any]]:
+def _found(value: Any, search: Search, line: int) -> Iterator[tuple[int, str, Any]]:
     """With no records in it, the value stands as a record, and will be a broken one."""
     known = None
-    for place, record in anywhere(value, search):
+    for place, record in _anywhere(value, search):
         if known is not None and place != known:
             raise UnreadableError(
                 f"there are records at {known or 'the top'} and at {place or 'the top'}; "
                 "name one under records, and give the other a source of its own if it is wanted"
             )
         known = place
-        yield 0, record
+        yield 0, place, record
     if known is None:
-        yield line, value
+        yield line, "", value

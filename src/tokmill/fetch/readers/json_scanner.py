@@ -11,9 +11,9 @@ from collections.abc import Iterator
 from typing import IO, Any, NamedTuple
 
 from tokmill.fetch.readers.json_lines import DECODER, TOO_DEEP, too_deep
-from tokmill.fetch.readers.records import UnreadableError, too_large
+from tokmill.fetch.readers.records import UnreadableError, too_large, undecodable
 from tokmill.fetch.readers.settings import Reading
-from tokmill.fetch.readers.streams import BLOCK, NOT_UTF8
+from tokmill.fetch.readers.streams import BLOCK
 
 MAX_LARGE_DEPTH = 8  # how far down a large file's records may lie
 _SPACE = re.compile(r"[ \t\r\n\ufeff]*")
@@ -48,7 +48,7 @@ class Scanner:
             self.text, self.at = self.text[self.at :] + self.decoder.decode(block, not block), 0
         except UnicodeDecodeError as error:
             lines_on = self.text.count("\n", self.at) + error.object.count(b"\n", 0, error.start)
-            raise self.fail(NOT_UTF8, lines_on) from None
+            raise self.fail(undecodable(self.reading).reason, lines_on) from None
         return bool(block)
 
     def move_to(self, end: int) -> None:

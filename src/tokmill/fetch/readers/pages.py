@@ -1,8 +1,6 @@
 """Web pages: HTML files, and a crawl's WARC and WET files. A page is one document."""
 
-import re
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import IO, Any
 
 from tokmill.core.errors import TokmillError, first_line
@@ -12,7 +10,7 @@ from tokmill.fetch.readers import streams
 from tokmill.fetch.readers.fields import from_record
 from tokmill.fetch.readers.records import Broken, Content, Records, Row, UnreadableError, too_large
 from tokmill.fetch.readers.settings import Reading
-from tokmill.fetch.readers.streams import NOT_UTF8, Opened
+from tokmill.fetch.readers.streams import Opened
 
 HEADERS = {  # the fields of a crawled page, beside `text`
     "url": "WARC-Target-URI",
@@ -20,37 +18,55 @@ HEADERS = {  # the fields of a crawled page, beside `text`
     "id": "WARC-Record-ID",
     "language": "WARC-Identified-Content-Language",
 }
-_CHARSET = re.compile(rb"""(?i)charset\s*=\s*["']?([\w.:-]+)""")
 
 
-def _page(content: bytes, declared: str, reading: Reading, fields: Json) -> Content:
-    """The main text of some HTML. `declared` is the Content-Type that it came with."""
+def _decoded(content: bytes, content_type: str, reading: Reading) -> tuple[str, str]:
+    """As a browser reads it, with U+FFFD for a bad byte. And the encoding, if that is a guess."""
+    from w3lib import encoding as web
+
+    if (marked := streams.encoding_of(content[: streams.HEAD], "utf-8")) != "utf-8":
+        return content.decode(marked, "replace"), ""
+    if not content.isascii() and streams.is_utf8(content):  # it may have kept an old label
+        return content.decode("utf-8-sig"), ""
+    declared = web.http_content_type_encoding(content_type) or web.html_body_declared_encoding(
+        content
+    )
+    if reading.encoding != "utf-8" and not declared:
+        return content.decode(reading.encoding, "replace"), ""
+    encoding, text = web.html_to_unicode(content_type, content)
+    return text, "" if declared or text.isascii() else encoding
+
+
+def _main_text(html: str) -> Json:
     try:
         from resiliparse.extract.html2text import extract_plain_text
-        from resiliparse.parse.encoding import map_encoding_to_html5
         from resiliparse.parse.html import HTMLTree
     except ImportError:
         raise TokmillError(
             "reading HTML needs resiliparse; install tokmill with its [html] extra"
         ) from None
+    tree = HTMLTree.parse(html)
+    text = extract_plain_text(tree, main_content=True, alt_texts=False, list_bullets=False)
+    return {"text": text, "title": tree.title or None}
+
+
+def _page(content: bytes, content_type: str, reading: Reading, fields: Json) -> Content:
+    """Its main text; or all of it, if it is `text/plain`."""
     if len(content) > reading.max_document_size:
         return too_large(reading, content)
-    named = [
-        found[1].decode()
-        for each in (declared.encode(), content[:4096])
-        if (found := _CHARSET.search(each))
-    ]
-    # A page that was saved again as UTF-8 keeps its old declaration, so UTF-8 is tried first. A
-    # crawl has many encodings, so the source's setting is only for pages that declare none.
-    own = [map_encoding_to_html5(name) for name in named]
-    for encoding in (streams.encoding_of(content[: streams.HEAD], "utf-8"), *own, reading.encoding):
-        try:
-            tree = HTMLTree.parse(content.decode(encoding).removeprefix("\ufeff"))
-        except UnicodeDecodeError:
-            continue
-        text = extract_plain_text(tree, main_content=True, alt_texts=False, list_bullets=False)
-        return from_record(fields | {"text": text, "title": tree.title or None}, reading, content)
-    return Broken(NOT_UTF8, content)
+    text, guess = _decoded(content, content_type, reading)
+    page = {"text": text} if content_type.lower().startswith("text/plain") else _main_text(text)
+    found = from_record(fields | page, reading, content)
+    if guess:
+        note = (
+            f"a page declares no encoding, and is read as {guess}; if that is wrong, set encoding"
+        )
+    elif "\ufffd" in page["text"] and not streams.is_utf8(content):
+        note = "bytes that are not valid in a page's encoding became U+FFFD"
+    else:
+        return found
+    row = Row(found) if isinstance(found, str) else found
+    return row if isinstance(row, Broken) else row._replace(notes=(*row.notes, note))
 
 
 def read_html(file: Opened, reading: Reading) -> Records:
@@ -82,15 +98,9 @@ def _content(record: Any, reading: Reading) -> Content:
     if failed or not (is_text or "html" in kind.lower()):
         return Row("", dropped=NOT_A_PAGE)
     content = record.content_stream().read(reading.max_document_size + 1)
-    if not is_text:
-        return _page(content, kind, reading, fields)
-    if len(content) > reading.max_document_size:
-        return too_large(reading, content)
-    _check_whole(record)  # half of a character is no reason to set an encoding
-    for encoding in ("utf-8", reading.encoding):
-        with suppress(UnicodeDecodeError):
-            return from_record(fields | {"text": content.decode(encoding)}, reading, content)
-    return Broken(NOT_UTF8, content)
+    if record.rec_type == "conversion" and not kind.lower().startswith("text/plain"):
+        kind = "text/plain"
+    return _page(content, kind, reading, fields)
 
 
 def _damaged(detail: str) -> UnreadableError:

@@ -78,6 +78,13 @@ def too_large(reading: Reading, start: bytes | str) -> Broken:
     return Broken(reason, start[:1000])
 
 
+def undecodable(reading: Reading, content: bytes = b"") -> Broken:
+    """`content` is as a reader got it: in UTF-8, with a surrogate for what was not understood."""
+    is_utf8 = reading.encoding.startswith("utf-8")
+    reason = f"not valid {'UTF-8' if is_utf8 else reading.encoding}; set encoding, or mend it"
+    return Broken(reason, content if is_utf8 else content.decode(errors="surrogatepass"))
+
+
 def to_utf8(content: Content, reading: Reading) -> Utf8 | Broken:
     if isinstance(content, Broken):
         return content

@@ -146,13 +146,8 @@ def encoding_of(head: bytes, stated: str) -> str:
     return stated
 
 
-def _mark(error: UnicodeError) -> tuple[str, int]:
-    if not isinstance(error, UnicodeDecodeError):
-        raise error
-    return "".join(chr(0xDC00 + byte) for byte in error.object[error.start : error.end]), error.end
-
-
-codecs.register_error("tokmill.mark", _mark)
+def is_utf8(content: bytes) -> bool:
+    return content.decode(errors="replace").encode() == content
 
 
 def as_utf8(stream: IO[bytes], stated: str) -> Opened:
@@ -167,14 +162,12 @@ def as_utf8(stream: IO[bytes], stated: str) -> Opened:
             return Opened(head, stream)
         stream.read(len(codecs.BOM_UTF8))
         return Opened(*peek(stream))
-    decoder = codecs.getincrementaldecoder(encoding)("tokmill.mark")
+    errors = "surrogatepass" if encoding.startswith("utf") else "surrogateescape"
+    text = io.TextIOWrapper(stream, encoding, errors, newline="")
 
     def next_block() -> bytes:
         try:
-            while block := stream.read(BLOCK):
-                if text := decoder.decode(block):
-                    return text.encode(errors="surrogatepass")
-            return decoder.decode(b"", final=True).encode(errors="surrogatepass")
+            return text.read(BLOCK).encode(errors="surrogatepass")
         except UnicodeError as error:
             message = f"not valid {encoding} ({error}); set encoding to the right one"
             raise UnreadableError(message) from None
@@ -230,5 +223,7 @@ def is_binary(head: bytes) -> bool:
     return b"\0" in head
 
 
-NOT_UTF8 = "not valid UTF-8; set encoding"  # encodings.py says more, from the bytes
-BINARY = "a binary file, not text; list it under exclude (or if it is text, set format: txt)"
+BINARY = (
+    "a binary file, not text; list it under exclude (or if it is text, set its encoding, "
+    "or format: txt)"
+)

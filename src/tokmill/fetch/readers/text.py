@@ -7,9 +7,9 @@ from typing import IO
 from tokmill.core.settings import Separator
 from tokmill.fetch.readers.fields import side_row
 from tokmill.fetch.readers.lookup import MISSING
-from tokmill.fetch.readers.records import Broken, Content, Records, too_large
+from tokmill.fetch.readers.records import Broken, Content, Records, too_large, undecodable
 from tokmill.fetch.readers.settings import Reading
-from tokmill.fetch.readers.streams import BLOCK, NOT_UTF8, Opened, lines, with_newlines
+from tokmill.fetch.readers.streams import BLOCK, Opened, lines, with_newlines
 
 
 def read_text(file: Opened, reading: Reading) -> Records:
@@ -30,7 +30,7 @@ def read_text(file: Opened, reading: Reading) -> Records:
             document = content.decode() if len(content) <= limit else _too_large(reading, content)
         except UnicodeDecodeError as error:
             line += content.count(b"\n", 0, error.start)
-            document = Broken(NOT_UTF8, content)
+            document = undecodable(reading, content)
         if beside.absent and isinstance(document, str):
             document = beside._replace(text=document)
         yield line, document

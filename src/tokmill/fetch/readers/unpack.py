@@ -1,14 +1,12 @@
 """How a file, or each member of an archive, gets to its reader."""
 
 import io
-from collections.abc import Iterator
-from itertools import chain
+from collections.abc import Generator, Iterator
 from typing import IO, NamedTuple
 
 from tokmill.core.phrases import size
 from tokmill.fetch.readers import streams
 from tokmill.fetch.readers.archives import MAX_NESTING, Budget, Member
-from tokmill.fetch.readers.encodings import explained, misread, unmarked_utf16
 from tokmill.fetch.readers.formats import ARCHIVES, READERS, extension, format_of, is_for
 from tokmill.fetch.readers.parallel import SHAPE
 from tokmill.fetch.readers.records import Broken, Note, Records, UnreadableError
@@ -19,7 +17,7 @@ MAX_HELD = 500_000_000  # bytes of a member that is held in memory
 _SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".numbers")
 
 
-class Part(NamedTuple):
+class Unpacked(NamedTuple):
     """A file, or a member of an archive."""
 
     inner: str  # empty for a file, else such as `/b/c.txt`
@@ -27,11 +25,13 @@ class Part(NamedTuple):
     stream: IO[bytes] | None  # decompressed; None for a link in an archive
 
 
-def parts_of(raw: IO[bytes], name: str, packed: int, reading: Reading) -> Iterator[Part]:
-    """`packed` is the file's size. Read each part before asking for the next."""
+def unpack(
+    raw: IO[bytes], name: str, packed: int, reading: Reading
+) -> Generator[Unpacked, None, None]:
+    """`packed` is the file's size. Read each before asking for the next."""
     kind, stream = format_of(name, reading), streams.decompressed(raw, name)
     if kind not in ARCHIVES:
-        yield Part("", kind, stream)
+        yield Unpacked("", kind, stream)
         return
     if reading.format in ARCHIVES:
         reading = reading.model_copy(update={"format": "auto"})
@@ -40,7 +40,7 @@ def parts_of(raw: IO[bytes], name: str, packed: int, reading: Reading) -> Iterat
 
 def _members(
     archive: IO[bytes], kind: str, reading: Reading, budget: Budget, above: str, depth: int
-) -> Iterator[Part]:
+) -> Iterator[Unpacked]:
     if depth > MAX_NESTING:
         raise UnreadableError(
             f"archives lie more than {MAX_NESTING} deep in it; unpack the outer ones"
@@ -56,7 +56,7 @@ def _members(
         if stream and kind in ARCHIVES:
             yield from _members(stream, kind, reading, budget, inner, depth + 1)
         else:
-            yield Part(inner, kind, stream)
+            yield Unpacked(inner, kind, stream)
 
 
 def _opened(member: Member, kind: str, budget: Budget) -> IO[bytes] | None:
@@ -76,30 +76,27 @@ def _opened(member: Member, kind: str, budget: Budget) -> IO[bytes] | None:
     return stream
 
 
-def read_part(part: Part, name: str, reading: Reading) -> Records:
+def read_unpacked(unpacked: Unpacked, name: str, reading: Reading) -> Records:
     """`name` is that of the file that holds it."""
-    if part.stream is None:
+    if unpacked.stream is None:
         return iter([(0, Note("a link in an archive is left out"))])
-    reader = READERS[part.kind]
+    reader = READERS[unpacked.kind]
     if reading.use == "parallel" and not reader.has_fields:
         raise UnreadableError(
-            f"parallel text needs records such as {SHAPE}, and {part.kind} has none; "
+            f"parallel text needs records such as {SHAPE}, and {unpacked.kind} has none; "
             "use JSONL or a table, or set format: gettext"
         )
     if not reader.is_text:
-        file = Opened(b"", part.stream, name + part.inner)
-        return explained(reader.read(file, reading), b"", "utf-8")
-    head, stream = streams.peek(part.stream)
-    encoding = streams.encoding_of(head, reading.encoding)
-    if reason := _not_text(head, name + part.inner):
+        return reader.read(Opened(b"", unpacked.stream, name + unpacked.inner), reading)
+    head, stream = streams.peek(unpacked.stream)
+    if reason := _not_text(head, name + unpacked.inner):
         return iter([(1, Broken(reason, head[:100]))])
-    if encoding == "utf-8" and (other := unmarked_utf16(head)):
-        return iter([(1, Broken(f"this looks like UTF-16; set encoding: {other}", head[:100]))])
-    file = streams.as_utf8(stream, reading.encoding)
-    if _is_binary(file.head, part.kind, reading):
+    if (encoding := streams.encoding_of(head, reading.encoding)) != reading.encoding:
+        reading = reading.model_copy(update={"encoding": encoding})
+    file = streams.as_utf8(stream, encoding)
+    if _is_binary(file.head, unpacked.kind, reading):
         return iter([(1, Broken(streams.BINARY, file.head[:100]))])
-    records = explained(reader.read(file, reading), file.head, encoding.removesuffix("-sig"))
-    return chain([(0, Note(note))], records) if (note := misread(head, encoding)) else records
+    return reader.read(file, reading)
 
 
 def _not_text(head: bytes, name: str) -> str | None:
