@@ -234,6 +234,14 @@ class Mill:
     def hashes(self, label=""):
         return {name: file_hash(path) for name, path in files_under(self / "data" / label).items()}
 
+    def tokenizer_files(self, name="m"):
+        """Without those that only a project has."""
+        paths, own = (
+            (self / "data/tokenizers" / name).iterdir(),
+            ("manifest.json", "training.sketch"),
+        )
+        return {path.name: path.read_bytes() for path in paths if path.name not in own}
+
     def forget(self):
         """Remove all outputs and saved work."""
         for name in ("data", ".tokmill"):
@@ -292,3 +300,8 @@ def django_texts(locale):
     return [
         *dict.fromkeys(each for each in found if not each.isascii() and "Content-Type" not in each)
     ]
+
+
+def saved_files(tokenizer, folder):
+    tokenizer.save(folder)
+    return {path.name: path.read_bytes() for path in folder.iterdir()}

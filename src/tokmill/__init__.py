@@ -1,6 +1,7 @@
 """Reproducible tokenizers and packed training data.
 
     tokenizer = tokmill.train_bpe(texts, vocab_size=32000)   # or train_unigram, train_wordpiece
+    tokenizer = tokmill.extend(tokmill.load("org/name"), texts, 53248)   # or trim
     tokenizer.save("folder")
     ids, offsets = tokenizer.encode_flat(texts)
     rows = tokmill.open_chunks("data/chunks/NAME")
@@ -9,37 +10,54 @@ The exports load on first use, so that a stage imports, and depends on, only wha
 """
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from tokmill.legacy import add_old_modules
 
+__all__ = [
+    "Counts",
+    "Tokenizer",
+    "TokmillError",
+    "count_words",
+    "extend",
+    "load",
+    "open_chunks",
+    "train_bpe",
+    "train_unigram",
+    "train_wordpiece",
+    "trim",
+]
+
 if TYPE_CHECKING:
-    from tokmill.api.tokenizer import load
-    from tokmill.api.training import train_bpe, train_unigram, train_wordpiece
+    from tokmill.api.counts import Counts, count_words
+    from tokmill.api.tokenizer import Tokenizer, load
+    from tokmill.api.training import extend, train_bpe, train_unigram, train_wordpiece, trim
     from tokmill.chunks.reader import open_chunks
     from tokmill.core.errors import TokmillError
 
-__all__ = ["TokmillError", "load", "open_chunks", "train_bpe", "train_unigram", "train_wordpiece"]
+    __version__: str
+else:  # mypy would take any misspelled name for one that this gives
+
+    def __getattr__(name):
+        if name == "__version__":
+            return import_module("importlib.metadata").version("tokmill")
+        if name not in __all__:
+            raise AttributeError(f"module 'tokmill' has no attribute {name!r}")
+        return getattr(import_module(f"tokmill.{_HOMES.get(name, 'api.training')}"), name)
+
 
 _HOMES = {
-    "TokmillError": "tokmill.core.errors",
-    "load": "tokmill.api.tokenizer",
-    "open_chunks": "tokmill.chunks.reader",
-    "train_bpe": "tokmill.api.training",
-    "train_unigram": "tokmill.api.training",
-    "train_wordpiece": "tokmill.api.training",
+    "Counts": "api.counts",
+    "count_words": "api.counts",
+    "Tokenizer": "api.tokenizer",
+    "load": "api.tokenizer",
+    "open_chunks": "chunks.reader",
+    "TokmillError": "core.errors",
 }
-
-add_old_modules()
 
 
 def __dir__() -> list[str]:
     return __all__
 
 
-def __getattr__(name: str) -> Any:
-    if name == "__version__":
-        return import_module("importlib.metadata").version("tokmill")
-    if name not in _HOMES:
-        raise AttributeError(f"module 'tokmill' has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+add_old_modules()

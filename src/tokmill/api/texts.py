@@ -1,55 +1,97 @@
-"""Whatever a caller gives as `texts`, in batches of checked UTF-8."""
+"""Whatever a caller gives: `texts` as batches of checked UTF-8, and keywords as settings."""
 
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import partial
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import groupby
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
-from tokmill.api.warning import warn
-from tokmill.core.errors import SettingError, TokmillError, first_line
+from tokmill.api.keywords import FileKeywords, ReadKeywords
+from tokmill.api.telling import warn
+from tokmill.api.tokenizer import TextsLike
+from tokmill.core.errors import SettingError, TokmillError, first_line, suggest
 from tokmill.core.records import deep_stack
+from tokmill.core.settings import Settings, validate
 from tokmill.core.spans import BATCH_BYTES, Texts, text_batches
+from tokmill.count.settings import Words
+from tokmill.fetch.intake import Intake, Outcomes
 from tokmill.fetch.readers.columnar import read_batches
 from tokmill.fetch.readers.conversations import LISTS, usual_shape
 from tokmill.fetch.readers.fields import from_record, needed
-from tokmill.fetch.readers.records import Broken, Locale, Note, Records, Row, naming, to_utf8
-from tokmill.fetch.readers.settings import MAX_SIZE, Reading
-from tokmill.fetch.readers.unpack import read_unpacked, unpack
+from tokmill.fetch.readers.records import Broken, Records, naming
+from tokmill.fetch.readers.settings import MAX_SIZE
 from tokmill.fetch.sources.locate import Surroundings, locate
 from tokmill.fetch.sources.source import Source
 
-# Strings in any iterable, an Arrow column or table, a datasets.Dataset, or a pathlib.Path
-TextsLike = Iterable[Any] | os.PathLike[str]
+S = TypeVar("S", bound=Settings)
 
-FOR_RECORDS = ("field", "where", "conversation", "roles", "on_error", "max_document_size")
-FOR_FILES = (
-    "format",
-    "records",
-    "documents",
-    "encoding",
-    "delimiter",
-    "quotes",
-    "header",
-    "exclude",
-    "max_expansion",
-)
-MAX_NOTES = 20  # different ones
+READING = tuple(ReadKeywords.__annotations__)
 DATASET_ROWS = 10_000  # taken from a Dataset at a time
+JOINED = "{} holds lists of strings; each list is joined by newlines into one text"
+FLATTENED = (
+    "a conversation is encoded as its contents joined by newlines, with no roles; "
+    "encode_chat renders one with the chat template"
+)
 
 
-def as_batches(texts: TextsLike, source: Source) -> Iterator[Texts]:
-    """`source` says how to read files and records. A missing value is an empty text."""
+def _plain(value: Any) -> Any:
+    """As params.yaml would give it."""
+    if isinstance(value, list | tuple):
+        return [_plain(each) for each in value]
+    if isinstance(value, Mapping):
+        return {key: _plain(each) for key, each in value.items()}
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    return value.item() if hasattr(value, "item") and not getattr(value, "shape", ()) else value
+
+
+class Keywords:
+    """Shares a function's keywords out among the settings classes that know them."""
+
+    def __init__(self, given: Mapping[str, Any], kinds: Iterable[type[Settings]] = ()) -> None:
+        """Raises SettingError for one that neither `kinds` nor the readers know."""
+        known = [*(name for kind in kinds for name in kind.model_fields), *READING]
+        for name in given:
+            if name in ("balance", "weights", "temperature") and given[name]:
+                raise SettingError(
+                    name, "this needs labelled sources; use a project (tokmill init)"
+                )
+            if name not in known or name == "corpus":
+                raise SettingError(name, f"unknown setting; {suggest(name, dict.fromkeys(known))}")
+        self.given = {name: _plain(value) for name, value in given.items()}
+
+    def of(self, kind: type[S]) -> S:
+        return validate({k: v for k, v in self.given.items() if k in kind.model_fields}, kind)
+
+    @property
+    def words(self) -> Words:
+        own = {k: v for k, v in self.given.items() if k in Words.model_fields and v is not None}
+        return validate(own | {"corpus": "texts"}, Words)
+
+    @property
+    def source(self) -> Source:
+        return validate(
+            {k: v for k, v in self.given.items() if k in READING} | {"path": "."}, Source
+        )
+
+
+def as_batches(texts: TextsLike, source: Source, *, for_encoding: bool = False) -> Iterator[Texts]:
+    """`source` says how to read files and records. A missing value is an empty text.
+
+    For encoding, so is a record that is left out, since the caller finds each text by its place.
+    """
     _check_kind(texts)
-    reader = _Reader(source)
+    reader = _Reader(source, for_encoding)
     with deep_stack():
         yield from reader.read(texts)
-    for what, (count, first) in reader.notes.items():
-        warn(f"{first}{f' (and {count - 1:,} more)' if count > 1 else ''}: {what}")
+    for intake in (reader.memory, reader.files):
+        for text, noted in intake.notes.items():
+            warn(noted.told(text, "" if intake is reader.files else f"texts[{noted.record}]"))
+        for name in (each for each, count in intake.absent.items() if count == intake.read):
+            warn(f"no record has the field {name}; correct it")
 
 
 def _is_a(value: object, module: str, name: str) -> bool:
@@ -75,23 +117,30 @@ def _is_missing(item: object) -> bool:
     )
 
 
-def _flattened(items: Iterable[Any], field: str | None) -> Iterator[Any]:
-    """A list is a batch, as `tokenizers` takes them, and so is a dict with a list in `field`."""
+def _flattened(items: Iterable[Any]) -> Iterator[Any]:
+    """A list is a batch, as `tokenizers` takes them. A dict is one record, as in a file.
+
+    The exception is what `Dataset.iter` gives, which is known to be batches of rows.
+    """
+    are_rows = getattr(items, "__qualname__", "") in ("Dataset.iter", "IterableDataset.iter")
     for item in items:
-        batch = item.get(field) if isinstance(item, Mapping) else item
-        if isinstance(batch, list | tuple) and all(isinstance(each, str | None) for each in batch):
-            yield from batch
+        if are_rows and isinstance(item, Mapping):
+            yield from (
+                dict(zip(item, row, strict=True)) for row in zip(*item.values(), strict=True)
+            )
+        elif isinstance(item, list | tuple) and all(isinstance(each, str | None) for each in item):
+            yield from item
         else:
             yield item
 
 
 class _Reader:
-    def __init__(self, source: Source) -> None:
-        self.source, self.reading = source, source.reading
+    def __init__(self, source: Source, for_encoding: bool) -> None:
+        self.source, self.reading, self.for_encoding = source, source.reading, for_encoding
         if "max_document_size" not in source.model_fields_set:  # it is in memory already
             self.reading = self.reading.model_copy(update={"max_document_size": MAX_SIZE})
         self.column = (source.fields or ["text"])[0]
-        self.notes: dict[str, tuple[int, str]] = {}  # how often each happened, and where first
+        self.memory, self.files = Intake(self.reading), Intake(source.reading)
 
     def read(self, texts: Any) -> Iterator[Texts]:
         if isinstance(texts, os.PathLike):
@@ -104,21 +153,15 @@ class _Reader:
             for index, table in enumerate(texts.with_format("arrow").iter(DATASET_ROWS)):
                 yield from self._table(table, index * DATASET_ROWS)
         else:
-            by_record = self.source.where or self.source.conversation or self.source.fields[1:]
-            items = enumerate(_flattened(texts, None if by_record else self.column))
+            items = enumerate(_flattened(texts))
             for are_paths, run in groupby(items, lambda item: isinstance(item[1], os.PathLike)):
                 if are_paths:
                     yield from (batch for _, path in run for batch in self._files(path))
                 else:
                     yield from self._in_memory(self._items(run))
 
-    def _note(self, what: str, where: str) -> None:
-        if what in self.notes or len(self.notes) < MAX_NOTES:
-            count, first = self.notes.get(what, (0, where))
-            self.notes[what] = count + 1, first
-
     def _refuse_file_settings(self) -> None:
-        for name in FOR_FILES:
+        for name in FileKeywords.__annotations__:
             if name in self.source.model_fields_set:
                 raise SettingError(name, "this is for files, and texts is in memory; remove it")
 
@@ -127,11 +170,18 @@ class _Reader:
             if isinstance(item, str):
                 yield index, item
             elif isinstance(item, Mapping):
+                if isinstance(lines := item.get(self.column), list) and [*map(type, lines[:1])] == [
+                    str
+                ]:
+                    advice = f"if it is a batch, give its [{self.column!r}]"
+                    self.memory.note(f"{JOINED.format(self.column)}; {advice}", "", index)
                 yield index, from_record(dict(item), self.reading)
             elif _is_missing(item):
                 yield index, ""
             else:
                 advice = "decode it first" if isinstance(item, bytes) else "give strings"
+                if isinstance(item, list) and self.for_encoding:
+                    advice += ", or use encode_chat for a conversation"
                 raise TypeError(f"texts[{index}] is of type {type(item).__name__}; {advice}")
 
     def _table(self, table: pa.Table, first_row: int = 0) -> Iterator[Texts]:
@@ -142,9 +192,9 @@ class _Reader:
             yield from (batch for chunk in table[name].chunks for batch in _strings(chunk))
             return
         if kind == pa.list_(pa.string()):
-            warn(f"{name} holds lists of strings; each list is joined by newlines into one text")
+            warn(JOINED.format(name))
         rows = read_batches(table.to_batches(), self.reading)
-        yield from self._in_memory((first_row + row - 1, content) for row, content in rows)
+        yield from self._in_memory((first_row + max(0, row - 1), content) for row, content in rows)
 
     def _is_plain(self, table: pa.Table) -> bool:
         """Whether a column of strings is all that there is to read, with no rule to apply."""
@@ -160,46 +210,33 @@ class _Reader:
     def _in_memory(self, records: Records) -> Iterator[Texts]:
         self._refuse_file_settings()
         with naming("texts"):
-            yield from self._batched(records, "texts[{}]".format, self.reading)
+            yield from self._batched(
+                self.memory.records(records, "", "texts[{}]".format), self.memory
+            )
 
     def _files(self, path: os.PathLike[str]) -> Iterator[Texts]:
         source = self.source.model_copy(update={"path": os.fspath(path)})
-        reading = source.reading
-        for file in locate(source, Surroundings()).files:
-            with file.open() as stream, naming(file):
-                for part in unpack(stream, file.name, file.size, reading):
-                    with naming(shown := f"{file}{part.inner}"):
-                        records = read_unpacked(part, file.name, reading)
-                        yield from self._batched(records, partial("{}:{}".format, shown), reading)
+        yield from self._batched(self.files.files(locate(source, Surroundings()).files), self.files)
 
-    def _batched(
-        self, records: Records, place: Callable[[int], str], reading: Reading
-    ) -> Iterator[Texts]:
+    def _batched(self, outcomes: Outcomes, intake: Intake) -> Iterator[Texts]:
         held: list[bytes] = []
         size = 0
-        for record, content in records:
-            if isinstance(content, Locale):
-                continue
-            if isinstance(content, Note):
-                self._note(content.text, place(record))
-                continue
-            for text in content.notes if isinstance(content, Row) else ():
-                self._note(text, place(record))
-            if isinstance(content, Row) and content.dropped:
-                continue
-            if isinstance(document := to_utf8(content, reading), Broken):
-                problem = f"{place(document.line or record)}: {document.reason}"
-                if reading.on_error == "fail":
-                    raise TokmillError(problem)
-                self._note(
-                    f"counted as empty, since it is broken: {document.reason}", place(record)
+        for name, record, _, document in outcomes:
+            if isinstance(document, Broken):
+                intake.note(
+                    f"counted as empty, since it is broken: {document.reason}", name, record
                 )
                 held.append(b"")
-                continue
-            if document.repaired:
-                self._note("half of a character became U+FFFD", place(record))
-            held.append(document.text)
-            if (size := size + len(document.text) + 1) >= BATCH_BYTES:
+            elif document:
+                if document.repaired:
+                    intake.note("half of a character became U+FFFD", name, record)
+                if document.messages and self.for_encoding:
+                    intake.note(FLATTENED, name, record)
+                held.append(document.text)
+                size += len(document.text)
+            elif self.for_encoding:
+                held.append(b"")
+            if size + len(held) >= BATCH_BYTES:
                 yield Texts.from_bytes(held)
                 held, size = [], 0
         if held:

@@ -1,88 +1,191 @@
 """A finished tokenizer for Python code, without transformers."""
 
+import json
+import operator
 import os
-import threading
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tokmill.api.warning import warn
+from tokmill.api.keywords import ReadKeywords, spelled_out
+from tokmill.api.telling import bars, is_shown, warn
 from tokmill.chunks.rows import IGNORE
 from tokmill.convert.huggingface import check_beside, clear_folder, write_folder
-from tokmill.convert.pretrained import read_folder
-from tokmill.models.tokenizer import Tokenizer, padding_id
+from tokmill.convert.pretrained import is_hub_name, read_folder, read_hub
+from tokmill.core.cache import first_use
+from tokmill.core.records import to_json
+from tokmill.models import tokenizer as parts
+from tokmill.models.assemble import with_role
+from tokmill.models.families import parse_model, text_lengths
+from tokmill.models.post_processors import around
 
 if TYPE_CHECKING:
-    from tokmill.api.flat import FlatEncoder
-    from tokmill.api.texts import TextsLike
+    from tokmill.api.encoding import TrainingEncoder
+
+T = TypeVar("T")
+
+# Strings in any iterable, an Arrow column or table, a datasets.Dataset, or a pathlib.Path
+TextsLike = Iterable[Any] | os.PathLike[str]
+
+NO_LIMIT = 10**20  # transformers writes a larger `model_max_length` where there is none
 
 
-class LoadedTokenizer:
+class _Role:
+    """The id of the token that has a role. Setting it changes all that follows from the role."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.role = name.removesuffix("_id")
+
+    def __get__(self, tokenizer: "Tokenizer", owner: type | None = None) -> int | None:
+        if tokenizer is None:
+            return self
+        ids, roles = tokenizer._parts.model.ids, tokenizer._parts.config.roles
+        known = {role: ids[token] for role, token in roles.items() if token in ids}
+        return parts.padding_id(known) if self.role == "pad_token" else known.get(self.role)
+
+    def __set__(self, tokenizer: "Tokenizer", index: int | None) -> None:
+        token = None if index is None else tokenizer.id_to_token(index)
+        if token is None and index is not None:
+            raise ValueError(f"no token has the id {index}; ids are below {len(tokenizer):,}")
+        tokenizer._become(with_role(tokenizer._parts, self.role, token))
+
+
+class Tokenizer:
     """What `load` and training return. Threads can share it, and it can be pickled.
 
-    `encode` and `batch_encode` give the same ids as `AutoTokenizer`. `encode_flat` is for training
-    data, and gives those of the pipeline.
+    `encode` and `batch_encode` give the same ids as `AutoTokenizer`. `encode_flat` and
+    `encode_chat` are for training data, and give those of the pipeline.
     """
 
-    def __init__(self, tokenizer: Tokenizer) -> None:
-        self._parts = tokenizer
-        self._lock = threading.Lock()  # truncation is a setting of the library's tokenizer
-        known, roles = tokenizer.model.ids, tokenizer.config.roles
-        ids = {role: known[token] for role, token in roles.items() if token in known}
-        self.bos_token_id: int | None = ids.get("bos_token")
-        self.eos_token_id: int | None = ids.get("eos_token")
-        self.pad_token_id: int | None = padding_id(ids)
-        self.model_max_length: int | None = tokenizer.config.settings.get("model_max_length")
+    bos_token_id, eos_token_id, pad_token_id = _Role(), _Role(), _Role()
+
+    def __init__(self, tokenizer: parts.Tokenizer) -> None:
+        """Use `load`, or one of the functions that train."""
+        self._become(tokenizer)
+
+    def _become(self, tokenizer: parts.Tokenizer) -> None:
+        self._parts, self._made = tokenizer, dict[str, Any]()
+        self._ids, self._size = tokenizer.model.ids, tokenizer.model.size
+
+    def _once(self, name: str, make: Callable[[], T]) -> T:
+        """What is slow to make. Unlike `cached_property`, this leaves no lock shut in a fork."""
+        if name not in (made := self._made):
+            with first_use():
+                if name not in made:
+                    made[name] = make()
+        found: T = made[name]
+        return found
+
+    @property
+    def _library(self) -> Any:
+        return self._once("library", self._parts.model.library)
+
+    @property
+    def _encoder(self) -> "TrainingEncoder":
+        def make() -> "TrainingEncoder":
+            from tokmill.api.encoding import TrainingEncoder  # only this needs the kernels
+
+            return TrainingEncoder(self._parts)
+
+        return self._once("encoder", make)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        changeable = {name: value for name, value in vars(self).items() if not name.startswith("_")}
-        return LoadedTokenizer, (self._parts,), changeable
+        """As text, so that equal tokenizers have equal pickles: `datasets.map` caches by them."""
+        model, config, new_tokens, old_ids = vars(self._parts).values()
+        text = json.dumps([model.to_json(), config, to_json(new_tokens), old_ids])
+        return _unpickled, (text,), {k: v for k, v in vars(self).items() if not k.startswith("_")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        for name, value in state.items():
+            if not hasattr(self, name) or getattr(self, name) != value:
+                setattr(self, name, value)
 
     def __repr__(self) -> str:
-        return f"<{self._parts.model.family} tokenizer with {self._parts.model.size:,} tokens>"
+        return f"<{self._parts.model.family} tokenizer with {len(self):,} tokens>"
 
-    @cached_property
-    def _tokenizer(self) -> Any:
-        return self._parts.model.library()
+    # The vocabulary
 
-    @cached_property
-    def _flat(self) -> "FlatEncoder":
-        from tokmill.api.flat import FlatEncoder  # only this needs the kernels
+    def __len__(self) -> int:
+        """The highest id plus one, and so the rows that an embedding table needs."""
+        return self._size
 
-        return FlatEncoder(self._parts.model)
+    def get_vocab_size(self) -> int:
+        return len(self._ids)
+
+    def get_vocab(self) -> dict[str, int]:
+        """Each token's id, with tokens spelled as in tokenizer.json, such as `Ġmill`."""
+        return dict(sorted(self._ids.items(), key=operator.itemgetter(1)))
+
+    def token_to_id(self, token: str) -> int | None:
+        return self._ids.get(token)
+
+    def id_to_token(self, index: int) -> str | None:
+        tokens = self._once("tokens", lambda: {each: token for token, each in self._ids.items()})
+        return tokens.get(operator.index(index))
+
+    def token_bytes(self) -> NDArray[np.int64]:
+        """By id, how many bytes of text a token stands for; 0 for a special one."""
+        return np.array(text_lengths(self._parts.model), np.int64)
+
+    @property
+    def model_max_length(self) -> int | None:
+        """The length to which `batch_encode` truncates."""
+        return self._parts.config.settings.get("model_max_length")
+
+    @model_max_length.setter
+    def model_max_length(self, length: int | None) -> None:
+        value = None if length is None else int(length)
+        self._parts = replace(
+            self._parts, config=self._parts.config.changed(model_max_length=value)
+        )
+
+    # Files
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write a folder that `AutoTokenizer` and `tokmill.load` read.
 
         It replaces an earlier tokenizer's files there, and leaves all others.
         """
-        path = Path(folder).expanduser()
-        messages = [*clear_folder(path), *write_folder(path, self._as_it_stands())]
-        for message in messages + check_beside(path, self._parts.model):
-            warn(message)
+        path, tokenizer = Path(folder).expanduser(), self._parts
+        for role, token in tokenizer.config.roles.items():
+            if token not in tokenizer.model.specials:
+                warn(
+                    f"{role} is not saved: {token!r} is no special token, and transformers would "
+                    "make it one, which changes ids; name a special token, or add one in training"
+                )
+                tokenizer = replace(tokenizer, config=tokenizer.config.changed(**{role: None}))
+        told = [*clear_folder(path), *write_folder(path, tokenizer)]
+        warn(*told, *check_beside(path, tokenizer.model))
 
-    def _as_it_stands(self) -> Tokenizer:
-        """With what the caller has set, such as `pad_token_id`."""
-        first, config = LoadedTokenizer(self._parts), self._parts.config
-        settings = dict(config.settings)
-        for role in ("bos_token", "eos_token", "pad_token"):
-            if (index := getattr(self, f"{role}_id")) != getattr(first, f"{role}_id"):
-                settings[role] = None if index is None else self._tokenizer.id_to_token(index)
-        if self.model_max_length != first.model_max_length:
-            settings["model_max_length"] = self.model_max_length
-        return Tokenizer(self._parts.model, config._replace(settings=settings))
+    def export(
+        self, format: Literal["tiktoken", "sentencepiece", "gguf"], path: str | os.PathLike[str]
+    ) -> Path:
+        """Write another tool's file, as `tokmill export` does, and return its path.
 
+        `path` may be a folder for it. Raises TokmillError if that tool would give other ids.
+        """
+        from tokmill.convert.formats import export
+
+        done = export(format, self._parts, os.fspath(path))
+        warn(*done.warnings)
+        return done.path
+
+    # Training data
+
+    @spelled_out
     def encode_flat(
-        self, texts: "TextsLike", **reading: Any
+        self, texts: TextsLike, *, progress: bool | None = None, **keywords: Unpack[ReadKeywords]
     ) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
         """`ids` and `offsets`, where the ids of text `i` are `ids[offsets[i] : offsets[i + 1]]`.
 
         Nothing is added, so no BOS or EOS, and text that spells a special token stays text.
-        `texts` is as for `tokmill.train_bpe`, and so are keywords such as `field`.
+        `texts` is as for `tokmill.train_bpe`, and so are keywords such as `field`. A record that
+        `where` leaves out keeps its place, with no ids.
 
         >>> import tokmill
         >>> tokenizer = tokmill.train_bpe(["low lower lowest"] * 3, vocab_size=259)
@@ -92,25 +195,39 @@ class LoadedTokenizer:
         >>> tokenizer.decode(ids[offsets[2] : offsets[3]])
         'low low'
         """
-        from tokmill.api.keywords import Keywords
-        from tokmill.api.texts import as_batches
+        from tokmill.api.texts import Keywords, as_batches
 
-        return self._flat(as_batches(texts, Keywords(reading).source))
+        batches = as_batches(texts, Keywords(keywords).source, for_encoding=True)
+        return self._encoder.flat(batches, bars(progress))
 
-    def get_vocab_size(self) -> int:
-        return int(self._tokenizer.get_vocab_size())
+    def encode_chat(
+        self,
+        messages: Sequence[Mapping[str, Any]],
+        *,
+        tools: Sequence[Mapping[str, Any]] | None = None,
+        turns: Literal["all", "last"] = "all",
+        template_variables: Mapping[str, Any] | None = None,
+        date: str | None = None,
+    ) -> tuple[list[int], list[bool]]:
+        """A conversation's ids as chunk renders it, and for each whether a trainer learns it.
+
+        The keywords but `tools` are those of a `chunks` entry.
+        """
+        return self._encoder.chat(messages, tools, turns, template_variables, date)
+
+    # As transformers has them
 
     def encode(self, text: str) -> list[int]:
         """With the tokens that the tokenizer adds, such as BOS. Spelled special tokens count."""
         if not isinstance(text, str):
             raise TypeError("text must be one string; use batch_encode or encode_flat for several")
-        ids: list[int] = self.batch_encode([text], padding=False, truncation=False)["input_ids"][0]
+        ids: list[int] = self._library.encode_batch_fast([text])[0].ids
         return ids
 
     def decode(self, ids: Any) -> str:
         """The text of a list, array or tensor of ids, without special tokens and labels of -100."""
         listed = ids.tolist() if hasattr(ids, "tolist") else ids
-        return str(self._tokenizer.decode([each for each in listed if each != IGNORE]))
+        return str(self._library.decode([each for each in listed if each != IGNORE]))
 
     def batch_encode(
         self,
@@ -120,49 +237,76 @@ class LoadedTokenizer:
         max_length: int | None = None,
         return_tensors: Literal["np", "pt"] | None = None,
     ) -> dict[str, Any]:
-        """`input_ids` and `attention_mask`, padded on the right to the longest row or `max_length`.
+        """`input_ids` and `attention_mask`, cut and padded on the right.
 
-        Rows are cut on the right to `max_length`, or else to the tokenizer's `model_max_length`.
+        The limit is `max_length`, or else `model_max_length`. Rows are padded to the longest, or
+        with `padding="max_length"` to that limit.
         """
         if isinstance(texts, str):
             raise TypeError("texts must be a list of strings; use encode for a single one")
         if return_tensors not in (None, "np", "pt"):
             raise ValueError(f"return_tensors must be 'np', 'pt' or None, not {return_tensors!r}")
-        limit = self.model_max_length if max_length is None else max_length
-        with self._lock:
-            self._tokenizer.no_truncation()
-            if truncation and limit is not None and limit < 2**63:
-                self._tokenizer.enable_truncation(limit)
-            rows = [each.ids for each in self._tokenizer.encode_batch_fast(list(texts))]
+        stated = self.model_max_length if max_length is None else max_length
+        limit = int(stated) if stated is not None and stated < NO_LIMIT else None
+        rows = [each.ids for each in self._library.encode_batch_fast(list(texts))]
+        if truncation and limit is not None:
+            rows = [self._cut(row, limit) if len(row) > limit else row for row in rows]
         width = max(map(len, rows), default=0)
-        if padding == "max_length" and max_length:
-            width = max(width, max_length)
-        if ragged := any(len(row) < width for row in rows):
+        if padding == "max_length":
+            if limit is None:
+                warn("there is no length to pad to, so the longest row's is taken; give max_length")
+            width = max(width, limit or 0)
+        if any(len(row) < width for row in rows):
             if padding and self.pad_token_id is None:
                 raise ValueError("padding needs a pad_token or an eos_token; set pad_token_id")
             if return_tensors and not padding:
                 raise ValueError("rows of different lengths make no tensor; use padding=True")
-        gaps = [width - len(row) if padding and ragged else 0 for row in rows]
+        padded, pad = [(row, width - len(row) if padding else 0) for row in rows], self.pad_token_id
         batch: dict[str, Any] = {
-            "input_ids": [
-                row + [self.pad_token_id] * gap for row, gap in zip(rows, gaps, strict=True)
-            ],
-            "attention_mask": [
-                [1] * len(row) + [0] * gap for row, gap in zip(rows, gaps, strict=True)
-            ],
+            "input_ids": [row + [pad] * gap for row, gap in padded],
+            "attention_mask": [[1] * len(row) + [0] * gap for row, gap in padded],
         }
         if return_tensors:
-            batch = {
-                key: np.array(value, np.int64).reshape(len(rows), width)
-                for key, value in batch.items()
-            }
+            shape = len(rows), width
+            batch = {key: np.array(value, np.int64).reshape(shape) for key, value in batch.items()}
         if return_tensors == "pt":
             import torch
 
             batch = {key: torch.from_numpy(value) for key, value in batch.items()}
         return batch
 
+    def _cut(self, row: list[int], limit: int) -> list[int]:
+        """The tokens around the text stay. The library's own limit would need a lock."""
+        before, after = self._once("template", lambda: around(self._parts.model))
+        return row[: max(len(before), limit - len(after))] + after
 
-def load(folder: str | os.PathLike[str]) -> LoadedTokenizer:
-    """Load a folder such as `data/tokenizers/NAME`, or any other that has a tokenizer.json."""
-    return LoadedTokenizer(read_folder(Path(folder).expanduser()))
+
+LoadedTokenizer = Tokenizer  # its name in the pickles of release 0.2
+
+
+def _unpickled(text: str) -> Tokenizer:
+    model, config, new_tokens, old_ids = json.loads(text)
+    new_tokens = new_tokens and [parts.NewToken(**each) for each in new_tokens]
+    return Tokenizer(
+        parts.Tokenizer(parse_model(model), parts.Config(*config), new_tokens, old_ids)
+    )
+
+
+def load(
+    folder: str | os.PathLike[str], *, revision: str | None = None, progress: bool | None = None
+) -> Tokenizer:
+    """Load a folder with a tokenizer.json, that file, or a Hub repo such as `org/name`.
+
+    A name is taken for a repo only if nothing here has it. `revision` is a branch, tag or commit.
+    """
+    if not (isinstance(folder, str) and is_hub_name(folder)):
+        if revision:
+            raise ValueError(f"revision is for a Hub repo, and {folder} is a path; remove it")
+        return Tokenizer(read_folder(Path(folder).expanduser()))
+    from huggingface_hub import utils as hub
+
+    as_it_is = is_shown(progress) or hub.are_progress_bars_disabled()  # type: ignore[attr-defined]
+    with nullcontext() if as_it_is else hub.disable_progress_bars():  # type: ignore[attr-defined]
+        tokenizer, warnings = read_hub(folder, revision)
+    warn(*warnings)
+    return Tokenizer(tokenizer)

@@ -1,41 +1,60 @@
-"""Train a tokenizer in one call. The steps are those of count, training and post_configure."""
+"""Train, extend or trim a tokenizer in one call: count, the training stage, and post_configure."""
 
-from collections.abc import Callable, Iterable
+import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, Unpack
 
-from tokmill.api.keywords import Keywords
-from tokmill.api.texts import TextsLike, as_batches
-from tokmill.api.tokenizer import LoadedTokenizer
-from tokmill.api.warning import warn
-from tokmill.chat.templates import read_template
-from tokmill.core.errors import SettingError, TokmillError
-from tokmill.core.spans import Texts
-from tokmill.count.counting import count_texts
-from tokmill.count.counts import Counts
-from tokmill.count.settings import BERT, BYTE_LEVEL, SENTENCEPIECE, Counting
-from tokmill.documents.sampling import drawn
-from tokmill.models.assemble import (
-    Assembly,
-    assemble,
-    check_tokens,
+from tokmill.api.counts import Counts, counted
+from tokmill.api.keywords import (
+    BpeKeywords,
+    ExtendKeywords,
+    TrimKeywords,
+    UnigramKeywords,
+    WordPieceKeywords,
+    spelled_out,
 )
+from tokmill.api.telling import bars, warn
+from tokmill.api.texts import READING, Keywords, as_batches
+from tokmill.api.tokenizer import TextsLike, Tokenizer, load
+from tokmill.chat.templates import read_template
+from tokmill.core.errors import SettingError
+from tokmill.core.progress import Progress
+from tokmill.core.settings import Settings
+from tokmill.core.spans import Texts
+from tokmill.count import counts as stored
+from tokmill.count.settings import BERT, BYTE_LEVEL, SENTENCEPIECE, Counting, Words
+from tokmill.models import tokenizer as parts
+from tokmill.models.assemble import Assembly, assemble, check_tokens
+from tokmill.split.presets import cut_alike, for_counting, in_form_of
 from tokmill.split.rules import WordRules
-from tokmill.split.splitter import why_slow
-from tokmill.train.base import Trained
+from tokmill.split.scripts import split_name
+from tokmill.train.base import Trained, check_sizes, extensible
+from tokmill.train.merge import extend as extending
 from tokmill.train.merge.bpe import learn_bpe
 from tokmill.train.merge.wordpiece import WordPieceTraining, learn_wordpiece
 from tokmill.train.settings import BpeTraining, Fresh, UnigramTraining, check_split
+from tokmill.train.trim import choose
 from tokmill.train.unigram.learn import learn_unigram
 
 T = TypeVar("T", bound=Fresh)
 
+TokenizerLike = Tokenizer | str | os.PathLike[str]
 
-def train_bpe(texts: TextsLike, vocab_size: int, **settings: Any) -> LoadedTokenizer:
+
+@spelled_out
+def train_bpe(
+    texts: TextsLike | Counts,
+    vocab_size: int,
+    *,
+    progress: bool | None = None,
+    **keywords: Unpack[BpeKeywords],
+) -> Tokenizer:
     """Train a BPE tokenizer, on all cores. It gives the same `tokenizer.json` as the pipeline.
 
-    `texts` is strings in any iterable, an Arrow column or table, a `datasets.Dataset`, or a
-    `pathlib.Path` to a file, a folder or a glob. Every text counts: none is dropped or held out.
+    `texts` is strings in any iterable, an Arrow column or table, a `datasets.Dataset`, a
+    `pathlib.Path` to a file, a folder or a glob, or `Counts`. None is dropped or held out.
 
     The keywords are settings of params.yaml, by the same names and with the same defaults:
 
@@ -44,19 +63,29 @@ def train_bpe(texts: TextsLike, vocab_size: int, **settings: Any) -> LoadedToken
         of a `tokenizers` entry  eos_token, bos_token, add_bos, chat_template, ...
         of a source              field, documents, format, encoding, on_error, ...
 
+    Progress shows in a terminal or a notebook, unless `progress` is False.
+
     >>> tokenizer = train_bpe(
     ...     ["low lower lowest"] * 3, vocab_size=260, special_tokens=["<eos>"], eos_token="<eos>"
     ... )
     >>> len(tokenizer.encode(" low")), tokenizer.eos_token_id
     (1, 0)
     """
-    given = settings | {"vocab_size": vocab_size}
-    if given.get("alphabet") == "characters":
-        given.setdefault("split", "sentencepiece")
-    return _train(texts, given, BpeTraining, BYTE_LEVEL, learn_bpe)
+    if keywords.get("alphabet") == "characters":
+        keywords.setdefault("split", "sentencepiece")
+    return _train(
+        _Job(texts, vocab_size, keywords, BpeTraining, progress), BpeTraining, BYTE_LEVEL, learn_bpe
+    )
 
 
-def train_unigram(texts: TextsLike, vocab_size: int, **settings: Any) -> LoadedTokenizer:
+@spelled_out
+def train_unigram(
+    texts: TextsLike | Counts,
+    vocab_size: int,
+    *,
+    progress: bool | None = None,
+    **keywords: Unpack[UnigramKeywords],
+) -> Tokenizer:
     """Train a Unigram tokenizer, as for T5. The arguments are as for `train_bpe`.
 
     The keywords of a `unigram` entry take the place of those of a `bpe` entry.
@@ -65,11 +94,18 @@ def train_unigram(texts: TextsLike, vocab_size: int, **settings: Any) -> LoadedT
     >>> tokenizer.decode(tokenizer.encode("slow  ☃"))
     'slow  ☃'
     """
-    given = settings | {"vocab_size": vocab_size}
-    return _train(texts, given, UnigramTraining, SENTENCEPIECE, learn_unigram)
+    job = _Job(texts, vocab_size, keywords, UnigramTraining, progress)
+    return _train(job, UnigramTraining, SENTENCEPIECE, learn_unigram)
 
 
-def train_wordpiece(texts: TextsLike, vocab_size: int, **settings: Any) -> LoadedTokenizer:
+@spelled_out
+def train_wordpiece(
+    texts: TextsLike | Counts,
+    vocab_size: int,
+    *,
+    progress: bool | None = None,
+    **keywords: Unpack[WordPieceKeywords],
+) -> Tokenizer:
     """Train a WordPiece tokenizer, as for BERT. The arguments are as for `train_bpe`.
 
     The keywords of a `wordpiece` entry take the place of those of a `bpe` entry.
@@ -78,45 +114,170 @@ def train_wordpiece(texts: TextsLike, vocab_size: int, **settings: Any) -> Loade
     >>> len(tokenizer.encode("LOW"))  # with [CLS] and [SEP]
     3
     """
-    given = settings | {"vocab_size": vocab_size}
-    return _train(texts, given, WordPieceTraining, BERT, learn_wordpiece)
+    job = _Job(texts, vocab_size, keywords, WordPieceTraining, progress)
+    return _train(job, WordPieceTraining, BERT, learn_wordpiece)
+
+
+@spelled_out
+def extend(
+    tokenizer: TokenizerLike,
+    texts: TextsLike | Counts,
+    vocab_size: int,
+    *,
+    progress: bool | None = None,
+    **keywords: Unpack[ExtendKeywords],
+) -> Tokenizer:
+    """A BPE tokenizer, trained further until it has `vocab_size` tokens in all. No id moves.
+
+    `tokenizer` may also be whatever `load` takes. The keywords are those of an `extend` entry and
+    its `words`, such as `scripts=["Cyrillic"]`; the rest is as for `train_bpe`. `save` lists the
+    new tokens in `new_tokens.json`.
+
+    >>> base = train_bpe(["low lower lowest"] * 3, vocab_size=259)
+    >>> len(base.encode("mill")), len(extend(base, ["mill"], 262).encode("mill"))
+    (4, 1)
+    """
+    job = _Job(texts, vocab_size, keywords, extending.Extension, progress, _parts_of(tokenizer))
+    with _as_keywords():
+        assert job.base
+        settings, model = job.keywords.of(extending.Extension), extensible(job.base.model, "it")
+        check_sizes(settings.vocab_size, settings.keep, model.size)
+        scripts = job.words.scripts or []
+        counts = job.counts(for_counting(model.rules), extending.SAMPLE_BYTES if scripts else 0)
+        extended = extending.extend(model, counts, settings, scripts, job.progress)
+    if job.sample and (found := extending.harm(model, extended.model, job.sample, scripts)).changed:
+        warn(f"{found.told(scripts, 'text')}; {extending.HARM_CAUSES}")
+    return job.finish(extended)
+
+
+@spelled_out
+def trim(
+    tokenizer: TokenizerLike,
+    texts: TextsLike | Counts,
+    vocab_size: int,
+    *,
+    progress: bool | None = None,
+    **keywords: Unpack[TrimKeywords],
+) -> Tokenizer:
+    """The `vocab_size` tokens of a tokenizer that serve some texts best. They get new ids.
+
+    The arguments are as for `extend`, with the keywords of a `trim` entry. `save` writes each
+    token's old id to `old_ids.json`.
+
+    >>> base = train_bpe(["low lower lowest", "mill"] * 3, vocab_size=266)
+    >>> small = trim(base, ["mill"], 259)
+    >>> len(small), len(small.encode("mill"))
+    (259, 1)
+    """
+    job = _Job(texts, vocab_size, keywords, choose.Trimming, progress, _parts_of(tokenizer))
+    with _as_keywords():
+        assert job.base
+        settings, model = job.keywords.of(choose.Trimming), job.base.model
+        choose.check_smaller(settings, model.size)
+        trimmed = choose.trim(model, job.counts(for_counting(model.rules)), settings, job.progress)
+    return job.finish(trimmed)
 
 
 def _train(
-    texts: TextsLike,
-    given: dict[str, Any],
+    job: "_Job",
     kind: type[T],
     default: WordRules,
-    learn: Callable[[Counts, T], Trained],
-) -> LoadedTokenizer:
-    for name in ("balance", "weights", "temperature"):
-        if given.get(name):
-            raise SettingError(name, "this needs labelled sources; use a project (tokmill init)")
-    keywords = Keywords(given, [kind, Counting, Assembly])
-    training, assembly = keywords.of(kind), keywords.of(Assembly)
-    check_split(training, keywords.of(Counting))
-    template = read_template(assembly.chat_template, Path())
+    learn: Callable[[stored.Counts, T, Progress], Trained],
+) -> Tokenizer:
+    training, words = job.keywords.of(kind), job.words
+    if (
+        isinstance(job.texts, Counts)
+        and words.split is None
+        and job.texts._words.rules.marks_spaces
+    ):
+        words = words.model_copy(update={"split": ["sentencepiece"]})
+    check_split(training, words)
     specials = [each.content for each in training.added if each.special]
-    check_tokens(assembly, template, "the model", specials)
-    trained = learn(
-        _count(as_batches(texts, keywords.source), keywords.of(Counting), default), training
-    )
-    tokenizer, warnings = assemble(trained.tokenizer(), assembly, template)
-    for message in trained.warnings + warnings:
-        warn(message)
-    return LoadedTokenizer(tokenizer)
+    check_tokens(job.assembly, job.template, "the model", specials)
+    with _as_keywords():
+        return job.finish(learn(job.counts(default), training, job.progress))
 
 
-def _count(batches: Iterable[Texts], words: Counting, default: WordRules) -> Counts:
-    available = 0
-    if isinstance(words.sample, int):  # a size is a share of all the text, so that is read first
-        batches = list(batches)
-        available = sum(batch.length for batch in batches)
-    rules, share = words.rules(default), words.share_of(available)
-    chosen = (drawn(batch, share) for batch in batches)
-    counts = count_texts(chosen, rules, words.min_count, bool(why_slow(rules)), words.skip or ())
-    if not counts.figures.bytes and share == 1:
-        raise TokmillError("texts holds no text; if it is a generator, it may be used up")
-    if not counts.figures.distinct:
-        raise words.nothing_left()
-    return counts
+def _parts_of(tokenizer: TokenizerLike) -> parts.Tokenizer:
+    if not isinstance(tokenizer, Tokenizer | str | os.PathLike):
+        advice = "save it, and give the folder"
+        raise TypeError(f"tokenizer is of type {type(tokenizer).__name__}, not ours; {advice}")
+    return (tokenizer if isinstance(tokenizer, Tokenizer) else load(tokenizer))._parts
+
+
+@contextmanager
+def _as_keywords() -> Iterator[None]:
+    """Here no setting stands below `words`, and the base is the argument `tokenizer`."""
+    try:
+        yield
+    except SettingError as error:
+        name = {"base": "tokenizer", "words": "texts"}.get(error.setting, error.setting)
+        raise SettingError(name.removeprefix("words."), error.problem) from None
+
+
+class _Job:
+    """The steps before training and after it. What can be checked at once is."""
+
+    def __init__(
+        self,
+        texts: TextsLike | Counts,
+        vocab_size: int,
+        given: Mapping[str, Any],
+        kind: type[Settings],
+        progress: bool | None,
+        base: parts.Tokenizer | None = None,
+    ) -> None:
+        counting = Words if kind is extending.Extension else Counting
+        self.keywords = Keywords({**given, "vocab_size": vocab_size}, [kind, counting, Assembly])
+        self.texts, self.base, self.progress = texts, base, bars(progress)
+        self.words, self.assembly = self.keywords.words, self.keywords.of(Assembly)
+        self.template = read_template(self.assembly.chat_template, Path())
+        self.sample: list[Texts] = []
+        if base:
+            check_tokens(self.assembly, self.template, "it", base.model.specials, base.config.roles)
+
+    def counts(self, default: WordRules, sample_bytes: int = 0) -> stored.Counts:
+        """So many bytes of the first texts are kept in `sample`."""
+
+        def batches(texts: TextsLike) -> Iterator[Texts]:
+            for batch in as_batches(texts, self.keywords.source):
+                if sum(len(each.data) for each in self.sample) < sample_bytes:
+                    self.sample.append(batch)
+                yield batch
+
+        if isinstance(self.texts, Counts):
+            counts = self.texts._for_model(
+                self._rules_of(self.texts, default), self.words.min_count
+            )
+        else:
+            rules = self.words.rules(default)
+            counts = counted(batches(self.texts), self.words, rules, self.progress)
+        if not counts.figures.distinct:
+            raise self.words.nothing_left()
+        return counts
+
+    def _rules_of(self, counts: Counts, default: WordRules) -> WordRules:
+        """Counts bring their own split. A keyword may repeat that, but not change it."""
+        for name in self.keywords.given.keys() & {*READING, "sample", "skip"}:
+            raise SettingError(name, "the words are counted already; give this to count_words")
+        own = in_form_of(counts._words.rules, default)
+        if not cut_alike(self.words.rules(own), own):
+            name = next(
+                n for n in ("split", "normalize", "scripts") if getattr(self.words, n) is not None
+            )
+            problem = f"the counts were made otherwise, by the split {counts.split}"
+            raise SettingError(name, f"{problem}; give this to count_words too")
+        if cut_alike(wanted := self.words.rules(default), own):
+            return wanted
+        if self.base:
+            warn(
+                f"the counts cut or normalise text otherwise ({counts.split}) than the tokenizer "
+                f"({split_name(default)}), and the result does as they do, so ids change; unless "
+                "that is meant, count with count_words(texts, split=tokenizer)"
+            )
+        return own
+
+    def finish(self, trained: Trained) -> Tokenizer:
+        tokenizer, warnings = assemble(trained.tokenizer(self.base), self.assembly, self.template)
+        warn(*trained.warnings, *warnings)
+        return Tokenizer(tokenizer)

@@ -2,8 +2,8 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator
-from typing import Any, Literal, NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 
@@ -11,8 +11,8 @@ from tokmill.chat.masks import Labelled, MaskEncoder
 from tokmill.chat.probes import ConversationError
 from tokmill.chat.rendering import NoDateError, Rendered, Renderer, Rendering, answers_to_learn
 from tokmill.core.errors import SettingError
+from tokmill.core.phrases import plural
 from tokmill.core.records import Json
-from tokmill.documents.documents import Document
 from tokmill.documents.messages import CHOSEN, PREFERENCE, REJECTED, SIDES, is_pair
 from tokmill.encode.encoder import Encoder
 
@@ -24,8 +24,19 @@ class ChatEncoding(NamedTuple):
     turns: Literal["all", "last", "each"]
     overlong: Literal["truncate", "drop", "split", "fail"]
     length: int  # 0 with `split`, so that another length reuses the ids
-    skips: bool  # what the template cannot render whole
+    skips: bool | None  # what the template cannot render whole; None where that is no choice
     pairs: bool  # whether the corpus holds preference pairs
+
+
+class Conversation(Protocol):
+    """Such as a `Document`. The first two are JSON."""
+
+    @property
+    def messages(self) -> str: ...
+    @property
+    def tools(self) -> str: ...
+    @property
+    def origin(self) -> object: ...
 
 
 class _Example(NamedTuple):
@@ -57,7 +68,7 @@ class ConversationEncoder:
         self.render, self.encode = Renderer(encoder.model, settings.rendering), MaskEncoder(encoder)
         self.counts = Counter[str]()  # by the names in `RowFigures`
 
-    def __call__(self, documents: list[Document]) -> list[list[Labelled]]:
+    def __call__(self, documents: Sequence[Conversation]) -> list[list[Labelled]]:
         """Each document's sequences: none if it is dropped, and several with `turns: each`."""
         prepared = [self._prepare(document) for document in documents]
         encoded = iter(self._encoded([rendered for each in prepared for _, rendered in each]))
@@ -73,7 +84,7 @@ class ConversationEncoder:
             results.append(kept)
         return results
 
-    def _prepare(self, document: Document) -> list[tuple[_Example, Rendered]]:
+    def _prepare(self, document: Conversation) -> list[tuple[_Example, Rendered]]:
         try:
             found = [(example, self.render(*example)) for example in self._examples(document)]
         except NoDateError:
@@ -82,9 +93,9 @@ class ConversationEncoder:
             ) from None
         except ConversationError as error:
             if not self.settings.skips:
-                advice = (
-                    "use another template, or set on_error: skip to leave such conversations out"
-                )
+                advice = "use another template"
+                if self.settings.skips is not None:
+                    advice += ", or set on_error: skip to leave such conversations out"
                 raise SettingError("", f"{document.origin}: {error}; {advice}") from None
             self.counts["skipped"] += 1
             return []
@@ -101,7 +112,7 @@ class ConversationEncoder:
         ):
             self.counts["lost_reasoning"] += 1
 
-    def _examples(self, document: Document) -> Iterator[_Example]:
+    def _examples(self, document: Conversation) -> Iterator[_Example]:
         if is_pair(document.messages) != self.settings.pairs:
             raise not_all_pairs(document)
         turns, tools = (
@@ -140,7 +151,7 @@ class ConversationEncoder:
                 mask = np.concatenate([[0] * len(before), mask, [ends_answer] * len(after)])
             yield Labelled(ids, mask.astype(np.uint8, copy=False))
 
-    def _fits(self, document: Document, length: int) -> bool:
+    def _fits(self, document: Conversation, length: int) -> bool:
         limit = self.settings.length
         if self.settings.overlong == "fail" and length > limit:
             problem = f"{document.origin} has {length:,} tokens, and a row {limit:,}"
@@ -148,7 +159,7 @@ class ConversationEncoder:
         return self.settings.overlong == "split" or length <= limit
 
     def _fitting(
-        self, document: Document, examples: list[_Example], sequences: list[Labelled]
+        self, document: Conversation, examples: list[_Example], sequences: list[Labelled]
     ) -> list[Labelled]:
         if not any(each.mask.any() for each in sequences):
             self.counts["unlabelled"] += 1
@@ -185,7 +196,7 @@ class ConversationEncoder:
         self._count_losses([best[0]])
         return [best[1]]
 
-    def _pair(self, document: Document, chosen: Labelled, rejected: Labelled) -> list[Labelled]:
+    def _pair(self, document: Conversation, chosen: Labelled, rejected: Labelled) -> list[Labelled]:
         """One sequence: the prompt and then both answers, which the mask tells apart."""
         if not self._fits(document, max(len(chosen.ids), len(rejected.ids))):
             self.counts["too_long"] += 1
@@ -200,9 +211,37 @@ class ConversationEncoder:
         return [Labelled(np.concatenate([chosen.ids, rejected.ids[shared:]]), mask)]
 
 
-def not_all_pairs(document: Document) -> SettingError:
+def not_all_pairs(document: Conversation) -> SettingError:
     return SettingError(
         "corpus",
         f"it holds preference pairs and other documents too, which part at {document.origin}; "
         "give the pairs a corpus of their own",
     )
+
+
+def conversation_warnings(
+    counts: Mapping[str, int | None], chat: ChatEncoding, length: int, each: str = "set turns: each"
+) -> Iterator[str]:
+    """`counts` is by the names in `RowFigures`. `each` says how to give every answer a row."""
+    unlabelled = "kept" if chat.overlong == "split" and not chat.pairs else "dropped"
+    for name, what in (
+        ("shortened", f"shortened to the exchanges that fit in {length:,} tokens"),
+        ("too_long", f"dropped for being longer than {length:,} tokens"),
+        ("unlabelled", f"with no answer to learn, {unlabelled}"),
+        ("skipped", "skipped, since the chat template refuses or leaves out a part"),
+        ("lost_tools", "rendered without the list of tools, which the chat template ignores"),
+        (
+            "spelled",
+            "had a message that spells a special token, which stays ordinary text; if that is a "
+            "tag that should have its id, list it as {token: TAG, special: false}",
+        ),
+        (
+            "lost_reasoning",
+            "lost reasoning in the chat template; if it keeps only the last answer's, "
+            f"{each}, and else use one that renders it, such as chatml",
+        ),
+    ):
+        if count := counts.get(name):
+            yield f"{plural(count, 'conversation')} {what}"
+    if "strftime_now" in chat.rendering.template and not chat.rendering.date:
+        yield "the chat template would use today's date, and falls back on its own; set date"

@@ -19,6 +19,7 @@ from tokmill.core.records import Json
 from tokmill.documents.messages import REASONING
 from tokmill.encode.encoder import SECRET
 from tokmill.models.model import Model
+from tokmill.models.tokenizer import Config
 
 OPEN, CLOSE = f"({SECRET}(", f"){SECRET})"
 MAX_SHAPES = 2000  # that are remembered
@@ -31,6 +32,12 @@ class Rendering(NamedTuple):
     variables: Json  # the tokens that the template can name, and the user's own variables
     tool_template: str | None = None  # takes the template's place if there are tools
     date: str | None = None
+
+    @classmethod
+    def of(cls, config: Config, variables: Json | None, date: str | None) -> "Rendering":
+        """For a tokenizer that has a chat template."""
+        template, for_tools = str(config.chat_template), config.named_templates.get("tool_use")
+        return cls(template, config.named_tokens | (variables or {}), for_tools, date)
 
 
 class Rendered(NamedTuple):

@@ -1,10 +1,14 @@
-"""The table of formats that a tokenizer can be exported to."""
+"""Export a tokenizer: the table of formats, and what every export does."""
 
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 from tokmill.convert import gguf, sentencepiece, tiktoken
+from tokmill.convert.checking import RefusedError
+from tokmill.convert.weights import Weights
+from tokmill.core.errors import TokmillError, suggest
+from tokmill.core.files import replacing
 from tokmill.models.tokenizer import Tokenizer
 
 
@@ -19,3 +23,45 @@ FORMATS = {
     "sentencepiece": Format(sentencepiece.MODEL, sentencepiece.write_sentencepiece),
     "gguf": Format(gguf.FILE, gguf.write_gguf),
 }
+
+
+SAME = "gave the same ids on a sample"
+
+
+class Exported(NamedTuple):
+    path: Path
+    warnings: list[str]
+    checked: str  # how, in words
+
+
+def export(
+    kind: str, tokenizer: Tokenizer, target: str, weights: Weights | None = None
+) -> Exported:
+    """`target` is the file, or a folder for it. Only GGUF takes `weights`."""
+    if kind not in FORMATS:
+        raise TokmillError(f"there is no format {kind}; {suggest(kind, FORMATS)}")
+    if (path := Path(target).expanduser()).is_dir() or target.endswith("/"):
+        path /= FORMATS[kind].file
+    if path.suffix in (".json", ".safetensors", ".yaml") and path.exists():
+        raise TokmillError(f"{path} is another kind of file; name one such as {FORMATS[kind].file}")
+    try:
+        if kind == "gguf":
+            return _gguf(path, tokenizer, weights)
+        warnings = FORMATS[kind].write(path, tokenizer)
+    except RefusedError as error:
+        raise RefusedError(f"no {kind} file is written: {error}") from None
+    return Exported(path, warnings, f"{kind} {SAME}{', but for the above' if warnings else ''}")
+
+
+def _gguf(path: Path, tokenizer: Tokenizer, weights: Weights | None) -> Exported:
+    with replacing(path) as draft:
+        warnings = gguf.write_gguf(draft, tokenizer, weights)
+        agrees = gguf.llama_agrees(draft, tokenizer.model)
+        if agrees is False and gguf.is_exact(tokenizer.model):
+            raise RefusedError(f"{gguf.READER} gave other ids on a sample; try a newer llama.cpp")
+    notes = {
+        None: f"not checked, since {gguf.READER} is not on PATH",
+        True: f"{gguf.READER} {SAME}",
+        False: f"{gguf.READER} reads it, with the differences above",
+    }
+    return Exported(path, warnings, f"{'with' if weights else 'without'} weights; {notes[agrees]}")

@@ -8,10 +8,12 @@ from typing import Any, Self
 
 from pydantic import model_validator
 
-from tokmill.core.errors import SettingError, first_line, raise_if_exhausted
+from tokmill.core.cache import cache_folder, read_checked, write_checked
+from tokmill.core.errors import SettingError, TokmillError, first_line, raise_if_exhausted
 from tokmill.core.files import digest, file_hash
-from tokmill.core.settings import Repo, Settings
+from tokmill.core.settings import REPO, Repo, Settings
 from tokmill.hub.client import Revision, download
+from tokmill.hub.errors import HubBusyError, HubError
 from tokmill.models.assemble import Assembly, assemble
 from tokmill.models.families import from_library, read_any_model
 from tokmill.models.model import TOKENIZER_FILE
@@ -146,15 +148,46 @@ def _understand(files: dict[str, str]) -> Tokenizer:
     return Tokenizer(from_library(tokenizer, files[TOKENIZER_FILE]), config)
 
 
+class NoTokenizerError(TokmillError, FileNotFoundError):
+    """A name leads to no tokenizer."""
+
+
+def _with_roles(theirs: Tokenizer) -> Tokenizer:
+    """As transformers has them."""
+    return Tokenizer(theirs.model, assemble(theirs, Assembly())[0].config)
+
+
 def read_folder(path: Path) -> Tokenizer:
-    files = local_files(Pretrained(path=str(path)), Path())
+    """From a folder that anyone wrote, or from its tokenizer.json."""
+    files = local_files(settings := Pretrained(path=str(path)), Path())
     if TOKENIZER_FILE not in files:
         problem = f"has no {TOKENIZER_FILE}" if path.is_dir() else "does not exist"
-        raise FileNotFoundError(
-            f"{path} {problem}; give a folder that save or the pipeline wrote, "
-            "or one from huggingface_hub.snapshot_download"
+        raise NoTokenizerError(
+            f"{path} {problem}; give a folder that save or the pipeline wrote, or a Hub repo"
         )
     if path.is_dir() and Config.read(path).is_ours:
         return Tokenizer.read(path, read_any_model(path))
-    theirs = read_pretrained(Pretrained(path=str(path)), files)  # with roles as transformers has
-    return Tokenizer(theirs.model, assemble(theirs, Assembly())[0].config)
+    return _with_roles(read_pretrained(settings, files))
+
+
+def is_hub_name(name: str) -> bool:
+    """Whether it can be a repo's, and is no path here."""
+    return bool(REPO.fullmatch(name)) and not name.endswith(".json") and not Path(name).exists()
+
+
+def read_hub(repo: str, revision: str | None = None) -> tuple[Tokenizer, list[str]]:
+    """At the revision's newest commit; or if the Hub gives no answer, at the last that it gave."""
+    settings, warnings = Pretrained(hub=repo, revision=revision), []
+    at = settings.hub_revision
+    last = cache_folder("heads") / digest(at.key)
+    try:
+        write_checked(last, (commit := at.head()).encode())
+    except HubError as error:
+        is_silent = isinstance(error, HubBusyError) or error.status is None
+        if not (is_silent and (known := read_checked(last))):
+            raise NoTokenizerError(
+                f"{repo} is no folder here; and as a Hub repo, {error}"
+            ) from None
+        commit = known.decode()
+        warnings.append(f"the Hub gives no answer, so {repo} is taken as it was, at {commit[:12]}")
+    return _with_roles(read_pretrained(settings, hub_files(at._replace(name=commit)))), warnings

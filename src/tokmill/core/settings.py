@@ -11,6 +11,7 @@ from tokmill.core.errors import SettingError, suggest
 from tokmill.core.records import Json
 
 NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]*")  # DVC skips or rejects other names
+REPO = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
 
 
 class Settings(BaseModel):
@@ -88,7 +89,7 @@ def one_or_many(item: Any) -> BeforeValidator:
 
 
 def _repo(value: str) -> str:
-    if not re.fullmatch(r"(\w[\w.-]*/)?\w[\w.-]*", value, re.ASCII):
+    if not REPO.fullmatch(value):
         raise ValueError(f"expected a Hub repo such as org/name, not {value!r}")
     return value
 

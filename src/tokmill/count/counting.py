@@ -82,18 +82,37 @@ def count_texts(
     """In memory, on all cores. `slow` is for rules that only the library can run."""
     by_thread: dict[int, _TextCounter] = {}
 
-    def add(texts: Texts) -> Volume:
+    def add(texts: Texts) -> tuple[Volume, int, slice]:
+        """With the numbers that the batch's new words have in this thread's table."""
         if (thread := threading.get_ident()) not in by_thread:
             by_thread[thread] = _TextCounter(rules, skip, slow, lambda text: "texts")
-        return by_thread[thread].add(texts)
+        known = (own := by_thread[thread]).counter.size
+        return own.add(texts), thread, slice(known, own.counter.size)
 
-    volume = total(Volume, in_threads(add, batches))
-    counter, *others = [each.counter for each in by_thread.values()] or [WordCounter()]
-    for other in others:
-        counter.add(other.words(), other.counts())
-    (text, offsets, counts), totals = _finished(counter, min_count)
-    group = WordGroup(Texts.of(text, offsets), counts)
-    return Counts(totals.figures(rules, {"texts": volume}), [group])
+    done = list(in_threads(add, batches))
+    if len(by_thread) == 1:
+        [counter] = (each.counter for each in by_thread.values())
+    else:  # batch by batch, so that words stand in the order in which the text first has them
+        tables = {
+            key: (each.counter.words(), each.counter.counts()) for key, each in by_thread.items()
+        }
+        counter = WordCounter()
+        for _, thread, new in done:
+            counter.add(tables[thread][0].select(new), tables[thread][1][new])
+    volume = total(Volume, (each[0] for each in done))
+    return counts_of(counter, rules, {"texts": volume}, min_count)
+
+
+def counts_of(
+    counter: WordCounter,
+    rules: WordRules,
+    by_source: dict[str, Volume],
+    min_count: int = 1,
+    scale: int = 1,
+) -> Counts:
+    (text, offsets, counts), totals = _finished(counter, min_count, scale)
+    groups = [WordGroup(Texts.of(text, offsets), counts)] if len(counts) else []
+    return Counts(totals.figures(rules, by_source, scale), groups)
 
 
 def _finished(counter: WordCounter, min_count: int, scale: int = 1) -> tuple[Counted, Totals]:
@@ -142,33 +161,56 @@ def bucket_ranges(text_bytes: int) -> list[range]:
 
 def add_counts(folder: Path, runs: list[Run], buckets: range, min_count: int, scale: int) -> Totals:
     """Write the totals of some buckets, as a fixed number of row groups."""
-    budget, step = machine.memory_per_worker(), len(buckets) // GROUPS_PER_FILE
-    totals = []
+    budget, totals = machine.memory_per_worker(), []
 
-    def added(part: range) -> Iterator[Counted]:
-        if (counter := add_up(runs, part, budget)) is None:
-            yield from added(part[: len(part) // 2])
-            yield from added(part[len(part) // 2 :])
-        else:
-            counted, figures = _finished(counter, min_count, scale)
-            totals.append(figures)
-            yield counted
+    def added(some: range) -> list[Counted]:
+        if (counter := add_up(runs, some, budget)) is None:
+            return added(some[: len(some) // 2]) + added(some[len(some) // 2 :])
+        counted, figures = _finished(counter, min_count, scale)
+        totals.append(figures)
+        return [counted]
 
-    with open_writer(folder / WORDS_FILE, SCHEMA) as writer:
-        for start in range(0, len(buckets), step):
-            found = list(added(buckets[start : start + step]))
-            counts = np.concatenate([each.counts for each in found])
-            if len(counts):
-                column = pa.concat_arrays([strings(each.text, each.offsets) for each in found])
-                table = pa.Table.from_arrays([column, numbers(counts)], schema=SCHEMA)
-                writer.write_table(table, row_group_size=len(table))
+    write_groups(folder / WORDS_FILE, map(added, _group_ranges(buckets)))
     return total(Totals, totals)
 
 
-def write_counts(path: Path, counts: Counts) -> None:
-    """Those that `count_texts` gave."""
+def _group_ranges(buckets: range) -> Iterator[range]:
+    step = len(buckets) // GROUPS_PER_FILE
+    return (buckets[start : start + step] for start in range(0, len(buckets), step))
+
+
+def write_groups(path: Path, groups: Iterable[list[Counted]]) -> None:
+    """One row group for each list that has words."""
     with open_writer(path, SCHEMA) as writer:
-        for words, times in counts:
-            if len(times):
-                column = strings(words.data, np.append(0, words.ends))
-                writer.write_table(pa.Table.from_arrays([column, numbers(times)], schema=SCHEMA))
+        for found in groups:
+            if len(counts := np.concatenate([each.counts for each in found])):
+                column = pa.concat_arrays([strings(each.text, each.offsets) for each in found])
+                table = pa.Table.from_arrays([column, numbers(counts)], schema=SCHEMA)
+                writer.write_table(table, row_group_size=len(table))
+
+
+def write_counts(path: Path, counts: Counts) -> None:
+    """Counts that are in memory, as one file."""
+    write_groups(
+        path, ([Counted(words.data, np.append(0, words.ends), times)] for words, times in counts)
+    )
+
+
+def write_words(folder: Path, counts: Counts) -> None:
+    """Counts that are in memory, in the files and row groups that the tasks above give."""
+    counter = WordCounter()
+    for group in counts:
+        counter.add(*group)
+    (text, offsets, times), buckets = by_bucket(counter.words(), counter.counts())
+
+    def within(some: range) -> list[Counted]:
+        start, stop = buckets.searchsorted([some.start, some.stop])
+        edges = offsets[start : stop + 1]
+        return [Counted(text[edges[0] : edges[-1]], edges - edges[0], times[start:stop])]
+
+    for index, own in enumerate(bucket_ranges(counts.figures.bytes)):
+        write_groups(folder / words_file(index), map(within, _group_ranges(own)))
+
+
+def words_file(index: int) -> str:
+    return f"words-{index:05d}.parquet"

@@ -20,6 +20,7 @@ import numpy as np
 
 from tokmill.core import machine
 from tokmill.core.arrays import Array, offsets_of
+from tokmill.core.cache import first_use
 from tokmill.core.spans import Ids, Spans, Texts, checked
 from tokmill.core.work.keys import Stored
 from tokmill.encode.added import NONE, Fragments, finders
@@ -100,7 +101,7 @@ class Encoder:
     ) -> None:
         """`reference` has the model's own file. `slow` leaves all to the library."""
         self.model, self.plain = model, plain_model(model)
-        self._local, self._lock = threading.local(), threading.Lock()
+        self._local = threading.local()
         self._budget = min(CACHE_BYTES, machine.memory_per_worker() // 2)
         self._missing, self.why_slow = model.missing_bytes, ""
         try:
@@ -123,7 +124,7 @@ class Encoder:
 
     @property
     def library(self) -> Any:
-        with self._lock:
+        with first_use():
             return self._library
 
     def encode(self, documents: Spans, *, word_starts: bool = False) -> Encoded:

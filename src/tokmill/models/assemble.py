@@ -163,10 +163,29 @@ def _config(model: Model, inherited: Config, settings: Assembly, template: str |
         template or inherited.chat_template,
         {} if template else inherited.named_templates,
     )
-    config.settings.pop("additional_special_tokens", None)
-    if others := [token for token in model.specials if token not in config.named_tokens.values()]:
-        config.settings["additional_special_tokens"] = others
-    return config
+    return _with_other_specials(config, model)
+
+
+def _with_other_specials(config: Config, model: Model) -> Config:
+    others = [token for token in model.specials if token not in config.named_tokens.values()]
+    return config.changed(additional_special_tokens=others or None)
+
+
+def with_role(tokenizer: Tokenizer, role: str, token: str | None) -> Tokenizer:
+    """Where the old BOS went before each text, or the old EOS after it, the new one does."""
+    model, roles = tokenizer.model, tokenizer.config.roles
+    config = _with_other_specials(tokenizer.config.changed(**{role: token}), model)
+    side, old = {"bos_token": 0, "eos_token": 1}.get(role), roles.get(role)
+    if side is not None and old not in (None, token, roles.get(("cls_token", "sep_token")[side])):
+        names = {index: text for text, index in model.ids.items()}
+        sides = [[names[index] for index in each] for each in post_processors.around(model)]
+        if sides[side] == [old]:
+            sides[side] = [token] if token else []
+            steps = flatten(model.post_processor, "processors")
+            steps = [step for step in steps if step["type"] == "ByteLevel"]
+            steps += [post_processors.framing(sides[0], sides[1], model.ids)] * any(sides)
+            model = replace(model, post_processor=sequence(steps, "processors"))
+    return replace(tokenizer, model=model, config=config)
 
 
 def _has_bert_template(tokenizer: Tokenizer) -> bool:
@@ -183,7 +202,7 @@ def _post_processor(model: Model, roles: dict[str, str], settings: Assembly) -> 
     adds_bos = post_processors.puts_first(steps, roles.get("bos_token"))
     if settings.add_bos:
         if not adds_bos:
-            steps = [*offsets, post_processors.bos_template(roles["bos_token"], model.ids)]
+            steps = [*offsets, post_processors.framing([roles["bos_token"]], [], model.ids)]
     elif settings.add_bos is False and adds_bos:
         steps = offsets
     elif {"cls_token", "sep_token"} <= roles.keys():

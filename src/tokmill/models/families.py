@@ -146,6 +146,25 @@ def fallback_ids(model: Model) -> list[int]:
     return [known.get(token, -1) for token in BYTE_TOKENS]
 
 
+def text_lengths(model: Model) -> list[int]:
+    """By id: the bytes of text that a token stands for. A special or unknown one has none."""
+    prefix = getattr(model, "continuing_subword_prefix", None) or ""
+    suffix = getattr(model, "end_of_word_suffix", None) or ""
+    is_marked, is_byte_level = model.rules.marks_spaces, model.rules.is_byte_level
+    lengths = [0] * model.size
+    for token, index in model.own_ids.items():
+        text = token.removeprefix(prefix).removesuffix(suffix) or token
+        text = text.replace(MARK, " ") if is_marked else text
+        lengths[index] = len(text) if is_byte_level else len(text.encode())
+    for index in (each for each in fallback_ids(model) if each >= 0):
+        lengths[index] = 1
+    for each in model.added:
+        lengths[each.id] = 0 if each.special else len(each.content.encode())
+    if model.unknown_id is not None:
+        lengths[model.unknown_id] = 0
+    return lengths
+
+
 def fallback_decoder(rules: WordRules) -> Json:
     steps: list[Json] = [{"type": "ByteFallback"}, {"type": "Fuse"}]
     if rules.marks_spaces:

@@ -24,8 +24,10 @@ def _template(single: list[str], pair: list[tuple[str, int]], ids: dict[str, int
     }
 
 
-def bos_template(bos: str, ids: dict[str, int]) -> Json:
-    return _template([bos, "$A"], [(bos, 0), ("$A", 0), (bos, 1), ("$B", 1)], ids)
+def framing(before: list[str], after: list[str], ids: dict[str, int]) -> Json:
+    """Some tokens go before each text, and some after it."""
+    first, second = ([*before, text, *after] for text in ("$A", "$B"))
+    return _template(first, [*((each, 0) for each in first), *((each, 1) for each in second)], ids)
 
 
 def bert_template(cls: str, sep: str, ids: dict[str, int]) -> Json:

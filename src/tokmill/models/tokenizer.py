@@ -61,6 +61,11 @@ class Config(NamedTuple):
         for name, source in self.named_templates.items():
             write_text(folder / NAMED / f"{name}.jinja", source)
 
+    def changed(self, **settings: object) -> "Config":
+        """A setting that is None is removed."""
+        kept = {name: value for name, value in self.settings.items() if name not in settings}
+        return self._replace(settings=kept | {k: v for k, v in settings.items() if v is not None})
+
     @property
     def named_tokens(self) -> dict[str, str]:
         """Those that a template can name: the roles, and others such as `image_token`."""

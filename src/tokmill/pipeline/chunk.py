@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from tokmill.chat.conversations import ChatEncoding
+from tokmill.chat.conversations import ChatEncoding, conversation_warnings
 from tokmill.chat.rendering import Rendering
 from tokmill.chunks.build import IdRoute, Route, TextRoute, Written, build
 from tokmill.chunks.encode import encode_shard
@@ -65,7 +65,9 @@ def chunk(corpus_folder: Path, tokenizer_folder: Path, settings: Chunks, out: Ou
         train, heldout, dtype, vocab_size, tokenizer.figures.token_ids, route.template, pairs
     )
     if chat:
-        out.warn(*warnings(total(RowFigures, [train, heldout]), chat, settings.length))
+        out.warn(
+            *conversation_warnings(vars(total(RowFigures, [train, heldout])), chat, settings.length)
+        )
         if not train.labelled:
             raise TokmillError(f"{out.label}: {NOTHING_TO_LEARN}")
     if settings.packing != "none" and settings.length > (most := config.max_length or 2**63):
@@ -176,40 +178,12 @@ def _chat_encoding(shards: list[Shard], config: Config, settings: Chunks) -> Cha
     ):
         advice = "set format: parquet and packing: none"
         raise SettingError("", f"{settings.corpus} holds preference pairs; {advice}")
-    variables = config.named_tokens | (settings.template_variables or {})
-    template = Rendering(
-        config.chat_template, variables, config.named_templates.get("tool_use"), settings.date
-    )
+    template = Rendering.of(config, settings.template_variables, settings.date)
     overlong = settings.overlong or ("truncate" if settings.packing == "best_fit" else "split")
     length = 0 if overlong == "split" else settings.length
     return ChatEncoding(
         template, settings.turns or "all", overlong, length, settings.on_error == "skip", pairs
     )
-
-
-def warnings(whole: RowFigures, chat: ChatEncoding, length: int) -> Iterator[str]:
-    unlabelled = "kept" if chat.overlong == "split" and not chat.pairs else "dropped"
-    for count, what in (
-        (whole.shortened, f"shortened to the exchanges that fit in {length:,} tokens"),
-        (whole.too_long, f"dropped for being longer than {length:,} tokens"),
-        (whole.unlabelled, f"with no answer to learn, {unlabelled}"),
-        (whole.skipped, "skipped, since the chat template refuses or leaves out a part"),
-        (whole.lost_tools, "rendered without the list of tools, which the chat template ignores"),
-        (
-            whole.spelled,
-            "had a message that spells a special token, which stays ordinary text; if that is a "
-            "tag that should have its id, list it as {token: TAG, special: false}",
-        ),
-        (
-            whole.lost_reasoning,
-            "lost reasoning in the chat template; if it keeps only the last answer's, "
-            "set turns: each, and else use one that renders it, such as chatml",
-        ),
-    ):
-        if count:
-            yield f"{plural(count, 'conversation')} {what}"
-    if "strftime_now" in chat.rendering.template and not chat.rendering.date:
-        yield "the chat template would use today's date, and falls back on its own; set date"
 
 
 LISTED = 4

@@ -16,6 +16,7 @@ from tokmill.count.counting import (
     WORDS_FILE,
     count_shard,
     count_texts,
+    words_file,
     write_counts,
 )
 from tokmill.count.counts import PARALLEL_FILE, Totals, label_folder
@@ -61,7 +62,7 @@ def default_rules(section: str, name: str, base: Path) -> WordRules:
 
 def _place(files: list[Saved[Totals]], folder: str, out: Output) -> None:
     for index, saved in enumerate(files):
-        out.place(saved, WORDS_FILE, f"{folder}words-{index:05d}.parquet")
+        out.place(saved, WORDS_FILE, folder + words_file(index))
 
 
 def count(corpus_folder: Path, words: Words, default: WordRules, out: Output) -> str:

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from pathlib import Path
 
-from tokmill.core.phrases import plural
 from tokmill.core.work.manifest import open_artifact
 from tokmill.count.counts import CountFigures, read_counts
 from tokmill.documents.figures import CleanFigures
@@ -18,11 +17,9 @@ from tokmill.pipeline.script import run_stage
 from tokmill.pipeline.training import FromWords, save_model
 from tokmill.split.scripts import main_script
 from tokmill.train.base import Trained, extensible
-from tokmill.train.merge.extend import Extension, extend, harm
+from tokmill.train.merge.extend import HARM_CAUSES, SAMPLE_BYTES, Extension, extend, harm
 
 __all__ = ["ExtendEntry", "Params", "extend_bpe", "output", "run_stage"]
-
-SAMPLE_BYTES = 20_000_000  # of the corpus, to see whose ids change
 
 
 class ExtendEntry(Extension, FromWords):
@@ -58,12 +55,8 @@ def _with_harm(
     figures = replace(
         extended.figures, other_documents=found.others, changed_documents=found.changed
     )
-    named = " or ".join(scripts) or "known script"
-    sampled = "sampled " if found.documents < corpus.figures.train.documents else ""
-    line = f"every {sampled}document has {named}, so none shows how other scripts fare"
-    if found.others:
-        documents = plural(found.others, f"{sampled}document")
-        line = f"{found.changed:,} of {documents} with no {named} change their ids"
+    is_sample = found.documents < corpus.figures.train.documents
+    line = found.told(scripts, "sampled document" if is_sample else "document")
     if words.scripts and found.changed:
-        out.warn(f"{line}; keep, split, normalize and add_missing_bytes can each do that")
+        out.warn(f"{line}; {HARM_CAUSES}")
     return replace(extended, figures=figures), line

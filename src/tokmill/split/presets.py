@@ -1,7 +1,7 @@
 """The named splits, as pre-tokenizers in the form that tokenizer.json has."""
 
 from tokmill.core.records import Json
-from tokmill.split.rules import WordRules, sequence
+from tokmill.split.rules import WordRules, byte_level, sequence
 
 _CONTRACTION = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)"
 _LEAD = r"[^\r\n\p{L}\p{N}]?"
@@ -81,3 +81,23 @@ def preset_of(rules: WordRules) -> str | None:
     """The name of the split, if it has one."""
     steps = spelled_out(for_counting(for_model(rules)))
     return next((name for name, preset in PRESETS.items() if preset == steps), None)
+
+
+def cut_alike(one: WordRules, other: WordRules) -> bool:
+    """Whether two sets of rules give the same words, be it for a model over bytes or characters."""
+
+    def essence(rules: WordRules) -> object:
+        prefixes = [bool(step.get("add_prefix_space")) for step in rules.splits]
+        return rules.normalizers, spelled_out(rules), any(prefixes)
+
+    return essence(one) == essence(other)
+
+
+def in_form_of(rules: WordRules, other: WordRules) -> WordRules:
+    """The same words, for a model that is over bytes if the `other` rules' is."""
+    if rules.is_byte_level == other.is_byte_level or rules.marks_spaces:
+        return rules
+    steps = spelled_out(rules)
+    if other.is_byte_level:
+        steps = [byte_level(use_regex=True)] if steps == PRESETS["gpt2"] else [*steps, byte_level()]
+    return rules._replace(pre_tokenizer=sequence(steps, "pretokenizers"))

@@ -199,10 +199,22 @@ def _why_short(model: Bpe, new_tokens: list[NewToken], shortfall: str | None) ->
     ]
 
 
+SAMPLE_BYTES = 20_000_000  # of the corpus, to see whose ids change
+HARM_CAUSES = "keep, split, normalize and add_missing_bytes can each do that"
+
+
 class Harm(NamedTuple):
+    """What an extension does to text that it was not meant for."""
+
     documents: int
     others: int  # with none of the scripts
     changed: int  # of those
+
+    def told(self, scripts: Sequence[str], noun: str) -> str:
+        named = " or ".join(scripts) or "known script"
+        if not self.others:
+            return f"every {noun} has {named}, so none shows how other scripts fare"
+        return f"{self.changed:,} of {plural(self.others, noun)} with no {named} change their ids"
 
 
 def harm(base: Model, extended: Model, batches: Iterable[Texts], scripts: Sequence[str]) -> Harm:
