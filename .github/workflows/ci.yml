@@ -16,8 +16,5 @@ jobs:
           python-version: "3.11"  # the version that wrote dvc.lock
           cache: pip
           cache-dependency-path: requirements.lock
-      - run: make test
-      - run: make test-torch
       - uses: mamba-org/setup-micromamba@v2
-      - run: make test-llama
-      - run: make check
+      - run: .ci/run
