@@ -1,28 +1,13 @@
-"""A new filter or format is one file, and one row in one table."""
+"""A new filter, reader or format is one file and one row in a table, as the manual says."""
 
+import re
 import shutil
 
 import numpy as np
 import pytest
-from helpers import ROOT, real_texts
+from helpers import RAW, ROOT, real_texts
 
-FILTER = """
-from tokmill.core.settings import Settings
-from tokmill.clean.filters.filter import Filter
-
-
-class Shouting(Settings):
-    drop_shouting: bool = False
-    "Drop documents that are all in capitals."
-
-
-def _make(settings):
-    if settings.drop_shouting:
-        return lambda document: "shouting" if document.text.isupper() else None
-
-
-FILTER = Filter(Shouting, ("shouting",), _make)
-"""
+FILTER, READER = re.findall(r"(?s)```python\n(.*?)```", (ROOT / "docs/architecture.md").read_text())
 FORMAT = """
 import numpy as np
 
@@ -48,9 +33,9 @@ def extend(mill, tmp_path):
     mill.init().env["PYTHONPATH"] = str(library.parent)
     shutil.copytree(mill.folder, library / "template", symlinks=True)
 
-    def add(package, module, source, opening, row):
+    def add(package, module, source, opening, row, table="__init__"):
         (library / package / f"{module}.py").write_text(source)
-        table = library / package / "__init__.py"
+        table = library / package / f"{table}.py"
         imported = f"from . import {module}\n"
         table.write_text(table.read_text().replace(opening, imported + opening + row))
 
@@ -65,6 +50,18 @@ def test_a_new_filter_drops_counts_and_shows_examples(mill, extend):
     examples = (mill / "data/clean/c/examples.jsonl").read_text()
     assert '"file": "c.jsonl", "record": 2, "reason": "shouting", "text": "LOUD"' in examples
     assert "all in capitals" in mill.tokmill("schema")
+
+
+def test_a_new_reader_follows_the_settings_and_loses_nothing(mill, extend):
+    row = '"forms": Reader(forms.read_forms, (".forms",)),'
+    extend("fetch/readers", "forms", READER, "READERS = {", row, "formats")
+    mill.write("a.forms", "n=1&body=The+mill\n\nbroken\nn=2&body=turns\n".encode("utf-16"))
+    source = {"path": "a.forms", "field": "body", "where": {"n": "1"}}
+    mill.set(corpora={"c": {"sources": [source], "clean": RAW}})
+    assert "a.forms:3: not a form" in mill.dvc("repro", ok=False)
+    mill.set(corpora={"c": {"sources": [source | {"on_error": "skip"}], "clean": RAW}}).repro()
+    assert mill.texts() == ["The mill"]
+    assert "broken" in (mill / "data/raw/c/rejects.jsonl").read_text()
 
 
 def test_a_new_format_is_validated_written_read_and_released(mill, extend):

@@ -6,6 +6,7 @@ from pathlib import Path
 import jinja2
 from jinja2.bccache import Bucket
 
+from tokmill.clean.filters import FILTERS
 from tokmill.core.cache import cache_folder, read_checked, write_checked
 from tokmill.core.files import digest
 from tokmill.core.phrases import percent, plural, printable, size
@@ -28,12 +29,7 @@ REASONS = {
     "fuzzy": "The catalogue marks this translation as unchecked.",
     "obsolete": "The catalogue marks this message as no longer used.",
     "plural": "A message with plural forms is no parallel text, since those differ by language.",
-    "empty": "It has no text.",
-    "too_short": "It is shorter than min_chars.",
-    "too_long": "It is longer than max_chars.",
-    "regex": "It matches a pattern that the settings drop.",
-    "few_letters": "Too small a share of it is letters.",
-    "language": "It is in none of the languages that the settings keep.",
+    **{reason: why for each in FILTERS for reason, why in each.reasons.items()},
     "filter": "Your filter function returned False.",
     "duplicate": "An earlier document has exactly this text, and stays.",
     "near_duplicate": "An earlier document has nearly this text, and stays.",

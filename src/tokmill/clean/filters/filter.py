@@ -17,7 +17,7 @@ Check = Callable[[Document], str | Drop | None]  # why to drop a document; None 
 
 class Filter(NamedTuple):
     settings: type[Settings]  # its fields become settings of `clean`
-    reasons: tuple[str, ...]  # all that its check can give
+    reasons: dict[str, str]  # all that its check can give, each as the report explains it
     make: Callable[[Any], Check | None]  # from those settings; None if they leave it off
     quick: bool = False  # so quick that it needs no processes of its own
     always_counted: bool = True  # whether manifests list its reasons even with a count of 0

@@ -60,4 +60,9 @@ def _make(settings: Languages) -> Check | None:
     return check
 
 
-FILTER = Filter(Languages, ("language",), _make, always_counted=False)
+FILTER = Filter(
+    Languages,
+    {"language": "It is in none of the languages that the settings keep."},
+    _make,
+    always_counted=False,
+)

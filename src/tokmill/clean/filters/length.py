@@ -38,4 +38,13 @@ def _make(settings: Length) -> Check:
     return check
 
 
-FILTER = Filter(Length, ("empty", "too_short", "too_long"), _make, quick=True)
+FILTER = Filter(
+    Length,
+    {
+        "empty": "It has no text.",
+        "too_short": "It is shorter than min_chars.",
+        "too_long": "It is longer than max_chars.",
+    },
+    _make,
+    quick=True,
+)

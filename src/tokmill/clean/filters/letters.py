@@ -25,4 +25,4 @@ def _make(settings: Letters) -> Check | None:
     return lambda document: "few_letters" if _letter_ratio(document.text) < least else None
 
 
-FILTER = Filter(Letters, ("few_letters",), _make)
+FILTER = Filter(Letters, {"few_letters": "Too small a share of it is letters."}, _make)

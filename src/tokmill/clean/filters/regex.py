@@ -54,4 +54,6 @@ def _make(settings: DropRegex) -> Check | None:
     return check if patterns else None
 
 
-FILTER = Filter(DropRegex, ("regex",), _make, may_hang=True)
+FILTER = Filter(
+    DropRegex, {"regex": "It matches a pattern that the settings drop."}, _make, may_hang=True
+)
