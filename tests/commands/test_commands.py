@@ -166,7 +166,7 @@ def test_progress_is_a_bar_on_a_terminal_and_lines_in_a_log(mill, monkeypatch, c
         env=os.environ | {"TERM": "xterm"},
         check=True,
     )
-    assert b"raw/c: read piece" in os.read(reader, 10_000)
+    assert b"raw/c: read input" in os.read(reader, 10_000)
     monkeypatch.setattr(console, "LOG_SECONDS", 0.01)
     with console.progress("one long step", 2) as advance:
         advance(1)

@@ -9,7 +9,7 @@ from helpers import EOS, Mill, assert_exact_ids, hub_repo, odd_texts, real_texts
 from huggingface_hub import hf_hub_download
 from tokenizers import AddedToken, Tokenizer
 
-from tokmill.chat.masks import ChatEncoder
+from tokmill.chat.masks import MaskEncoder
 from tokmill.core.errors import TokmillError
 from tokmill.core.spans import Spans
 from tokmill.encode import encoder as encoder_module
@@ -177,7 +177,7 @@ def test_a_tokenizer_of_deepseek_v3s_form_is_on_the_fast_path(trained):
     spec["pre_tokenizer"] = sequence([*map(isolate, regexes), byte_level()], "pretokenizers")
     spec["added_tokens"][1]["normalized"] = spec["added_tokens"][3]["normalized"] = True
     assert_exact(spec)
-    assert ChatEncoder(Encoder(parse_model(spec))).is_fast
+    assert MaskEncoder(Encoder(parse_model(spec))).is_fast
 
 
 @pytest.mark.parametrize("judge_lives", [True, False])
