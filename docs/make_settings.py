@@ -20,6 +20,8 @@ PLACES = {
     "Evaluate": "evaluate.NAME",
     "Gates": "evaluate.NAME.gates",
     "Chunks": "chunks.NAME",
+    "Phase": "chunks.NAME.phases[]",
+    "Fim": "chunks.NAME.fim",
     "Publish": "publish.NAME",
 }
 HEAD = """\

@@ -12,7 +12,7 @@ import pytest
 from helpers import EOS, Mill, odd_text, odd_texts, real_texts
 
 import tokmill
-from tokmill.chunks import shuffle
+from tokmill.chunks import order as ordering
 from tokmill.core.errors import TokmillError
 
 ID_FORMATS = ["npy", "parquet", "megatron", "llmc", "bin"]
@@ -99,7 +99,7 @@ def read(mill, split="train"):
     for shard in manifest[split]["shards"]:
         segments = np.load((folder / "segments" / shard["file"]).with_suffix(".npy"))
         found = stored_rows(folder / shard["file"], manifest, segments)
-        for row, column, length, start, document in segments.tolist():
+        for row, column, length, start, document, _ in segments.tolist():
             stretches[document].append((start, found[row][column : column + length]))
         rows += found
     return rows, stretches
@@ -221,7 +221,7 @@ def test_a_shuffle_mixes_the_whole_corpus_and_depends_on_the_seed_alone(project,
     one = order(shuffle=1)
     assert sorted(one) == order() != one != order(shuffle=2)
     assert abs(np.corrcoef(one, range(len(one)))[0, 1]) < 0.25
-    monkeypatch.setattr(shuffle, "RANGE_BYTES", 700)
+    monkeypatch.setattr(ordering, "RANGE_BYTES", 700)
     assert order(shuffle=1, shard_size=500) == one
 
 
@@ -235,7 +235,7 @@ def test_windows_have_the_template_overlap_and_are_cut_between_words(project, st
     )
     previous, overlaps = (None, 0), []
     for row in map(rows.row, range(len(rows))):
-        ((_, column, length, start, document),) = row.segments.tolist()
+        ((_, column, length, start, document, _),) = row.segments.tolist()
         assert [row.ids[0], row.ids[row.filled - 1], column, row.filled] == [
             2,
             3,
@@ -353,3 +353,9 @@ def test_show_prints_boundaries_and_padding_and_no_control_characters(mill):
     )
     said = mill.tokmill("show", "tokenizers/m", "data/tokenizers/m", "one two\x1b")
     assert said.count(r"one│·│two│\x1b") == 2
+
+
+def test_bin_warns_of_ids_that_nanogpt_would_misread(project, capsys):
+    for dtype in ("uint16", "uint32"):
+        chunk(project, format="bin", dtype=dtype)
+        assert ("nanoGPT reads uint16" in capsys.readouterr().err) == (dtype == "uint32")

@@ -1,68 +1,24 @@
 """A mixture has its shares in every prefix, counted from the ids that are written."""
 
 import json
-import random
 import re
 import shutil
 from collections import Counter
 
 import numpy as np
 import pytest
-from helpers import EOS, RAW, Mill, jsonl
+from helpers import EOS, RAW, jsonl
+from lettered import LETTERS, MIX, chunked, lettered, letters, records, segments, tokens_of
 
 import tokmill
-from tokmill.chunks import shuffle
+from tokmill.chunks import order as ordering
 from tokmill.core.errors import TokmillError
-
-LETTERS = {"en": "a", "code": "b", "de": "c", "fr": "d"}  # each source is known by its one letter
-SIZES = {"en": (3000, 150), "code": (5000, 30), "de": (900, 90), "fr": (600, 60)}
-MIX = {"en": "50%", "code": "30%", "*": "20%"}
-
-
-def records(label):
-    rng, (count, longest) = random.Random(label), SIZES[label]
-    return [{"text": LETTERS[label] * rng.randint(2, longest), "lang": label} for _ in range(count)]
-
-
-def tokens_of(*labels):
-    return sum(len(each["text"]) + 1 for label in labels for each in records(label))
+from tokmill.core.files import digest
 
 
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
-    """`en` has several shards, and the others share some. The tokenizer has no merges."""
-    mill = Mill(tmp_path_factory.mktemp("mix"))
-    others = [each for label in ("code", "de", "fr") for each in records(label)]
-    random.Random(0).shuffle(others)
-    mill.write("en.jsonl", jsonl(records("en")))
-    mill.write("others.jsonl", jsonl(others))
-    mill.write("held.jsonl", jsonl(["zzz", "zz"]))
-    sources = [
-        {"path": "en.jsonl", "shard_size": "70kB"},
-        {"path": "others.jsonl", "source_field": "lang", "shard_size": "150kB"},
-        {"path": "held.jsonl", "use": "heldout"},
-    ]
-    mill.set(corpora={"c": {"sources": sources, "clean": RAW}}).bpe(size=257).build()
-    return mill
-
-
-def chunked(mill, **settings):
-    mill.set(chunks={"k": {"corpus": "c", "tokenizer": "m", "length": 256} | settings})
-    return mill.stage("chunk", "k")
-
-
-def letters(mill):
-    """For each id in order, its letter; an EOS counts for its document, and padding for none."""
-    rows = tokmill.open_chunks(mill / "data/chunks/k")
-    ids = np.concatenate([rows.row(n).ids[: rows.row(n).filled] for n in range(len(rows))])
-    text = "".join(np.array([*map(mill.library().id_to_token, range(257))])[ids]).replace(EOS, "$")
-    return re.sub(r"(.)\$", r"\1\1", text)
-
-
-def segments(mill):
-    return np.concatenate(
-        [*map(np.load, sorted(mill.folder.glob("data/chunks/k/segments/train*")))]
-    )
+    return lettered(tmp_path_factory.mktemp("lettered"))
 
 
 @pytest.mark.parametrize("seed", [None, 3])
@@ -78,7 +34,7 @@ def segments(mill):
     ids=str,
 )
 def test_the_whole_and_its_first_tenth_have_the_shares(built, settings, seed, monkeypatch):
-    monkeypatch.setattr(shuffle, "RANGE_BYTES", 150_000)
+    monkeypatch.setattr(ordering, "RANGE_BYTES", 150_000)
     chunked(built, mix=MIX, shuffle=seed, **settings)
     text = letters(built)
     for part in (text, text[: len(text) // 10]):
@@ -96,7 +52,7 @@ def test_without_tokens_the_scarcest_source_is_used_once_and_the_others_by_lot(b
     budget, train = int(tokens_of("code") / 0.3), built.manifest("chunks/k")["train"]
     assert 0.999 * budget < train["tokens"] <= budget
     assert train["by_source"]["code"]["passes"] == pytest.approx(1, abs=0.001)
-    assert f"en {train['by_source']['en']['tokens']:,} (50%, 0.6" in line
+    assert re.search(rf"en +[\d,]+ +{train['by_source']['en']['tokens']:,} +50.0% +0.6", line)
     numbers = segments(built)["document"][segments(built)["start"] == 0]
     english = numbers[numbers < 3000]
     assert len(set(numbers)) == len(numbers) and (np.diff(english) > 0).all()
@@ -130,7 +86,7 @@ def test_a_mix_that_cannot_be_met_names_the_source_and_both_remedies_work(built)
 
 
 def test_a_new_mix_reuses_the_ids_and_every_chunk_gives_its_sources(built, capsys):
-    assert f"en {tokens_of('en'):,} (" in chunked(built)
+    assert re.search(rf"en +3,000 +{tokens_of('en'):,} ", chunked(built))
     portion = {"documents": 900, "tokens": tokens_of("de"), "passes": 1.0}
     assert built.manifest("chunks/k")["train"]["by_source"]["de"] == portion
     assert re.search(r"reused (\d+) of \1 shards", chunked(built, mix={"en": 0.25, "de": 0.75}))
@@ -212,10 +168,44 @@ def test_settings_that_cannot_work_are_refused(built, settings, told):
 
 
 def test_a_source_with_one_document_in_each_shard_is_spread_over_a_shuffled_mix(mill, monkeypatch):
-    monkeypatch.setattr(shuffle, "RANGE_BYTES", 8000)
+    monkeypatch.setattr(ordering, "RANGE_BYTES", 8000)
     mill.write("en.jsonl", jsonl(["a" * 199] * 60))
     mill.write("code.jsonl", jsonl(["b" * 9] * 1200))
     sources = [{"path": "en.jsonl", "shard_size": 100}, {"path": "code.jsonl"}]
     mill.set(corpora={"c": {"sources": sources, "clean": RAW}}).bpe(size=257).build()
     chunked(mill, mix={"en": "50%", "code": "50%"}, shuffle=1)
     assert letters(mill)[:6000].count("a") == pytest.approx(3000, abs=300)
+
+
+@pytest.mark.parametrize(
+    ("settings", "released"),
+    [
+        ({"shuffle": 1, "shard_size": "100kB"}, "720de480"),
+        ({"shuffle": 1, "packing": "best_fit", "shard_size": "100kB"}, "303ce816"),
+        ({"mix": MIX}, "ab055d66"),
+        (
+            {"mix": MIX, "shuffle": 7, "tokens": "900k", "max_repeats": 5, "packing": "best_fit"},
+            "eff13196",
+        ),
+    ],
+)
+@pytest.mark.parametrize("memory", ["2MB", "1GB"])
+def test_settings_keep_the_rows_that_release_0_2_gave(
+    built, monkeypatch, settings, released, memory
+):
+    """The hashes are from that release. With little memory, the order takes several rounds."""
+    monkeypatch.setattr(ordering, "RANGE_BYTES", 150_000)
+    monkeypatch.setenv("TOKMILL_MEMORY", memory)
+    chunked(built, **settings)
+    rows = tokmill.open_chunks(built / "data/chunks/k")
+    assert digest([each.tolist() for each in rows])[:8] == released
+
+
+def test_the_closing_line_lists_every_source(mill):
+    mill.corpus([{"text": "a" * n, "n": f"s{n}"} for n in range(1, 9)], source_field="n").bpe(
+        size=257
+    )
+    mill.build()
+    lines = chunked(mill, tokens=44).splitlines()[1:]
+    assert lines[0].split() == ["source", "documents", "tokens", "share", "passes"]
+    assert lines[1].split() == ["s8", "1", "9", "20.5%", "1.00"] and len(lines) == 9

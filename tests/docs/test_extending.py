@@ -18,8 +18,8 @@ def _write(stem, rows):
     rows.values["ids"].astype(">u4").tofile(stem.with_suffix(".be"))
 
 
-def _open(path, dtype):
-    return from_ids(np.memmap(path, ">u4", "r"))
+def _open(content, dtype):
+    return from_ids(np.frombuffer(content, ">u4"))
 
 
 FORMAT = Format(".be", _write, _open, ("uint32",), "unmarked")

@@ -1,203 +1,220 @@
-"""From clean shards to shards of rows, in three steps that are each saved per shard.
+"""From clean shards to shards of rows: encode each shard once, find the order, and pack.
 
-Documents are encoded into blocks, mixed or shuffled if that is asked for, then packed and written.
-A `Route` says how the first step and the last are done: for ids, or for `format: text`.
+The first step and the last are saved work. The order is quick to find, and is found on every run.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
-from functools import partial
 from itertools import accumulate
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from tokmill.chat.conversations import ChatEncoding
-from tokmill.chunks import text_rows
-from tokmill.chunks.blocks import (
-    Block,
-    BlockSlice,
-    Channels,
-    DocumentError,
-    Filled,
-    cut_by_cost,
-    cut_stream,
+from tokmill.chunks.blocks import Block, DocumentError, Filled
+from tokmill.chunks.indexed import MAX_BLOCK, block_file
+from tokmill.chunks.mixing import Mixer
+from tokmill.chunks.order import Contents, entries_of, in_order, most_entries, shuffled
+from tokmill.chunks.routes import Call, Route
+from tokmill.chunks.rows import (
+    STEM,
+    IndexedBlock,
+    PhaseFigures,
+    Portion,
+    RowFigures,
+    RowFile,
+    Split,
+    portions,
 )
-from tokmill.chunks.encode import Encoding, encode_shard
-from tokmill.chunks.formats import FORMATS
-from tokmill.chunks.mixing import mixed, with_sources
-from tokmill.chunks.packing import Layout, pack_shard, window_tokens
-from tokmill.chunks.rows import Portion, RowFigures
-from tokmill.chunks.settings import Chunks, Mixture
-from tokmill.chunks.shuffle import shuffled
-from tokmill.core.errors import SettingError
+from tokmill.chunks.settings import INDEXED, Chunks, Phase
+from tokmill.core.arrays import Array
+from tokmill.core.errors import SettingError, within
 from tokmill.core.records import total
-from tokmill.core.work.keys import Stored
 from tokmill.core.work.saved import Saved, Work
 from tokmill.documents.shards import Shard, find_documents
-from tokmill.encode.encoder import load_encoder
-from tokmill.models.tokenizer import TokenizerFigures, padding_id
-
-
-class Route(Protocol):
-    suffix: str  # of the files of rows
-    channels: Channels
-    template: tuple[list[int], list[int]]  # the ids that go before each row, and after it
-
-    def encode(self, shards: Sequence[Shard], work: Work) -> list[Saved[Filled]]: ...
-
-    def write(self, blocks: Sequence[Block], work: Work) -> list[Saved[RowFigures]]: ...
 
 
 class Written(NamedTuple):
     """One split."""
 
-    figures: RowFigures
-    by_source: dict[str, Portion]
-    shards: list[Saved[RowFigures]]  # those that have rows
+    figures: Split
+    files: dict[str, tuple[Saved[Any], str]]  # by its name in the artifact: a task, and its file
 
 
-def _by_source(portions: Iterable[dict[str, Portion]]) -> dict[str, Portion]:
+def build(
+    splits: dict[str, list[Shard]],
+    settings: Chunks,
+    route: Route,
+    is_slow: Callable[[], bool],
+    work: Work,
+) -> dict[str, Written]:
+    """`is_slow` tells whether the library encodes. It is asked only if there is text to encode."""
+    calls = [route.encoding(shard, split) for split, each in splits.items() for shard in each]
+    encoded = iter(
+        work.run(route.encode, calls, holds_gil=lambda: is_slow() or route.encodes_in_python)
+    )
+    written = {}
+    for split, shards in splits.items():
+        try:
+            own = [next(encoded) for _ in shards]
+            written[split] = _Split(split, shards, own, settings, route, work).write()
+        except DocumentError as error:
+            _, document = find_documents(shards, [error.number])[error.number]
+            problem = error.problem.replace("{}", str(document.origin(0)), 1)
+            raise SettingError(error.setting, problem) from None
+    return written
+
+
+def in_phase(settings: Chunks, number: int) -> AbstractContextManager[None]:
+    """Say of a SettingError which phase it is about."""
+    return within(f"phases[{number}]") if settings.phases else nullcontext()
+
+
+def _added(parts: Iterable[dict[str, Portion]]) -> dict[str, Portion]:
     found = defaultdict(list)
-    for each in portions:
+    for each in parts:
         for label, portion in each.items():
             found[label].append(portion)
     return {label: total(Portion, found[label]) for label in sorted(found)}
 
 
-def _with_passes(used: Portion, available: Portion) -> Portion:
-    return replace(used, passes=round(used.tokens / max(1, available.tokens), 4))
-
-
-def build(
-    splits: dict[str, list[Shard]],
-    route: Route,
-    seed: int | None,
-    mixture: Mixture | None,
-    work: Work,
-) -> dict[str, Written]:
-    """With no `seed`, the documents stay in their order. Only the training split is mixed."""
-    encoded = iter(route.encode([shard for each in splits.values() for shard in each], work))
-    written = {}
-    for split, shards in splits.items():
-        ours = [next(encoded) for _ in shards]
-        firsts = accumulate((shard.amount.documents for shard in shards), initial=0)
-        blocks = [Block.of(saved, first) for saved, first in zip(ours, firsts, strict=False)]
-        sources, figures = (
-            with_sources(shards, blocks, work),
-            total(RowFigures, (each.result.figures for each in ours)),
-        )
-        used = available = _by_source(each.portions() for each in sources)
-        if mixture and split == "train":
-            quotas = mixture.quotas({label: each.tokens for label, each in available.items()})
-            blocks, drawn = mixed(sources, mixture, quotas, route.channels, seed, work)
-            whole = total(Portion, (used := _by_source(drawn)).values())
-            figures = replace(figures, documents=whole.documents, tokens=whole.tokens)
-        elif seed is not None:
-            blocks = shuffled(blocks, route.channels, seed, work)
-        try:
-            packed = route.write(blocks, work)
-        except DocumentError as error:
-            _, document = find_documents(shards, [error.number])[error.number]
-            problem = error.problem.replace("{}", str(document.origin(0)), 1)
-            raise SettingError(error.setting, problem) from None
-        by_source = {
-            label: _with_passes(used.get(label, Portion()), each)
-            for label, each in available.items()
-        }
-        figures = total(RowFigures, [figures, *(each.result for each in packed)])
-        written[split] = Written(figures, by_source, [each for each in packed if each.result.rows])
-    return written
-
-
-class IdRoute:
+class _Split:
     def __init__(
         self,
+        name: str,
+        shards: Sequence[Shard],
+        encoded: list[Saved[Filled]],
         settings: Chunks,
-        tokenizer: Stored,
-        slow: bool,
-        figures: TokenizerFigures,
-        chat: ChatEncoding | None,
+        route: Route,
+        work: Work,
     ) -> None:
-        """`chat` is for a corpus whose conversations go through the template."""
-        self.settings, self.chat = settings, chat
-        self.suffix = FORMATS[settings.format].suffix
-        self.channels = {"ids": str(settings.dtype_for(figures.vocab_size))}
-        self.template: tuple[list[int], list[int]] = ([], [])
-        ids, (prefix, suffix), bos = figures.token_ids, figures.template, None
-        if chat:
-            self.channels["mask"] = "uint8"
-        if settings.packing == "windows":
-            if (settings.stride or 0) + len(prefix) + len(suffix) >= settings.length:
-                advice = "raise length, or lower stride"
-                raise SettingError("", f"stride and the template's tokens fill the row; {advice}")
-            self.channels["word_ids"] = "int32"
-            self.template = prefix, suffix
-        elif prefix == [ids.get("bos_token")]:
-            bos = prefix[0]
-        eos = ids["eos_token"] if settings.separator == "eos" else None
-        newline = settings.separator == "newline"
-        self.encoding = Encoding(tokenizer, slow, self.channels, newline, bos, eos)
-        self.layout = Layout(
-            self.channels,
-            settings.format,
-            settings.packing,
-            settings.length,
-            settings.stride or 0,
-            settings.tail,
-            padding_id(ids) or 0,
-            *self.template,
-            pairs=bool(chat and chat.pairs),
-            mixed=bool(settings.mix),
-        )
-
-    def encode(self, shards: Sequence[Shard], work: Work) -> list[Saved[Filled]]:
-        calls = [
-            (
-                shard,
-                self.encoding,
-                self.chat if shard.amount.conversations or self.layout.pairs else None,
+        self.name, self.encoded, self.settings = name, encoded, settings
+        self.route, self.work = route, work
+        # As they first occur, so that a source which is added at the end changes no earlier shard.
+        self.labels = [*dict.fromkeys(label for each in shards for label in each.by_label)]
+        places = {label: at for at, label in enumerate(self.labels)}
+        firsts = accumulate((shard.amount.documents for shard in shards), initial=0)
+        self.blocks = [
+            Block(
+                saved.stored(),
+                saved.result.length,
+                total(Portion, saved.result.by_source.values()).documents,
+                number,
+                first,
+                [places[label] for label in shard.by_label],
             )
-            for shard in shards
+            for number, (shard, saved, first) in enumerate(
+                zip(shards, encoded, firsts, strict=False)
+            )
         ]
-        if self.chat:
-            return work.run(encode_shard, calls, holds_gil=True)
-        slow = load_encoder(self.encoding.tokenizer, self.encoding.slow).why_slow
-        return work.run(encode_shard, calls, holds_gil=bool(slow))
+        self.available = _added(each.result.by_source for each in encoded)
+        self.used_blocks = np.zeros(len(shards), bool)
+        self.mixer: Mixer | None = None
 
-    def write(self, blocks: Sequence[Block], work: Work) -> list[Saved[RowFigures]]:
-        settings = self.settings
-        size = max(1, settings.shard_size // np.dtype(self.channels["ids"]).itemsize)
-        if settings.packing == "windows":
-            stretches = cut_by_cost(blocks, size, partial(window_tokens, layout=self.layout))
-            return work.run(pack_shard, [(each, self.layout) for each in stretches], holds_gil=True)
-        if settings.packing == "concat":
-            size = max(1, size // settings.length) * settings.length
-        return work.run(pack_shard, [(parts, self.layout) for parts in cut_stream(blocks, size)])
+    def write(self) -> Written:
+        settings, channels, seed = self.settings, self.route.channels, self.settings.shuffle
+        figures = total(RowFigures, (each.result.figures for each in self.encoded))
+        phases = settings.training_phases if self.name == "train" else []
+        if phases:
+            drawn, packed = self._mixed(phases)
+            whole = total(Portion, _added(drawn).values())
+            figures = replace(figures, documents=whole.documents, tokens=whole.tokens)
+        else:
+            order = in_order(self.blocks) if seed is None else shuffled(self.blocks, channels, seed)
+            drawn, packed = [self.available], [self._pack(order, Phase(), seed is not None)]
+        files: dict[str, tuple[Saved[Any], str]] = {}
+        listed: list[RowFile] = []
+        is_phased = bool(phases and settings.phases)
+        for number, saved in (
+            (n, x) for n, each in enumerate(packed) for x in each if x.result.rows
+        ):
+            stem = f"{self.name}-{len(listed):05d}"
+            phase = number if is_phased else None
+            listed.append(RowFile(stem + self.route.suffix, saved.result.rows, phase))
+            files |= {name.replace(STEM, stem): (saved, name) for name in saved.files}
+        split = Split(
+            **vars(total(RowFigures, [figures, *(x.result for each in packed for x in each)])),
+            shards=listed,
+            by_source=self._with_passes(_added(drawn)),
+            sources=self.labels,
+            phases=[*map(self._phase_figures, phases, drawn, packed)] if is_phased else None,
+        )
+        if settings.format == INDEXED:
+            split = self._with_blocks(split, files)
+        return Written(split, files)
 
+    def _with_passes(self, used: dict[str, Portion]) -> dict[str, Portion]:
+        return {
+            label: replace(used[label], passes=round(used[label].tokens / max(1, each.tokens), 4))
+            for label, each in self.available.items()
+        }
 
-class TextRoute:
-    def __init__(self, settings: Chunks, tokenizer: Stored, slow: bool) -> None:
-        self.settings, self.tokenizer, self.slow = settings, tokenizer, slow
-        self.suffix, self.channels = text_rows.SUFFIX, text_rows.CHANNELS
-        self.template: tuple[list[int], list[int]] = ([], [])
+    def _phase_figures(
+        self, phase: Phase, drawn: dict[str, Portion], packed: list[Saved[RowFigures]]
+    ) -> PhaseFigures:
+        rows, tokens = sum(x.result.rows for x in packed), sum(x.tokens for x in drawn.values())
+        length = phase.length or self.settings.length
+        return PhaseFigures(length, rows, tokens, self._with_passes(drawn))
 
-    def encode(self, shards: Sequence[Shard], work: Work) -> list[Saved[Filled]]:
-        newline = self.settings.separator == "newline"
-        calls = [(shard, self.tokenizer, self.slow, newline) for shard in shards]
-        slow = load_encoder(self.tokenizer, self.slow).why_slow
-        return work.run(text_rows.mark_tokens, calls, holds_gil=bool(slow))
+    def _mixed(
+        self, phases: list[Phase]
+    ) -> tuple[list[dict[str, Portion]], list[list[Saved[RowFigures]]]]:
+        """For each phase, what it draws from the sources, and its shards."""
+        self.mixer = Mixer(self.blocks, self.labels, self.route.channels, self.settings.shuffle)
+        sizes = {label: each.tokens for label, each in self.available.items()}
+        drawn = [dict.fromkeys(self.labels, Portion()) for _ in phases]
+        packed: list[list[Saved[RowFigures]]] = []
 
-    def write(self, blocks: Sequence[Block], work: Work) -> list[Saved[RowFigures]]:
-        stretches = list(cut_stream(blocks, self.settings.shard_size))
-        calls = []
-        for parts in stretches:
-            drop = self.settings.tail == "drop" and _holds_end(parts, stretches[-1][-1].block)
-            calls.append((parts, self.tokenizer, self.slow, self.settings.length, drop))
-        return work.run(text_rows.cut_text, calls, holds_gil=True)
+        def counted(entries: Array) -> Array:
+            more = portions(self.labels, entries["source"], entries["length"])
+            drawn[len(packed)] = _added([drawn[len(packed)], more])
+            return entries
 
+        for number, phase in enumerate(phases):
+            used = {label: each.tokens for label, each in _added(drawn).items() if each.tokens}
+            with in_phase(self.settings, number):
+                quotas = (mixture := self.settings.mixture(phase)).quotas(sizes, used)
+            packed.append(self._pack(map(counted, self.mixer.order(mixture, quotas)), phase, True))
+        return drawn, packed
 
-def _holds_end(parts: list[BlockSlice], last: Block) -> bool:
-    """Whether the last document starts in these parts, which need not be the last."""
-    return any(part.block == last and part.start <= last.last_start() < part.stop for part in parts)
+    def _pack(
+        self, order: Iterable[Array], phase: Phase, scattered: bool
+    ) -> list[Saved[RowFigures]]:
+        """A shard in the corpus's order depends only on its own blocks; an index, on none."""
+        reads = self.settings.format != INDEXED or "mask" in self.route.channels
+        stored = [each.stored for each in self.blocks] if reads else []
+        packed: list[Saved[RowFigures]] = []
+        calls: list[Call] = []
+        held, most = 0, most_entries()
+
+        def run() -> None:
+            holds_gil = self.route.writes_in_python
+            packed.extend(self.work.run(self.route.write, calls, holds_gil=holds_gil))
+            calls.clear()
+
+        for entries, *arguments in self.route.shards(order, phase):
+            self.used_blocks[entries["block"]] = True
+            first, last = entries["block"][[0, -1]].tolist()
+            own = (0, stored) if scattered else (first, stored[first : last + 1])
+            calls.append((Contents(entries, *own), *arguments))
+            if (held := held + len(entries)) > most:
+                run()
+                held = 0
+        run()
+        return packed
+
+    def _with_blocks(self, split: Split, files: dict[str, tuple[Saved[Any], str]]) -> Split:
+        """Add the blocks that the index points into to `files`."""
+        listed, spare = [], 0
+        for number in np.flatnonzero(self.used_blocks).tolist():
+            block, saved = self.blocks[number], self.encoded[number]
+            if block.length > MAX_BLOCK:
+                problem = f"a clean shard gives over {MAX_BLOCK:,} tokens"
+                raise SettingError("format", f"{problem}; lower its source's shard_size")
+            listed.append(IndexedBlock(number, block.first_document, block.sources))
+            for name in saved.files:
+                files[block_file(name.removesuffix(".bin"), self.name, number)] = saved, name
+            if self.mixer:
+                spare += int(entries_of(block)["length"][self.mixer.times[number] == 0].sum())
+        return replace(split, blocks=listed, spare_tokens=spare + split.dropped)

@@ -11,19 +11,19 @@ import numpy as np
 from tokmill.chat.conversations import ChatEncoding, ConversationEncoder, not_all_pairs
 from tokmill.chat.masks import Labelled
 from tokmill.chunks.blocks import Batch, Channels, Filled, framed, with_newlines, write_block
+from tokmill.chunks.fim import Infilling, rearranged
 from tokmill.chunks.rows import RowFigures
+from tokmill.core.arrays import Array
 from tokmill.core.spans import Texts
 from tokmill.core.work.keys import Stored
 from tokmill.core.work.tasks import on_spare_cores
-from tokmill.documents.columns import MESSAGES
-from tokmill.documents.documents import Documents
 from tokmill.documents.shards import Shard
 from tokmill.encode.encoder import Encoder, load_encoder
 from tokmill.split.splitter import literal_marks
 
 
 class Encoding(NamedTuple):
-    """All that shapes a block, but for the shard and the chat template."""
+    """All that shapes a block, but for the shard, the chat template and `fim`."""
 
     tokenizer: Stored
     slow: bool  # whether the library must encode, even where our kernels could
@@ -34,7 +34,7 @@ class Encoding(NamedTuple):
 
 
 def encode_shard(
-    folder: Path, shard: Shard, encoding: Encoding, chat: ChatEncoding | None
+    folder: Path, shard: Shard, encoding: Encoding, chat: ChatEncoding | None, fim: Infilling | None
 ) -> Filled:
     """With no `chat`, conversations count as plain text."""
     encoder = load_encoder(encoding.tokenizer, encoding.slow)
@@ -42,7 +42,7 @@ def encode_shard(
 
     def batches() -> Iterator[Batch]:
         first = None
-        for texts, batch in _encoded(shard, encoder, encoding, chat):
+        for texts, batch in _encoded(shard, encoder, encoding, chat, fim):
             first = first or texts
             ids, lost = batch.values["ids"], encoder.lost_bytes(texts)
             unknown = 0 if unknown_id is None else int(np.count_nonzero(ids == unknown_id))
@@ -52,24 +52,40 @@ def encode_shard(
         if first:  # only now, when the library's process has long been ready
             encoder.check(first, shard.origin_of)
 
-    return write_block(folder, encoding.channels, batches())
+    return write_block(folder, shard, encoding.channels, batches())
 
 
 def _encoded(
-    shard: Shard, encoder: Encoder, encoding: Encoding, chat: ChatEncoding | None
+    shard: Shard,
+    encoder: Encoder,
+    encoding: Encoding,
+    chat: ChatEncoding | None,
+    fim: Infilling | None,
 ) -> Iterator[tuple[Texts, Batch]]:
-    if chat is None:
+    if not (chat or fim):
         every = map(with_newlines, shard.texts()) if encoding.newline else shard.texts()
         yield from on_spare_cores(lambda texts: (texts, _plain(texts, encoder, encoding)), every)
         return
     line_end = encoder.encode_texts(["\n"])[0] if encoding.newline else []
-    conversations, done = (
-        ConversationEncoder(encoder, chat, encoding.bos, encoding.eos, line_end),
-        0,
-    )
+    talks = chat and ConversationEncoder(encoder, chat, encoding.bos, encoding.eos, line_end)
+    done = 0
     for batch in (batch for documents in shard.documents() for batch in documents.batches()):
         texts = with_newlines(batch.texts) if encoding.newline else batch.texts
-        yield texts, _with_conversations(batch, texts, done, encoder, conversations, encoding)
+        documents, found, counts = list(batch), dict[int, list[Labelled]](), Counter[str]()
+        if talks:
+            rows = [row for row, each in enumerate(documents) if each.messages]
+            found.update(zip(rows, talks([documents[row] for row in rows]), strict=True))
+            counts, talks.counts = talks.counts, Counter()
+            if talks.settings.pairs and len(found) < len(documents):
+                raise not_all_pairs(next(each for each in documents if not each.messages))
+        if fim:
+            rows = [n for n, each in enumerate(documents) if n not in found and fim.chooses(each)]
+            chosen = [documents[row].text for row in rows]
+            pieces = rearranged(chosen, fim, encoder, encoding.bos, encoding.eos)
+            found.update(zip(rows, ([*map(_learned, each)] for each in pieces), strict=True))
+            counts["fim"] = len(rows)
+        figures = RowFigures(documents=len(batch), **counts)
+        yield texts, _with_others(found, texts, done, encoder, encoding, figures)
         done += len(batch)
 
 
@@ -90,36 +106,26 @@ def _plain(texts: Texts, encoder: Encoder, encoding: Encoding) -> Batch:
     return Batch(values, lengths, RowFigures(documents=len(lengths)))
 
 
-def _with_conversations(
-    batch: Documents,
+def _learned(ids: Array) -> Labelled:
+    return Labelled(ids, np.ones(len(ids), np.uint8))
+
+
+def _with_others(
+    found: dict[int, list[Labelled]],
     texts: Texts,
     first: int,
     encoder: Encoder,
-    conversations: ConversationEncoder,
     encoding: Encoding,
+    figures: RowFigures,
 ) -> Batch:
-    """`first` is the number of the batch's first document in its shard."""
-    documents = list(batch)
-    plain = _plain(texts.select(batch.lengths(MESSAGES) == 0), encoder, encoding)
-    others = iter(np.split(plain.values["ids"], np.cumsum(plain.lengths)))
-    encoded = iter(conversations([each for each in documents if each.messages]))
-    sequences, numbers = [], []
-    for number, document in enumerate(documents, first):
-        if document.messages:
-            found = next(encoded)
-        elif conversations.settings.pairs:
-            raise not_all_pairs(document)
-        else:
-            found = [Labelled(ids := next(others), np.ones(len(ids), np.uint8))]
-        sequences += found
-        numbers += [number] * len(found)
+    """The texts that are not `found` are plain. `first` is the first one's number in its shard."""
+    plain = _plain(texts.select(~np.isin(np.arange(texts.size), [*found])), encoder, encoding)
+    others = map(_learned, np.split(plain.values["ids"], np.cumsum(plain.lengths)))
+    own = [found[row] if row in found else [next(others)] for row in range(texts.size)]
+    sequences = [sequence for each in own for sequence in each]
     values = {
         "ids": np.concatenate([np.empty(0, np.int32), *(each.ids for each in sequences)]),
         "mask": np.concatenate([np.empty(0, np.uint8), *(each.mask for each in sequences)]),
     }
     lengths = np.array([len(each.ids) for each in sequences], np.int64)
-    figures, conversations.counts = (
-        RowFigures(documents=len(batch), **conversations.counts),
-        Counter(),
-    )
-    return Batch(values, lengths, figures, np.array(numbers, np.int64))
+    return Batch(values, lengths, figures, np.repeat(first + np.arange(len(own)), [*map(len, own)]))

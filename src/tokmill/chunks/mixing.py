@@ -2,77 +2,22 @@
 
 Each part of the mixture is a stream: whole passes over its documents, and then a seeded choice of
 them. A document's key is how far along its stream it lies, from 0 to 1, so in order of key all
-streams advance together. As in a shuffle, one task sorts what a block gives by key, and another
-collects a range of keys from every block. The coordinator holds one block's lengths at a time.
+streams advance together. Pass `n` takes the documents that have come at most `n` times, so a later
+phase first ends the pass that an earlier one began.
 """
 
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Iterator, Sequence
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
 
-from tokmill.chunks.blocks import Block, BlockSlice, Channels, Filled, load
-from tokmill.chunks.rows import Portion, RowFigures
-from tokmill.chunks.settings import Mixture
-from tokmill.chunks.shuffle import KEYS, key_range, range_count, seeded_hashes
-from tokmill.core.arrays import Array, offsets_of, read_range, write_array
-from tokmill.core.work.keys import Stored
-from tokmill.core.work.saved import Work
-from tokmill.documents.shards import Shard
+from tokmill.chunks.blocks import Block, Channels
+from tokmill.chunks.order import entries_of, key_ranges
+from tokmill.chunks.quotas import Mixture
+from tokmill.core.arrays import Array
+from tokmill.documents.sampling import seeded_hashes
 
-LABELS = "labels.bin"
-
-
-class Sourced(NamedTuple):
-    block: Block
-    names: list[str]
-    labels: Stored | None  # each sequence's place among the names, if there are several
-
-    def places(self) -> Array:
-        if self.labels is None:
-            return np.zeros(len(self.block.offsets()) - 1, np.int32)
-        return np.fromfile(self.labels.path, np.int32)
-
-    def tokens(self) -> Array:
-        """Of each sequence. For `format: text` a block holds bytes, and where tokens end."""
-        offsets, ends = self.block.offsets(), self.block.folder / "token_ends.bin"
-        return np.diff(
-            offsets_of(np.fromfile(ends, np.uint8))[offsets] if ends.exists() else offsets
-        )
-
-    def portions(self, chosen: Array | slice = slice(None)) -> dict[str, Portion]:
-        """Of some of its sequences, which may repeat."""
-        places, tokens = self.places()[chosen], self.tokens()[chosen]
-        counts, sums = (np.bincount(places, each, len(self.names)) for each in (None, tokens))
-        return {
-            name: Portion(int(counts[index]), int(sums[index]))
-            for index, name in enumerate(self.names)
-        }
-
-
-def label_block(folder: Path, shard: Shard, block: Block) -> None:
-    rows = block.numbers(0, len(block.offsets()) - 1)
-    write_array(folder / LABELS, shard.label_numbers()[rows].astype(np.int32))
-
-
-def with_sources(shards: Sequence[Shard], blocks: Sequence[Block], work: Work) -> list[Sourced]:
-    pairs = [*zip(shards, blocks, strict=True)]
-    calls = [
-        (shard, each._replace(first_number=0)) for shard, each in pairs if len(shard.by_label) > 1
-    ]
-    saved = iter(work.run(label_block, calls))
-    return [
-        Sourced(
-            block,
-            [*shard.by_label],
-            next(saved).stored(LABELS) if len(shard.by_label) > 1 else None,
-        )
-        for shard, block in pairs
-    ]
-
-
-PARTS = "parts.bin"  # beside the keys: the number of each document's part
 FILLERS = 20  # the most documents that are picked for their size, to come close to a quota
 # Its multiples spread evenly. With no turn, blocks of one document would all have the key 1/2.
 GOLDEN = (5**0.5 - 1) / 2
@@ -82,73 +27,13 @@ class Run(NamedTuple):
     """What one block gives to one pass of one stream."""
 
     part: int
-    labels: list[int]  # of the block
-    seed: int
+    number: int  # of the pass
     room: int  # the most tokens
-    shuffle: bool
+    tokens: int
+    size: int  # its sequences
     start: float = 0  # the key of its first token
     step: float = 0  # and of each further one
     turn: float = 0  # the share of its length by which its keys are moved round
-
-
-def _chosen(source: Sourced, run: Run) -> tuple[Array, Array]:
-    """A run's sequences, in its order, and their lengths."""
-    lengths = source.tokens()
-    rows = np.flatnonzero(np.isin(source.places(), run.labels) & (lengths > 0))
-    rows = rows[
-        np.argsort(seeded_hashes(rows + source.block.first_number, run.seed), kind="stable")
-    ]
-    fitting = int(np.searchsorted(np.cumsum(lengths[rows]), run.room, "right"))
-    chosen, rest = rows[:fitting], rows[fitting:]
-    room = run.room - lengths[chosen].sum()
-    for _ in range(FILLERS):
-        if not len(rest := rest[lengths[rest] <= room]):
-            break
-        chosen, room, rest = np.append(chosen, rest[0]), room - lengths[rest[0]], rest[1:]
-    if run.shuffle:  # afresh, or the fillers would come last
-        chosen = chosen[np.argsort(seeded_hashes(chosen, run.seed + 1), kind="stable")]
-    else:
-        chosen = np.sort(chosen)
-    return chosen, lengths[chosen]
-
-
-def _stream(
-    sources: Sequence[Sourced], labels: list[list[int]], part: int, quota: int, seed: int | None
-) -> list[list[Run]]:
-    """For each block, its runs. `labels` has those of each block that belong to the part."""
-    pairs = [*zip(sources, labels, strict=True)]
-    sizes = [
-        int(each.tokens()[np.isin(each.places(), own)].sum()) if own else 0 for each, own in pairs
-    ]
-    passes, rest = divmod(quota, sum(sizes))
-    lengths = [sizes] * passes
-
-    def run(block: int, number: int, room: int) -> Run:
-        return Run(
-            part, labels[block], ((seed or 0) << 20) % 2**63 + 2 * number, room, seed is not None
-        )
-
-    rooms, taken, seen, spent, total = [], [], 0, 0, sum(sizes)
-    for block, size in enumerate(sizes):  # what one block leaves of its share, the next may take
-        seen += size
-        rooms.append(rest * seen // total - spent)
-        taken.append(
-            int(_chosen(sources[block], run(block, passes, rooms[-1]))[1].sum()) if size else 0
-        )
-        spent += taken[-1]
-    lengths.append(taken)
-    runs: list[list[Run]] = [[] for _ in sources]
-    whole, before = sum(map(sum, lengths)), 0
-    for number, of_pass in enumerate(lengths):
-        first, length = before, sum(of_pass)
-        for nth, block in enumerate(np.flatnonzero(of_pass).tolist()):
-            start, step, turn = before, 1.0, 0.0
-            if seed is not None:  # each block is spread over the whole pass
-                start, step, turn = first, length / of_pass[block], nth * GOLDEN % 1
-            own = run(block, number, rooms[block] if number == passes else sizes[block])
-            runs[block].append(own._replace(start=start / whole, step=step / whole, turn=turn))
-            before += of_pass[block]
-    return runs
 
 
 def _middles(lengths: Array) -> Array:
@@ -156,68 +41,108 @@ def _middles(lengths: Array) -> Array:
     return middles
 
 
-def _keys(run: Run, lengths: Array) -> Array:
-    total = lengths.sum()
-    keys: Array = run.start + run.step * ((_middles(lengths) + run.turn * total) % total)
-    return keys
+class Mixer:
+    """Draws one phase after the other. With no `seed`, each source keeps its order."""
 
+    def __init__(
+        self, blocks: Sequence[Block], labels: list[str], channels: Channels, seed: int | None
+    ) -> None:
+        self.blocks, self.labels, self.channels, self.seed = blocks, labels, channels, seed
+        self.times = [np.zeros(each.size, np.uint8) for each in blocks]  # each sequence has come
 
-def draw_block(folder: Path, source: Sourced, runs: list[Run], channels: Channels) -> Filled:
-    drawn = [_chosen(source, run) for run in runs]
-    rows = np.concatenate([chosen for chosen, _ in drawn])
-    keys = np.concatenate(
-        [_keys(run, lengths) for run, (_, lengths) in zip(runs, drawn, strict=True)]
-    )
-    parts = np.repeat([run.part for run in runs], [len(chosen) for chosen, _ in drawn])
-    order, block = np.argsort(keys, kind="stable"), source.block
-    documents = load([BlockSlice(block, 0, block.length)], channels, whole=True).reordered(
-        rows[order]
-    )
-    documents.write(folder)
-    write_array(folder / KEYS, (keys[order].clip(max=1 - 2**-53) * 2.0**64).astype(np.uint64))
-    write_array(folder / PARTS, parts[order].astype(np.int32))
-    return Filled(int(documents.offsets[-1]), RowFigures(), by_source=source.portions(rows))
+    def order(self, mixture: Mixture, quotas: dict[str, int]) -> Iterator[Array]:
+        numbers = {part: number for number, part in enumerate(quotas)}
+        self.parts = np.array([numbers.get(mixture.part_of(each), -1) for each in self.labels])
+        runs: list[list[Run]] = [[] for _ in self.blocks]
+        for part, quota in enumerate(quotas.values()):
+            for block, run in self._stream(part, quota):
+                runs[block].append(run)
+        after = list(self.times)
 
+        def draw() -> Iterator[Array]:
+            for block, own in zip(self.blocks, runs, strict=True):
+                if own:
+                    entries, rows = self._draw(block, own)
+                    drawn = np.bincount(rows, minlength=block.size).astype(np.uint8)
+                    after[block.number] = self.times[block.number] + drawn
+                    yield entries
 
-def interleave(
-    folder: Path, blocks: Sequence[Block], channels: Channels, part: int, parts: int
-) -> Filled:
-    """Within the range, each part's documents are spread evenly by their own lengths."""
-    documents, places = key_range(blocks, channels, part, parts)
-    keys, owners = (
-        np.concatenate(
-            [
-                read_range(each.folder / name, kind, *at)
-                for each, at in zip(blocks, places, strict=True)
-            ]
-        )
-        for name, kind in ((KEYS, np.uint64), (PARTS, np.int32))
-    )
-    order, along = np.argsort(keys, kind="stable"), np.empty(len(keys))
-    for owner in np.unique(owners):
-        lengths = documents.lengths[own := order[owners[order] == owner]]
-        along[own] = _middles(lengths) / lengths.sum()
-    documents.reordered(np.argsort(along, kind="stable")).write(folder)
-    return Filled(int(documents.offsets[-1]), RowFigures())
+        every = [run for own in runs for run in own]
+        size, tokens = sum(run.size for run in every), sum(run.tokens for run in every)
+        for entries in key_ranges(draw, size, tokens, self.channels):
+            # Within a range, each part's documents are spread evenly by their own lengths.
+            order, along = np.argsort(entries["key"], kind="stable"), np.empty(len(entries))
+            for part in np.unique(parts := entries["part"][order]):
+                lengths = entries["length"][rows := order[parts == part]]
+                along[rows] = _middles(lengths) / lengths.sum()
+            yield entries[np.argsort(along, kind="stable")]
+        self.times = after
 
+    def _entries(self, block: Block) -> Array:
+        entries = entries_of(block)
+        entries["part"] = np.where(entries["length"] > 0, self.parts[entries["source"]], -1)
+        return entries
 
-def mixed(
-    sources: Sequence[Sourced], mixture: Mixture, quotas: dict[str, int], channels: Channels,
-    seed: int | None, work: Work,
-) -> tuple[list[Block], list[dict[str, Portion]]]:  # fmt: skip
-    """The mixture's blocks, and what was drawn from the sources. With no `seed`, in their order."""
-    runs: list[list[Run]] = [[] for _ in sources]
-    for number, (part, quota) in enumerate(quotas.items()):
-        labels = [
-            [index for index, name in enumerate(each.names) if mixture.part_of(name) == part]
-            for each in sources
-        ]
-        for own, more in zip(runs, _stream(sources, labels, number, quota, seed), strict=True):
-            own += more
-    calls = [(each, own, channels) for each, own in zip(sources, runs, strict=True) if own]
-    drawn = work.run(draw_block, calls)
-    blocks = [Block.of(saved) for saved in drawn]
-    parts = range_count(blocks, channels) if blocks else 0
-    ranges = [(blocks, channels, part, parts) for part in range(parts)]
-    portions = [saved.result.by_source or {} for saved in drawn]
-    return [Block.of(saved) for saved in work.run(interleave, ranges)], portions
+    def _chosen(self, block: Block, entries: Array, part: int, number: int, room: int) -> Array:
+        """A run's sequences, in its order."""
+        lengths, seed = entries["length"], ((self.seed or 0) << 20) % 2**63 + 2 * number
+        rows = np.flatnonzero((entries["part"] == part) & (self.times[block.number] <= number))
+        rows = rows[np.argsort(seeded_hashes(rows + block.first_document, seed), kind="stable")]
+        fitting = int(np.searchsorted(np.cumsum(lengths[rows]), room, "right"))
+        chosen, rest = rows[:fitting], rows[fitting:]
+        room -= lengths[chosen].sum()
+        for _ in range(FILLERS):
+            if not len(rest := rest[lengths[rest] <= room]):
+                break
+            chosen, room, rest = np.append(chosen, rest[0]), room - lengths[rest[0]], rest[1:]
+        if self.seed is None:
+            return np.sort(chosen)
+        # Afresh, or the fillers would come last.
+        return chosen[np.argsort(seeded_hashes(chosen, seed + 1), kind="stable")]
+
+    def _passes(self, part: int, quota: int) -> Iterator[dict[int, Run]]:
+        """For each pass, the runs by block."""
+        sizes = {}  # by block and pass: the tokens and the sequences that may come
+        for block in (each for each in self.blocks if part in self.parts[each.sources]):
+            entries = self._entries(block)
+            times = self.times[block.number][own := entries["part"] == part]
+            sums = (np.bincount(times, each, 1) for each in (entries["length"][own], None))
+            sizes[block.number] = np.column_stack([*sums]).astype(np.int64).cumsum(0).tolist()
+        for number in count():
+            pools = {block: each[min(number, len(each) - 1)] for block, each in sizes.items()}
+            if (total := sum(tokens for tokens, _ in pools.values())) > quota:
+                break
+            yield {block: Run(part, number, pool[0], *pool) for block, pool in pools.items()}
+            quota -= total
+        runs, seen, spent = {}, 0, 0
+        for index, (tokens, _) in pools.items():  # what one block leaves, the next may take
+            seen += tokens
+            room, entries = quota * seen // total - spent, self._entries(self.blocks[index])
+            rows = self._chosen(self.blocks[index], entries, part, number, room)
+            runs[index] = Run(part, number, room, int(entries["length"][rows].sum()), len(rows))
+            spent += runs[index].tokens
+        yield runs
+
+    def _stream(self, part: int, quota: int) -> Iterator[tuple[int, Run]]:
+        passes = [[*each.items()] for each in self._passes(part, quota)]
+        whole, before = sum(run.tokens for each in passes for _, run in each), 0
+        for runs in passes:
+            first, length = before, sum(run.tokens for _, run in runs)
+            for nth, (block, run) in enumerate(each for each in runs if each[1].tokens):
+                start, step, turn = before, 1.0, 0.0
+                if self.seed is not None:  # each block is spread over the whole pass
+                    start, step, turn = first, length / run.tokens, nth * GOLDEN % 1
+                yield block, run._replace(start=start / whole, step=step / whole, turn=turn)
+                before += run.tokens
+
+    def _draw(self, block: Block, runs: list[Run]) -> tuple[Array, Array]:
+        """A block's entries in order of key, and which of its sequences they are."""
+        entries, chosen, keys = self._entries(block), [], []
+        for run in runs:
+            chosen.append(rows := self._chosen(block, entries, run.part, run.number, run.room))
+            along = (_middles(entries["length"][rows]) + run.turn * run.tokens) % run.tokens
+            keys.append(run.start + run.step * along)
+        order = np.argsort(every := np.concatenate(keys), kind="stable")
+        entries = entries[rows := np.concatenate(chosen)[order]]
+        entries["key"] = (every[order].clip(max=1 - 2**-53) * 2.0**64).astype(np.uint64)
+        return entries, rows

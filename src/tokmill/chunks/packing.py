@@ -7,19 +7,21 @@ none       |aaaaa|bbbbb|ccc|
 """
 
 from bisect import bisect_left, bisect_right, insort
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from tokmill.chunks.blocks import BlockSlice, Channels, DocumentError, Sequences, copy_runs, load
+from tokmill.chunks.blocks import Channels, DocumentError, copy_runs
 from tokmill.chunks.formats import FORMATS
 from tokmill.chunks.formats.npy import save
 from tokmill.chunks.formats.parquet import write_pairs
+from tokmill.chunks.indexed import write_index
+from tokmill.chunks.order import Contents
 from tokmill.chunks.rows import SEGMENT, SIDE_FOLDERS, STEM, RowFigures, Rows, filled_lengths
-from tokmill.chunks.settings import Packing, Tail
+from tokmill.chunks.settings import INDEXED, Packing, Tail
 from tokmill.core.arrays import Array, batches, offsets_of
 
 
@@ -54,6 +56,19 @@ def concat(lengths: Array, width: int) -> Plan:
     begins = np.maximum(offsets[documents], rows * width)
     ends = np.minimum(offsets[documents + 1], (rows + 1) * width)
     return Plan(rows, documents, begins - offsets[documents], ends - begins)
+
+
+def broken_at(order: Iterable[Array], size: int) -> Iterator[Array]:
+    """With every entry cut in two that reaches over a multiple of `size` tokens."""
+    before = 0
+    for entries in order:
+        plan = concat(np.append(before, entries["length"]), size)
+        plan = Plan(*(each[plan.documents > 0] for each in plan))
+        parts = entries[plan.documents - 1]
+        parts["position"] += plan.starts
+        parts["start"], parts["length"] = plan.starts, plan.lengths
+        before = (before + int(plan.lengths.sum())) % size
+        yield parts
 
 
 def best_fit(lengths: Array, width: int) -> Plan:
@@ -133,9 +148,9 @@ class Layout(NamedTuple):
     mixed: bool  # whether the order of the documents holds a mixture's shares
 
 
-def window_tokens(lengths: Array, numbers: Array, layout: Layout) -> Array:
+def window_tokens(entries: Array, layout: Layout) -> Array:
     """About how many ids are stored for each document, with overlap, template and padding."""
-    template = len(layout.prefix) + len(layout.suffix)
+    lengths, template = entries["length"], len(layout.prefix) + len(layout.suffix)
     width = layout.length - template
     rows = (lengths > 0) - (-np.maximum(0, lengths - width) // (width - layout.stride))
     stored: Array = lengths + np.maximum(0, rows - 1) * layout.stride + rows * template
@@ -146,54 +161,48 @@ def window_tokens(lengths: Array, numbers: Array, layout: Layout) -> Array:
             "stride",
             f"{{}}, with {lengths.max():,} tokens, would become {stored.max():,} in windows, "
             f"and the limit is {MAX_WINDOW_TOKENS:,}; lower it, or set clean.max_chars",
-            int(numbers[lengths.argmax()]),
+            int(entries["document"][lengths.argmax()]),
         )
     return stored
 
 
-def _plan(documents: Sequences, layout: Layout) -> Plan:
+def _plan(lengths: Array, values: dict[str, Array], layout: Layout) -> Plan:
     if layout.packing == "none":
-        return one_each(documents.lengths)
+        return one_each(lengths)
     if layout.packing == "windows":
         width = layout.length - len(layout.prefix) - len(layout.suffix)
-        return windows(documents.offsets, documents.values["word_ids"], width, layout.stride)
+        return windows(offsets_of(lengths), values["word_ids"], width, layout.stride)
     if layout.packing == "best_fit" and layout.mixed:
-        span = max(LEAST_ROWS * layout.length, int(documents.offsets[-1]) // STRETCHES)
-        return best_fit_nearby(documents.lengths, layout.length, span)
-    pack = concat if layout.packing == "concat" else best_fit
-    plan = pack(documents.lengths, layout.length)
+        span = max(LEAST_ROWS * layout.length, int(lengths.sum()) // STRETCHES)
+        return best_fit_nearby(lengths, layout.length, span)
+    plan = (concat if layout.packing == "concat" else best_fit)(lengths, layout.length)
     if layout.tail == "drop":
-        kept = plan.rows < documents.offsets[-1] // layout.length
+        kept = plan.rows < lengths.sum() // layout.length
         return Plan(*(each[kept] for each in plan))
     return plan
 
 
-def _fill(documents: Sequences, plan: Plan, layout: Layout) -> Rows:
-    segments = np.zeros(len(plan.rows), SEGMENT)
+def _fill(contents: Contents, given: dict[str, Array], plan: Plan, layout: Layout) -> Rows:
+    """`given` has the entries' values end to end, in the channels that the rows are to have."""
+    segments, entries = np.zeros(len(plan.rows), SEGMENT), contents.entries[plan.documents]
     segments["row"], segments["length"] = plan.rows, plan.lengths
-    segments["document"] = documents.numbers[plan.documents]
-    segments["start"] = plan.starts + documents.skipped * (plan.documents == 0)
+    segments["document"], segments["source"] = entries["document"], entries["source"]
+    segments["start"] = entries["start"] + plan.starts
     before = offsets_of(plan.lengths)[:-1]
     segments["column"] = before - before[np.searchsorted(plan.rows, plan.rows)] + len(layout.prefix)
     filled = filled_lengths(segments, len(layout.suffix))
     offsets = offsets_of(np.full_like(filled, layout.length) if layout.tail == "pad" else filled)
-    if layout.packing == "concat" and offsets[-1] <= documents.offsets[-1]:  # nothing moves
+    if layout.packing == "concat" and offsets[-1] <= contents.offsets[-1]:  # nothing moves
         return Rows(
-            {name: each[: offsets[-1]] for name, each in documents.values.items()},
-            offsets,
-            segments,
-            filled,
+            {k: each[: offsets[-1]] for k, each in given.items()}, offsets, segments, filled
         )
     blanks = {"ids": layout.pad, "mask": 0, "word_ids": -1}
-    values = {
-        name: np.full(offsets[-1], blanks[name], dtype) for name, dtype in layout.channels.items()
-    }
-    starts, places = (
-        documents.offsets[plan.documents] + plan.starts,
-        offsets[plan.rows] + segments["column"],
-    )
+    values = {name: np.full(offsets[-1], blanks[name], each.dtype) for name, each in given.items()}
+    starts = contents.offsets[plan.documents] + plan.starts
     for name, target in values.items():
-        copy_runs(documents.values[name], starts, target, places, plan.lengths)
+        copy_runs(
+            given[name], starts, target, offsets[plan.rows] + segments["column"], plan.lengths
+        )
     for index, token in enumerate(layout.prefix):
         values["ids"][offsets[:-1] + index] = token
     for index, token in enumerate(layout.suffix, -len(layout.suffix)):
@@ -208,14 +217,7 @@ def _with_padding_masked(rows: Rows) -> Rows:
     return rows._replace(values=rows.values | {"mask": mask})
 
 
-def pack_shard(folder: Path, parts: Sequence[BlockSlice], layout: Layout) -> RowFigures:
-    documents = load(parts, layout.channels, whole=layout.packing != "concat")
-    plan = _plan(documents, layout)
-    available, placed = int(documents.offsets[-1]), int(plan.lengths.sum())
-    if not placed:
-        return RowFigures(dropped=available)
-    rows = _fill(documents, plan, layout)
-    del documents
+def _write(folder: Path, rows: Rows, layout: Layout) -> None:
     kind = FORMATS[layout.format]
     write = write_pairs if layout.pairs else kind.write
     needs_labels = kind.has_columns and layout.tail == "pad" and "mask" not in rows.values
@@ -225,6 +227,26 @@ def pack_shard(folder: Path, parts: Sequence[BlockSlice], layout: Layout) -> Row
         if name in rows.values and not kind.has_columns:
             shape = (-1, layout.length) if kind.row_ends == "fixed" else (-1,)
             save(folder / side / f"{STEM}.npy", rows.values[name].reshape(shape))
+
+
+def pack_shard(folder: Path, contents: Contents, layout: Layout) -> RowFigures:
+    is_indexed = layout.format == INDEXED  # then only a mask is read, to count what is learned
+    values = contents.gather(
+        {k: v for k, v in layout.channels.items() if k != "ids" or not is_indexed}
+    )
+    plan = _plan(contents.entries["length"], values, layout)
+    available, placed = int(contents.offsets[-1]), int(plan.lengths.sum())
+    if not placed:
+        return RowFigures(dropped=available)
+    rows = _fill(contents, values, plan, layout)
+    del values
+    if is_indexed:
+        entries = contents.entries[plan.documents]
+        write_index(
+            folder / STEM, rows.segments, entries["block"], entries["position"] + plan.starts
+        )
+    else:
+        _write(folder, rows, layout)
     filled, windows = int(rows.filled.sum()), layout.packing == "windows"
     return RowFigures(
         tokens=filled - available if windows else 0,  # those that encoding has not counted

@@ -9,10 +9,17 @@ import numpy as np
 
 from tokmill.core.arrays import Array
 
+# A document's ids in a block: where they end, its number in its clean shard, and its label's there.
+SEQUENCE = np.dtype([("end", "<i8"), ("number", "<i4"), ("label", "<i4")])
 # One stretch of one document in one row. `document` is its number in its split of the clean
-# corpus, and `start` is where in the document's ids the stretch begins.
+# corpus, `start` is where in the document's ids the stretch begins, and `source` is its label's
+# place among the split's `sources`.
 SEGMENT = np.dtype(
-    [("row", "<i4"), ("column", "<i4"), ("length", "<i4"), ("start", "<i4"), ("document", "<i8")]
+    [
+        *((name, "<i4") for name in ("row", "column", "length", "start")),
+        ("document", "<i8"),
+        ("source", "<i4"),
+    ]
 )
 STEM = "shard"  # the name of a task's files until their place among the shards is known
 IGNORE = -100  # the label that PyTorch's loss leaves out
@@ -47,6 +54,7 @@ class RowFigures:
     space_marks: int | None = None  # literal ▁ in the text, which will decode as spaces
     overlap: int | None = None  # of `windows`: tokens that are in two rows
     template: int | None = None  # of `windows`: tokens such as `[CLS]`
+    fim: int | None = None  # documents that were rearranged to fill in the middle
     labelled: int | None = None  # with conversations: tokens to be learned
     # Conversations that were
     shortened: int | None = None
@@ -67,16 +75,44 @@ class Portion:
     passes: float | None = None  # its tokens here, over all that it has
 
 
+def portions(labels: list[str], places: Array, tokens: Array) -> dict[str, Portion]:
+    """From each sequence's place among the labels, and its tokens."""
+    counts, sums = (np.bincount(places, each, len(labels)) for each in (None, tokens))
+    return {name: Portion(int(counts[at]), int(sums[at])) for at, name in enumerate(labels)}
+
+
 @dataclass(frozen=True)
 class RowFile:
     file: str
     rows: int
+    phase: int | None = None
+
+
+@dataclass(frozen=True)
+class PhaseFigures:
+    length: int
+    rows: int
+    tokens: int
+    by_source: dict[str, Portion]
+
+
+@dataclass(frozen=True)
+class IndexedBlock:
+    """A block that the index of `format: indexed` points into."""
+
+    number: int
+    first_document: int
+    sources: list[int]  # for each of its labels, the place among the split's `sources`
 
 
 @dataclass(frozen=True, kw_only=True)
 class Split(RowFigures):
     shards: list[RowFile]
     by_source: dict[str, Portion] | None = None  # release 0.1 did not record it
+    sources: list[str] | None = None  # the labels that segments count from; 0.2 had none
+    phases: list[PhaseFigures] | None = None
+    blocks: list[IndexedBlock] | None = None
+    spare_tokens: int | None = None  # that those blocks hold, and no row does
 
 
 @dataclass(frozen=True)
@@ -102,16 +138,16 @@ ReadRow = Callable[[int, slice], dict[str, Array]]
 class Format(NamedTuple):
     suffix: str
     write: Callable[[Path, Rows], None]  # the path has no suffix yet
-    open: Callable[[Path, str], ReadRow]  # given the ids' dtype
+    open: Callable[[memoryview, str], ReadRow]  # given the file's content and the ids' dtype
     dtypes: tuple[str, ...]  # that it can hold, narrowest first
     # `fixed`: all rows are equally long. `stored`: the file says where each row ends.
-    # `unmarked`: rows follow each other with nothing between them.
-    row_ends: Literal["fixed", "stored", "unmarked"]
+    # `unmarked`: rows follow each other with nothing between them. `index`: see indexed.py.
+    row_ends: Literal["fixed", "stored", "unmarked", "index"]
     has_columns: bool = False  # for masks and word ids; else these go into files beside it
     uint16_limit: int = 65_536  # the largest vocabulary that it stores in 16 bits
     for_datasets: bool = False  # whether `datasets.load_dataset` reads it
 
 
 def from_ids(ids: Array) -> ReadRow:
-    """For a file that is mapped into memory as one flat array."""
+    """For a file that is one flat array."""
     return lambda row, tokens: {"ids": ids[tokens]}

@@ -1,65 +1,18 @@
-"""The settings of chunk, which of them go together, and the quotas of a mixture."""
+"""The settings of chunk, and which of them go together."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from datetime import datetime
-from fractions import Fraction
-from math import ceil
-from typing import Annotated, Literal, NamedTuple, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_validator
 
 from tokmill.chunks.formats import FORMATS
-from tokmill.core.errors import SettingError, suggest
-from tokmill.core.phrases import plural
-from tokmill.core.settings import Count, Settings, Share, Size
+from tokmill.chunks.quotas import MAX_REPEATS, OTHERS, Mixture
+from tokmill.chunks.rows import Format
+from tokmill.core.errors import SettingError
+from tokmill.core.settings import Count, Settings, Share, Size, one_or_many
 
-OTHERS = "*"
-MAX_REPEATS = 100
-
-
-class Mixture(NamedTuple):
-    shares: dict[str, float]
-    tokens: int | None  # the budget; None for the largest that can be met
-    max_repeats: float
-
-    def part_of(self, label: str) -> str:
-        return label if label in self.shares else OTHERS
-
-    def quotas(self, available: Mapping[str, int]) -> dict[str, int]:
-        """From the tokens that each source has. Parts with no share are left out.
-
-        >>> Mixture({"en": 0.75, "*": 0.25}, None, 1).quotas({"en": 600, "de": 100, "fr": 900})
-        {'*': 200, 'en': 600}
-        """
-        exact = {part: Fraction(str(share)) for part, share in sorted(self.shares.items()) if share}
-        shares = {part: share / sum(exact.values()) for part, share in exact.items()}
-        have = dict.fromkeys(shares, 0)
-        for label, tokens in available.items():
-            if self.part_of(label) in have:
-                have[self.part_of(label)] += tokens
-        for part in (each for each in shares if not have[each]):
-            if part == OTHERS:
-                raise SettingError("mix", f'no other source is left for "{OTHERS}"; remove it')
-            if part in available:
-                raise SettingError("mix", f"the source {part} has no training text; remove it")
-            problem = f"no training document has the label {part}"
-            note = "source_field and the like replace a source's own name"
-            raise SettingError("mix", f"{problem} ({note}); {suggest(part, available)}")
-        repeats = Fraction(str(self.max_repeats))
-        limits = {part: have[part] * repeats / shares[part] for part in shares}
-        short = min(limits, key=limits.__getitem__)
-        if (budget := self.tokens or limits[short]) > limits[short]:
-            passes = -(-budget * shares[short] // have[short])
-            name = short if short != OTHERS else "the rest" if len(shares) > 1 else "the corpus"
-            raise SettingError(
-                "tokens",
-                f"{name} is short: it has {plural(have[short], 'token')}, and its share is "
-                f"{ceil(budget * shares[short]):,}; set tokens: {int(limits[short])}, which is the "
-                f"most that works{f', or max_repeats: {passes}' if passes <= MAX_REPEATS else ''}",
-            )
-        return {part: int(budget * share) for part, share in shares.items()}
-
-
+INDEXED = "indexed"
 TEXT_FORMAT = "text"  # the one format that holds no ids
 Packing = Literal["concat", "best_fit", "windows", "none"]
 Tail = Literal["pad", "keep", "drop"]
@@ -79,6 +32,49 @@ def _seed(value: object) -> object:
     return value
 
 
+def _whole(mix: dict[str, float]) -> dict[str, float]:
+    if abs((whole := sum(mix.values())) - 1) > 0.005:
+        raise ValueError(f"the shares add up to {whole:.1%}; make that 100%")
+    return mix
+
+
+Length = Annotated[int, Field(ge=1, le=2**24)]
+Mix = Annotated[dict[str, Share], AfterValidator(_whole)]
+LEAST_FIM_LENGTH = 16
+
+
+class Phase(Settings):
+    """One stretch of a training run. It takes up each source where the last phase left it."""
+
+    tokens: Count | None = None
+    """Its budget. Only the last phase may have none, and then takes the most that `mix` allows."""
+    mix: Mix | None = None
+    """Each source label's share. By default all sources count as one."""
+    length: Length | None = None
+    """The tokens in its rows; by default the entry's `length`."""
+
+
+class Fim(Settings):
+    """Fill in the middle: rearrange some training documents, so that a model learns to."""
+
+    rate: Share = 0.5
+    """The share of the documents."""
+    sources: Annotated[list[str], one_or_many(str), Field(min_length=1)] | None = None
+    """The source labels to which it applies; by default all."""
+    prefix: str = "<|fim_prefix|>"
+    """The token before the text that precedes the gap."""
+    suffix: str = "<|fim_suffix|>"
+    """The token before the text that follows the gap."""
+    middle: str = "<|fim_middle|>"
+    """The token before the text that fills the gap."""
+
+    @model_validator(mode="after")
+    def _three_markers(self) -> Self:
+        if len({self.prefix, self.suffix, self.middle}) < 3:
+            raise ValueError("prefix, suffix and middle must be three different tokens")
+        return self
+
+
 class Chunks(Settings):
     """A corpus as rows of ids."""
 
@@ -86,14 +82,14 @@ class Chunks(Settings):
     """An entry of `corpora`."""
     tokenizer: str
     """An entry of `tokenizers`."""
-    length: Annotated[int, Field(ge=1, le=2**24)] = 2048
+    length: Length = 2048
     """The tokens in a row. With `packing: none`, it matters only for `overlong`."""
     packing: Packing = "concat"
     """How documents become rows."""
     stride: Annotated[int, Field(ge=0)] | None = None
     """`windows` only: the most tokens that neighbours share; a quarter of `length` by default."""
-    format: Literal[*FORMATS, "text"] = "npy"  # type: ignore[valid-type]
-    """The kind of file."""
+    format: Literal[*FORMATS, "indexed", "text"] = "npy"  # type: ignore[valid-type]
+    """The kind of file. `indexed` stores the ids once, and an index in place of rows."""
     separator: Literal["eos", "newline", "none"] | None = None
     """What follows each document: `eos` by default, but `newline` for `text` and `none` for
     `windows`."""
@@ -102,13 +98,17 @@ class Chunks(Settings):
     format that stores lengths (`parquet`, `megatron`). `drop` is for the last row of `concat`."""
     shuffle: Annotated[int, Field(ge=0, lt=2**63), BeforeValidator(_seed)] | None = None
     """A seed, to shuffle the documents over the whole corpus."""
-    mix: dict[str, Share] | None = None
+    mix: Mix | None = None
     """Each source label's share of the training tokens, as in `{en: 50%, code: 30%, "*": 20%}`.
     `"*"` stands for all other sources together."""
     tokens: Count | None = None
     """How many training tokens to take, such as `10B`. By default the most that `mix` allows."""
+    phases: Annotated[list[Phase], Field(min_length=1)] | None = None
+    """In place of `mix` and `tokens`: several of those in turn, as for annealing."""
     max_repeats: Annotated[float, Field(gt=0, le=MAX_REPEATS)] | None = None
-    """The most passes over a source; 1 by default."""
+    """The most passes over a source, in all phases together; 1 by default."""
+    fim: Fim | None = None
+    """Fill in the middle."""
     dtype: Literal["auto", "uint16", "uint32", "int32"] = "auto"
     """The integer type; `auto` is the narrowest that holds the highest id."""
     shard_size: Annotated[Size, Field(le=2_000_000_000)] = 64_000_000
@@ -135,7 +135,7 @@ class Chunks(Settings):
         windows = self.packing == "windows"
         if self.stride is not None and not windows:
             raise ValueError("stride belongs to packing: windows; remove it")
-        if (self.stride or 0) >= self.length:
+        if (self.stride or 0) >= self.shortest:
             raise ValueError("stride must be below length; lower it")
         if self.tail == "drop" and self.packing != "concat":
             raise ValueError("tail: drop belongs to packing: concat; remove it")
@@ -148,10 +148,18 @@ class Chunks(Settings):
             *(self.template_variables or ())
         }:
             raise ValueError(f"template_variables: tokmill sets {name} itself; remove it")
-        if self.mix is not None and abs((whole := sum(self.mix.values())) - 1) > 0.005:
-            raise ValueError(f"the shares of mix add up to {whole:.1%}; make that 100%")
-        if self.max_repeats and not self.mixture:
-            raise ValueError("max_repeats belongs to mix or tokens; set one of them")
+        if self.phases and (self.mix or self.tokens):
+            raise ValueError("phases take the place of mix and tokens; move those into a phase")
+        if not all(each.tokens for each in (self.phases or [])[:-1]):
+            raise ValueError("every phase but the last needs tokens; give each its budget")
+        if self.max_repeats and not self.training_phases:
+            raise ValueError("max_repeats belongs to mix or tokens, or to phases; set one of them")
+        if self.fim and (windows or self.format == TEXT_FORMAT):
+            raise ValueError("fim does not go with format: text or packing: windows; remove one")
+        if self.fim and self.separator not in (None, "eos"):
+            raise ValueError("fim ends each middle with the eos_token; remove separator")
+        if self.fim and self.shortest < LEAST_FIM_LENGTH:
+            raise ValueError(f"fim needs a length of at least {LEAST_FIM_LENGTH}; raise it")
         if self.format == TEXT_FORMAT:
             self._check_text()
         else:
@@ -159,14 +167,37 @@ class Chunks(Settings):
         return self
 
     @property
-    def mixture(self) -> Mixture | None:
-        if not (self.mix or self.tokens):
-            return None
-        return Mixture(self.mix or {OTHERS: 1.0}, self.tokens, self.max_repeats or 1)
+    def training_phases(self) -> list[Phase]:
+        """A plain mixture is one phase. With neither, there are none."""
+        if self.mix or self.tokens:
+            return [Phase.model_construct(mix=self.mix, tokens=self.tokens)]
+        return self.phases or []
+
+    def mixture(self, phase: Phase) -> Mixture:
+        return Mixture(phase.mix or {OTHERS: 1.0}, phase.tokens, self.max_repeats or 1)
+
+    @property
+    def lengths(self) -> list[int]:
+        """Of the held-out rows, and of each phase's."""
+        return [self.length, *(each.length or self.length for each in self.phases or [])]
+
+    @property
+    def shortest(self) -> int:
+        """What must fit a row is cut to this, since all phases share their ids."""
+        return min(self.lengths)
+
+    @property
+    def kind(self) -> Format:
+        """What the format can hold. `indexed` has the rows of `npy`."""
+        if self.format == INDEXED:
+            return FORMATS["npy"]._replace(suffix=".index", row_ends="index")
+        return FORMATS[self.format]
 
     def _check_text(self) -> None:
-        if self.mixture:
-            raise ValueError("mix and tokens need a format that holds ids; use one such as npy")
+        if self.training_phases:
+            raise ValueError(
+                "mix, tokens and phases need a format that holds ids; use one such as npy"
+            )
         if self.packing != "concat":
             raise ValueError("format: text needs packing: concat")
         if self.separator == "eos":
@@ -175,12 +206,14 @@ class Chunks(Settings):
             raise ValueError(f"text cannot hold {self.dtype}; use dtype: auto")
 
     def _check_ids(self) -> None:
-        kind = FORMATS[self.format]
+        kind = self.kind
+        if self.format == INDEXED and self.packing == "windows":
+            raise ValueError("indexed cannot hold packing: windows; use format: parquet or npy")
         if kind.row_ends == "fixed" and self.packing == "none":
             others = " or ".join(name for name, each in FORMATS.items() if each.row_ends != "fixed")
             raise ValueError(
                 f"{self.format} rows are equally long, so they cannot hold packing: none; "
-                f"use format: {others}"
+                f"use format: {INDEXED} or {others}"
             )
         short_rows_between = self.packing in ("best_fit", "windows")
         if self.tail == "keep" and (
@@ -202,7 +235,7 @@ class Chunks(Settings):
             separator, conversations = "newline", "text"
         elif self.packing == "windows":
             separator, conversations = "none", "text"
-            stride = self.length // 4 if stride is None else stride
+            stride = self.shortest // 4 if stride is None else stride
         return self.model_copy(
             update={
                 "separator": self.separator or separator,
@@ -215,14 +248,14 @@ class Chunks(Settings):
     def _settled_tail(self) -> Tail:
         if self.format == TEXT_FORMAT or self.packing == "none":  # these have nothing to pad
             return "drop" if self.tail == "drop" else "keep"
-        whole = FORMATS[self.format].row_ends == "stored" and self.packing != "concat"
+        whole = self.kind.row_ends == "stored" and self.packing != "concat"
         return self.tail or ("keep" if whole else "pad")
 
     def dtype_for(self, vocab_size: int) -> str | None:
         """None for text. Refuses a `dtype` that is too narrow: NumPy would wrap ids silently."""
         if self.format == TEXT_FORMAT:
             return None
-        kind = FORMATS[self.format]
+        kind = self.kind
         too_narrow = ["uint16"] if vocab_size > kind.uint16_limit else []
         fitting = [each for each in kind.dtypes if each not in too_narrow]
         if not fitting:

@@ -5,22 +5,14 @@ A slice can encode to more tokens on its own than it did in place; it is then ma
 """
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
-from tokmill.chunks.blocks import (
-    Batch,
-    BlockSlice,
-    DocumentError,
-    Filled,
-    Sequences,
-    load,
-    with_newlines,
-    write_block,
-)
+from tokmill.chunks.blocks import Batch, DocumentError, Filled, with_newlines, write_block
 from tokmill.chunks.formats.npy import save
+from tokmill.chunks.order import Contents
 from tokmill.chunks.rows import SEGMENT, STEM, RowFigures
 from tokmill.core.arrays import Array, offsets_of
 from tokmill.core.spans import Texts
@@ -48,13 +40,11 @@ def mark_tokens(folder: Path, shard: Shard, tokenizer: Stored, slow: bool, newli
             texts = with_newlines(texts) if newline else texts
             ends = _token_ends(texts, encoder, widths)
             values = {"text": texts.data, "token_ends": ends}
-            yield Batch(
-                values,
-                texts.ends - texts.starts,
-                RowFigures(documents=texts.size, tokens=int(ends.sum())),
-            )
+            figures = RowFigures(documents=texts.size, tokens=int(ends.sum()))
+            tokens = np.diff(offsets_of(ends)[np.append(0, texts.ends)])
+            yield Batch(values, texts.ends - texts.starts, figures, tokens=tokens)
 
-    return write_block(folder, CHANNELS, batches())
+    return write_block(folder, shard, CHANNELS, batches())
 
 
 def _token_ends(texts: Texts, encoder: Encoder, widths: Array) -> Array:
@@ -93,25 +83,23 @@ def _row_length(text: Array, ends: Array, length: int, encoder: Encoder) -> int:
 
 def cut_text(
     folder: Path,
-    parts: Sequence[BlockSlice],
+    contents: Contents,
     tokenizer: Stored,
     slow: bool,
     length: int,
     drop_tail: bool,
 ) -> RowFigures:
     """Write one shard."""
-    encoder, documents = load_encoder(tokenizer, slow), load(parts, CHANNELS, whole=True)
-    text, ends = documents.values["text"], documents.values["token_ends"]
+    encoder, values = load_encoder(tokenizer, slow), contents.gather(CHANNELS)
+    text, ends = values["text"], values["token_ends"]
     edges, dropped = [0], 0
     with (folder / f"{STEM}{SUFFIX}").open("wb") as out:
         while len(text):
             if not (size := _row_length(text, ends, length, encoder)):
                 character = text[:4].tobytes().decode(errors="ignore")[0]
-                number = documents.numbers[
-                    np.searchsorted(documents.offsets, edges[-1], "right") - 1
-                ]
+                entry = contents.entries[np.searchsorted(contents.offsets, edges[-1], "right") - 1]
                 problem = f"in {{}}, {character!r} alone takes more than {length} tokens"
-                raise DocumentError("length", f"{problem}; raise length", int(number))
+                raise DocumentError("length", f"{problem}; raise length", int(entry["document"]))
             if drop_tail and size == len(text) and ends.sum() < length:
                 dropped = int(ends.sum())
                 break
@@ -119,18 +107,18 @@ def cut_text(
             out.write((row if row.isascii() else row.translate(LINE_ENDS)).encode() + b"\n")
             text, ends = text[size:], ends[size:]
             edges.append(edges[-1] + size)
-    save(folder / "segments" / f"{STEM}.npy", _segments(np.array(edges), documents))
+    save(folder / "segments" / f"{STEM}.npy", _segments(np.array(edges), contents))
     return RowFigures(rows=len(edges) - 1, dropped=dropped)
 
 
-def _segments(edges: Array, documents: Sequences) -> Array:
+def _segments(edges: Array, contents: Contents) -> Array:
     """As for ids, but in bytes. `edges` are those of the rows."""
-    cuts = np.union1d(edges, documents.offsets[documents.offsets < edges[-1]])
-    rows, inside = (
-        np.searchsorted(each, cuts[:-1], "right") - 1 for each in (edges, documents.offsets)
-    )
+    offsets = contents.offsets
+    cuts = np.union1d(edges, offsets[offsets < edges[-1]])
+    rows, inside = (np.searchsorted(each, cuts[:-1], "right") - 1 for each in (edges, offsets))
     segments = np.zeros(len(rows), SEGMENT)
     segments["row"], segments["column"] = rows, cuts[:-1] - edges[rows]
-    segments["length"], segments["start"] = np.diff(cuts), cuts[:-1] - documents.offsets[inside]
-    segments["document"] = documents.numbers[inside]
+    segments["length"], segments["start"] = np.diff(cuts), cuts[:-1] - offsets[inside]
+    for name in ("document", "source"):
+        segments[name] = contents.entries[name][inside]
     return segments

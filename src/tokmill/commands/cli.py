@@ -6,6 +6,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import NoReturn
 
+from tokmill.core.errors import TokmillError
 from tokmill.pipeline.script import run_command
 
 
@@ -14,6 +15,12 @@ def _rows(text: str) -> range:
     if not (start or "0").isdecimal() or (colon and not stop.isdecimal()):
         raise argparse.ArgumentTypeError("expected a row such as 5, or rows such as 0:10")
     return range(int(start or 0), int(stop) if colon else int(start or 0) + 1)
+
+
+def _number(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError("expected a whole number, from 0 on")
+    return int(text)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -58,11 +65,19 @@ def _parser() -> argparse.ArgumentParser:
     )
     show.add_argument("--split", choices=("train", "heldout"), default="train")
     show.add_argument("--all", action="store_true", help="do not shorten long text")
-    trace = command("trace", "show which files and records a row of chunks comes from")
+    trace = command(
+        "trace", "show which files and records some rows, or a training step, come from"
+    )
     trace.add_argument("target", metavar="chunks/NAME")
-    trace.add_argument(
+    which = trace.add_mutually_exclusive_group()
+    which.add_argument(
         "--row", "--rows", type=_rows, default=range(1), help="such as 5 or 0:10 (default 0)"
     )
+    which.add_argument("--step", type=_number, help="a training step, counted from 0")
+    trace.add_argument(
+        "--batch-size", type=_number, help="the rows in a step, of all ranks together"
+    )
+    trace.add_argument("--phase", type=_number, help="count rows and steps from this phase's start")
     trace.add_argument("--split", choices=("train", "heldout"), default="train")
     export = command("export", "write a tokenizer in another tool's file")
     export.add_argument("format", choices=("tiktoken", "sentencepiece", "gguf"))
@@ -108,7 +123,14 @@ def _run(given: argparse.Namespace) -> str | None:
         case "trace":
             from tokmill.commands.trace import trace
 
-            return "\n".join(trace(given.target, given.row, given.split))
+            rows, step, size = given.row, given.step, given.batch_size
+            if (step is None) != (size is None) or size == 0:
+                raise TokmillError(
+                    "--step and --batch-size go together; give both, and a size over 0"
+                )
+            if size:
+                rows = range(step * size, (step + 1) * size)
+            return "\n".join(trace(given.target, rows, given.split, step, given.phase))
         case "export":
             from tokmill.commands.export import export
 

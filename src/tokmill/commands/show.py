@@ -1,11 +1,11 @@
 """tokmill show: how tokenizers cut a text, and what the rows of some chunks hold."""
 
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import groupby, islice
 from pathlib import Path
-from typing import Any
 
 from rich.console import Console
 from rich.table import Table
@@ -13,6 +13,7 @@ from rich.text import Text
 
 from tokmill.chunks.reader import ChunkRows, Row
 from tokmill.chunks.rows import ChunkFigures
+from tokmill.core.arrays import Array
 from tokmill.core.errors import TokmillError, suggest
 from tokmill.core.phrases import plural, printable
 from tokmill.core.work.manifest import MANIFEST, open_artifact
@@ -24,6 +25,12 @@ from tokmill.split.rules import flatten, sequence
 
 COLOURS = ("black on #bfdbfe", "black on #fde68a", "black on #a7f3d0", "black on #fbcfe8")
 MARK = "bold magenta"
+CONTROL = "bold cyan"
+LIKE_A_CONTROL = r"<\|[\w.:-]{1,40}\|>|<fim_[a-z]{1,10}>"
+SPELLED_NOTE = (
+    "«text: …» marks ordinary text that only spells a control token. chunk inserts real ones: "
+    "for code, see its setting fim"
+)
 SHOWN_CHARS = 400  # of a stretch, unless all is asked for
 
 
@@ -92,10 +99,32 @@ def _shortened(text: str, everything: bool) -> str:
     return _visible(text)
 
 
-def _for_stretches(model: Model) -> Any:
-    """The library's tokenizer, but that it keeps a space at the start of what it decodes."""
-    steps = [step for step in flatten(model.decoder, "decoders") if step["type"] != "Strip"]
-    return replace(model, decoder=sequence(steps, "decoders")).library()
+class _Decoder:
+    """Shows a control token in colour, and marks text that only spells one."""
+
+    def __init__(self, model: Model, everything: bool) -> None:
+        # It keeps a space at the start of what it decodes.
+        steps = [step for step in flatten(model.decoder, "decoders") if step["type"] != "Strip"]
+        self.library = replace(model, decoder=sequence(steps, "decoders")).library()
+        self.controls = {each.id: each.content for each in model.added if each.special}
+        self.added = {each.content for each in model.added if not each.special}
+        names = sorted(self.controls.values(), key=len, reverse=True)
+        self.pattern = re.compile("|".join([*map(re.escape, names), LIKE_A_CONTROL]))
+        self.everything, self.spelled = everything, False
+
+    def __call__(self, ids: Array) -> Text:
+        line = Text()
+        for is_control, run in groupby(ids.tolist(), self.controls.__contains__):
+            if is_control:
+                line.append(_visible("".join(map(self.controls.__getitem__, run))), CONTROL)
+                continue
+            text, end = self.library.decode([*run], False), 0
+            for found in (x for x in self.pattern.finditer(text) if x[0] not in self.added):
+                line.append(_shortened(text[end : found.start()], self.everything))
+                line.append(f"«text: {_visible(found[0])}»", "yellow")
+                end, self.spelled = found.end(), True
+            line.append(_shortened(text[end:], self.everything))
+        return line
 
 
 def _chunk_lines(folder: Path, wanted: range, split: str, everything: bool) -> Iterator[Text]:
@@ -113,10 +142,8 @@ def _chunk_lines(folder: Path, wanted: range, split: str, everything: bool) -> I
             yield Text(f"row {index:,} of {total:,}", "bold")
             yield Text("  " + _shortened(json.loads(line)["text"], everything) + "\n")
         return
-    rows, tokenizer = (
-        ChunkRows(folder, split, labels=False),
-        _for_stretches(read_model(folder / "tokenizer")),
-    )
+    rows = ChunkRows(folder, split, labels=False)
+    decoded = _Decoder(read_model(folder / "tokenizer"), everything)
     for index in range(wanted.start, min(wanted.stop, total)):
         row = rows.row(index)
         learned = (
@@ -125,37 +152,28 @@ def _chunk_lines(folder: Path, wanted: range, split: str, everything: bool) -> I
             else f", {int((row.mask > 0).sum()):,} of them labelled, shown in ⟦ ⟧"
         )
         yield Text(f"row {index:,} of {total:,}: {plural(row.filled, 'token')}{learned}", "bold")
-        yield from _row_lines(row, tokenizer, everything)
+        yield from _row_lines(row, decoded)
         yield Text()
+    if decoded.spelled:
+        yield Text(SPELLED_NOTE, "yellow")
 
 
-def _row_lines(row: Row, tokenizer: Any, everything: bool) -> Iterator[Text]:
-    def decoded(start: int, stop: int) -> str:
-        return _shortened(tokenizer.decode(row.ids[start:stop].tolist(), False), everything)
-
+def _row_lines(row: Row, decoded: _Decoder) -> Iterator[Text]:
     end = 0
-    for segment in row.segments:
-        column, length, start = (
-            int(segment["column"]),
-            int(segment["length"]),
-            int(segment["start"]),
-        )
+    for _, column, length, start, document, source in row.segments.tolist():
         if column > end:
-            yield Text.assemble(("  template ", MARK), decoded(end, column))
-        line = Text.assemble(
-            (f"  document {segment['document']:,} [{start:,}:{start + length:,}] ", MARK)
-        )
+            yield Text.assemble(("  template ", MARK), decoded(row.ids[end:column]))
+        line = Text.assemble((f"  document {document:,} [{start:,}:{start + length:,}] ", MARK))
+        line.append(f"{_visible(source)}: " if source else "", "magenta")
         end = column + length
         for learned, places in groupby(
             range(column, end), lambda place: 0 if row.mask is None else int(row.mask[place])
         ):
-            stretch = list(places)
-            text = decoded(stretch[0], stretch[-1] + 1)
-            line.append(f"⟦{text}⟧" if learned else text, "green" if learned else "")
+            text = decoded(row.ids[[*places]])
+            line.append(Text.assemble("⟦", text, "⟧", style="green") if learned else text)
         yield line
     if row.filled > end:
-        yield Text.assemble(("  template ", MARK), decoded(end, row.filled))
+        yield Text.assemble(("  template ", MARK), decoded(row.ids[end : row.filled]))
     if padding := len(row.ids) - row.filled:
-        yield Text.assemble(
-            ("  padding ", MARK), (f"{padding:,} × {decoded(row.filled, row.filled + 1)}", "dim")
-        )
+        blank = decoded(row.ids[row.filled : row.filled + 1]).plain
+        yield Text.assemble(("  padding ", MARK), (f"{padding:,} × {blank}", "dim"))

@@ -1,64 +1,52 @@
-"""tokmill trace: from a row of chunks back to the user's files and records."""
+"""tokmill trace: from some rows of chunks, or a training step, to the user's files and records."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator
-from pathlib import Path
 
-import numpy as np
-
+from tokmill.chunks.reader import ChunkRows
 from tokmill.chunks.rows import ChunkFigures
+from tokmill.chunks.trace import origins
 from tokmill.commands.show import find_built
-from tokmill.core.arrays import Array
 from tokmill.core.errors import TokmillError
-from tokmill.core.phrases import plural
-from tokmill.core.work.manifest import Artifact, open_artifact
-from tokmill.documents.columns import from_column
-from tokmill.documents.figures import CleanFigures
-from tokmill.documents.shards import Shard, find_documents, shards_of
+from tokmill.core.phrases import plural, table
+from tokmill.core.work.manifest import MANIFEST, open_artifact
 
 
-def _segments(chunks: Artifact[ChunkFigures], split: str, row: int) -> Array:
-    figures = chunks.figures.splits[split]
-    for shard in figures.shards:
-        if row >= shard.rows:
-            row -= shard.rows
-            continue
-        path = chunks.folder / "segments" / f"{Path(shard.file).stem}.npy"
-        if not path.is_file():
-            raise TokmillError(f"{chunks.folder}: it does not say where documents lie; run make")
-        segments: Array = np.load(path)
-        return segments[segments["row"] == row]  # type: ignore[no-any-return]
-    raise TokmillError(
-        f"{chunks.folder}: {split} has {plural(figures.rows, 'row')}, numbered from 0"
-    )
-
-
-def _corpus(chunks: Artifact[ChunkFigures], split: str) -> list[Shard]:
-    label = f"clean/{chunks.manifest.settings['corpus']}"
-    corpus = open_artifact(chunks.folder.parents[1] / label, CleanFigures)
-    if corpus.manifest.lineage[label] != chunks.manifest.upstream[label]:
-        raise TokmillError(f"{corpus.folder} has changed since {chunks.label} was built; run make")
-    return shards_of(corpus, split)
-
-
-def trace(target: str, rows: range, split: str) -> Iterator[str]:
-    if not open_artifact(folder := find_built(target)).label.startswith("chunks/"):
+def trace(
+    target: str, wanted: range, split: str, step: int | None = None, phase: int | None = None
+) -> Iterator[str]:
+    """If a `step` is given, `wanted` has its rows."""
+    folder = find_built(target)
+    if not (folder / MANIFEST).is_file() or not open_artifact(folder).label.startswith("chunks/"):
         raise TokmillError(f"{target} holds no rows; give chunks/NAME")
-    chunks = open_artifact(folder, ChunkFigures)
-    shards, total = _corpus(chunks, split), chunks.figures.splits[split].rows
-    unit = "tokens" if chunks.figures.dtype else "bytes"
-    for row in range(rows.start, max(rows.start + 1, min(rows.stop, total))):
-        segments = _segments(chunks, split, row)
-        yield f"row {row:,} of {total:,}: {plural(len(set(segments['document'])), 'document')}"
-        found = find_documents(shards, segments["document"].tolist())
-        for _, column, length, _, number in segments.tolist():
-            shard, documents = found[number]
-            source, file, record = documents.origin(0)
+    chunks, rows = open_artifact(folder, ChunkFigures), ChunkRows(folder, split, False, phase=phase)
+    if wanted.start >= len(rows):
+        steps = f", and so steps up to {(len(rows) - 1) // len(wanted):,}" * bool(
+            step and len(rows)
+        )
+        where = split if phase is None else f"phase {phase}"
+        raise TokmillError(
+            f"{folder}: {where} has {plural(len(rows), 'row')}, numbered from 0{steps}"
+        )
+    wanted = range(wanted.start, max(wanted.start + 1, min(wanted.stop, len(rows))))
+    segments = [rows.segments(row).tolist() for row in wanted]
+    found = origins(chunks, split, [each[4] for row in segments for each in row])
+    unit, sizes = "tokens" if chunks.figures.dtype else "bytes", Counter[str]()
+    for row, own in zip(wanted, segments, strict=True):
+        yield f"row {row:,} of {len(rows):,}: {plural(len({each[4] for each in own}), 'document')}"
+        for _, column, length, _, number, _ in own:
+            (source, file, record), kept = found[number]
             place = f"{file}:{record}" if file else "origin unknown until it is fetched again"
-            kept = {
-                name: from_column(documents.values(name), kind)[0]
-                for name, kind in shard.columns.items()
-            }
-            kept = {name: value for name, value in kept.items() if value is not None}
             fields = f"  {json.dumps(kept, ensure_ascii=False)}" if kept else ""
             yield f"  {unit} {column}:{column + length}  {source}  {place}{fields}"
+            sizes[source] += length
+    if step is not None:
+        documents = Counter(origin.source for origin, _ in found.values())
+        span = f"rows {wanted[0]:,} to {wanted[-1]:,}"
+        yield f"step {step:,}: {span}, {plural(len(found), 'document')}"
+        lines = [
+            (label, f"{documents[label]:,}", f"{size:,}", f"{size / sizes.total():.1%}")
+            for label, size in sizes.most_common()
+        ]
+        yield from (f"  {line}" for line in table([("source", "documents", unit, "share"), *lines]))

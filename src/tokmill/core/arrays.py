@@ -4,6 +4,7 @@
 than counting 50 MB of text does. These functions never do.
 """
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -110,3 +111,9 @@ def grown(array: Array, rows: int) -> Array:
     larger = np.zeros((max(rows, 2 * len(array)), *array.shape[1:]), array.dtype)
     larger[: len(array)] = array
     return larger
+
+
+def mapped(path: Path) -> tuple[memoryview, os.stat_result]:
+    """A file in memory, and which file that was. Unlike `mmap`, this keeps no descriptor open."""
+    with pa.memory_map(os.fspath(path)) as file:
+        return memoryview(file.read_buffer()).cast("B"), os.fstat(file.fileno())

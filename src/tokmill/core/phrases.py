@@ -1,7 +1,7 @@
 """Parts of messages."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 _CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -45,3 +45,17 @@ def some(names: Iterable[str], most: int) -> str:
     """
     names = list(names)
     return ", ".join(names if len(names) <= most else [*names[:most], "..."])
+
+
+def table(rows: Sequence[Sequence[str]]) -> list[str]:
+    """Names on the left, and figures on the right.
+
+    >>> table([("source", "tokens"), ("en", "12")])
+    ['source  tokens', 'en          12']
+    """
+    rows = [[printable(cell).replace("\n", "\\n") for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return [
+        "  ".join([name.ljust(widths[0]), *map(str.rjust, figures, widths[1:])])
+        for name, *figures in rows
+    ]

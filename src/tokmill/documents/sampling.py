@@ -1,10 +1,12 @@
-"""Draw some of a corpus's documents, by a hash of their content."""
+"""Draw documents by a hash of their content, or of their numbers."""
 
 from collections.abc import Iterator
 from typing import Literal
 
+import numpy as np
 import xxhash
 
+from tokmill.core.arrays import Array
 from tokmill.core.records import total_by_name
 from tokmill.core.spans import Texts
 from tokmill.core.work.tasks import in_threads
@@ -12,11 +14,24 @@ from tokmill.documents.shards import Shard
 
 
 def content_draw(
-    text: bytes | memoryview, purpose: Literal["holdout", "source", "words", "parallel"]
+    text: bytes | memoryview, purpose: Literal["holdout", "source", "words", "parallel", "fim"]
 ) -> float:
     """A number in [0, 1) that depends on the text alone; each purpose draws independently."""
-    seed = {"holdout": 1, "source": 2, "words": 3, "parallel": 4}[purpose]
+    seed = {"holdout": 1, "source": 2, "words": 3, "parallel": 4, "fim": 5}[purpose]
     return (xxhash.xxh3_64_intdigest(text, seed) >> 11) / 2**53
+
+
+def _scramble(values: Array) -> Array:
+    """SplitMix64's finaliser. It is one-to-one, so no two documents tie."""
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
+        values = (values ^ values >> np.uint64(shift)) * np.uint64(factor)
+    return values
+
+
+def seeded_hashes(numbers: Array, seed: int) -> Array:
+    """Our own, since NumPy's generators may give other numbers in another version."""
+    start = _scramble(np.array([seed + 1], np.uint64))
+    return _scramble(numbers.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) + start)
 
 
 def drawn(texts: Texts, share: float) -> Texts:

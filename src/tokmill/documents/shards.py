@@ -4,6 +4,7 @@ A raw shard does not hold its source's name, so that renaming a source reads no 
 `source` column only with `source_field`, and an empty label there stands for that name.
 """
 
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -151,15 +152,17 @@ def holds(path: Path, documents: Documents) -> bool:
 
 def find_documents(shards: list[Shard], numbers: list[int]) -> dict[int, tuple[Shard, Documents]]:
     """Some documents of a split, by their numbers there: each alone in a batch, with its shard."""
-    found, start = {}, 0
+    found, start, wanted = {}, 0, sorted(set(numbers))
+
+    def between(first: int, stop: int) -> list[int]:
+        return wanted[bisect_left(wanted, first) : bisect_left(wanted, stop)]
+
     for shard in shards:
         first, start = start, start + shard.amount.documents
-        if wanted := [number for number in numbers if first <= number < start]:
-            for documents in shard.documents():
-                for number in wanted:
-                    if 0 <= (row := number - first) < len(documents):
-                        found[number] = shard, documents.select(np.arange(len(documents)) == row)
-                first += len(documents)
+        for documents in shard.documents() if between(first, start) else ():
+            for number in between(first, first + len(documents)):
+                found[number] = shard, documents.select(np.arange(len(documents)) == number - first)
+            first += len(documents)
     return found
 
 

@@ -1,23 +1,25 @@
 """chunk: a clean corpus and a tokenizer, as shards of rows."""
 
-from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from tokmill.chat.conversations import ChatEncoding, conversation_warnings
 from tokmill.chat.rendering import Rendering
-from tokmill.chunks.build import IdRoute, Route, TextRoute, Written, build
-from tokmill.chunks.encode import encode_shard
+from tokmill.chunks.build import build, in_phase
+from tokmill.chunks.fim import Infilling
 from tokmill.chunks.formats import llmc
-from tokmill.chunks.rows import STEM, ChunkFigures, Portion, RowFigures, RowFile, Split
-from tokmill.chunks.settings import OTHERS, TEXT_FORMAT, Chunks, Mixture
-from tokmill.chunks.text_rows import mark_tokens
+from tokmill.chunks.quotas import no_label
+from tokmill.chunks.routes import IdRoute, Route, TextRoute
+from tokmill.chunks.rows import ChunkFigures, RowFigures
+from tokmill.chunks.settings import TEXT_FORMAT, Chunks
+from tokmill.chunks.shares import mixture_warnings, sources_table
 from tokmill.core.errors import SettingError, TokmillError
 from tokmill.core.files import link
 from tokmill.core.machine import library_only
-from tokmill.core.phrases import plural, some
+from tokmill.core.phrases import plural
 from tokmill.core.records import total, total_by_name
 from tokmill.core.work.keys import Stored
-from tokmill.core.work.manifest import Artifact, open_artifact
+from tokmill.core.work.manifest import open_artifact
 from tokmill.documents.figures import CleanFigures
 from tokmill.documents.messages import is_pair
 from tokmill.documents.shards import SPLITS, Shard, shards_of
@@ -50,78 +52,91 @@ def chunk(corpus_folder: Path, tokenizer_folder: Path, settings: Chunks, out: Ou
         settings.check_roles(tokenizer.figures.token_ids)
         shards = {split: shards_of(corpus, split) for split in SPLITS}
         every = [shard for each in shards.values() for shard in each]
+        _check_labels(shards["train"], settings)
+        stored = Stored(tokenizer.folder.absolute(), tokenizer.manifest.files[TOKENIZER_FILE].hash)
         chat = _chat_encoding(every, config, settings)
-        if mixture := settings.mixture:  # a wrong name need not wait for the encoding
-            sizes = total_by_name(
-                {k: v.bytes + v.conversations for k, v in each.by_label.items()}
-                for each in shards["train"]
-            )
-            mixture._replace(tokens=None).quotas(sizes)
-        route = _route(every, tokenizer, settings, chat, out.label)
-        written = build(shards, route, settings.shuffle, settings.mixture, out.work)
-    train, heldout = (_place(written[split], split, route.suffix, out) for split in SPLITS)
+        route = _route(stored, tokenizer.figures, settings, chat)
+        is_slow = partial(_is_slow, every, stored, route, out.label)
+        written = build(shards, settings, route, is_slow, out.work)
+    for name, (saved, own) in (each for split in written.values() for each in split.files.items()):
+        out.place(saved, own, name)
+    train, heldout = (written[split].figures for split in SPLITS)
     pairs = True if chat and chat.pairs else None
     figures = ChunkFigures(
         train, heldout, dtype, vocab_size, tokenizer.figures.token_ids, route.template, pairs
     )
     if chat:
         out.warn(
-            *conversation_warnings(vars(total(RowFigures, [train, heldout])), chat, settings.length)
+            *conversation_warnings(
+                vars(total(RowFigures, [train, heldout])), chat, settings.shortest
+            )
         )
         if not train.labelled:
             raise TokmillError(f"{out.label}: {NOTHING_TO_LEARN}")
-    if settings.packing != "none" and settings.length > (most := config.max_length or 2**63):
+    longest = max(settings.lengths)
+    if settings.packing != "none" and longest > (most := config.max_length or 2**63):
         out.warn(
-            f"rows have {settings.length:,} tokens, and the tokenizer's model takes {most:,}; "
+            f"rows have {longest:,} tokens, and the tokenizer's model takes {most:,}; "
             f"lower length, or for another model set "
             f"tokenizers.{settings.tokenizer}.model_max_length"
         )
     if settings.format == "llmc":
         out.warn(*llmc.warnings(str(dtype), {name: each.size for name, each in out.placed.items()}))
+    if settings.format == "bin" and dtype != "uint16":
+        out.warn(
+            f"the ids are {dtype}, and nanoGPT reads uint16; change the dtype in its np.memmap"
+        )
     _check_losses(figures, settings, out)
-    out.warn(*mixture_warnings(train.by_source or {}, mixture) if mixture else ())
+    out.warn(*mixture_warnings(train, settings))
     link(
         tokenizer.folder / TOKENIZER_FILE, out.folder / "tokenizer" / TOKENIZER_FILE
     )  # so the ids keep their meaning
     out.describe(settings.plain(), figures, [corpus, tokenizer])
-    return f"{out.label}: {_summary(figures, settings)}{out.reuse(encode_shard, mark_tokens)}"
+    line = f"{out.label}: {_summary(figures, settings)}{out.reuse(route.encode)}"
+    return "\n".join([line, *sources_table(train, settings)])
+
+
+def _check_labels(shards: list[Shard], settings: Chunks) -> None:
+    """A wrong name need not wait for the encoding."""
+    sizes = total_by_name(
+        {k: v.bytes + v.conversations for k, v in each.by_label.items()} for each in shards
+    )
+    for number, phase in enumerate(settings.training_phases):
+        with in_phase(settings, number):
+            settings.mixture(phase)._replace(tokens=None).quotas(sizes, {})
+    for label in (settings.fim and settings.fim.sources) or ():
+        if label not in sizes:
+            raise SettingError("fim.sources", no_label(label, sizes))
 
 
 def _route(
-    shards: list[Shard],
-    tokenizer: Artifact[TokenizerFigures],
-    settings: Chunks,
-    chat: ChatEncoding | None,
-    label: str,
+    tokenizer: Stored, figures: TokenizerFigures, settings: Chunks, chat: ChatEncoding | None
 ) -> Route:
-    stored = Stored(tokenizer.folder.absolute(), tokenizer.manifest.files[TOKENIZER_FILE].hash)
-    if chat:  # other processes will encode, so this one needs no encoder
-        reason = surely_slow(read_model(tokenizer.folder))
+    if settings.format == TEXT_FORMAT:
+        return TextRoute(settings, tokenizer, library_only())
+    fim = None
+    if settings.fim:
+        model = read_model(tokenizer.path)
+        fim = Infilling.of(settings.fim, model, settings.tokenizer, settings.shortest)
+    return IdRoute(settings, tokenizer, library_only(), figures, chat, fim)
+
+
+def _is_slow(shards: list[Shard], tokenizer: Stored, route: Route, label: str) -> bool:
+    if route.encodes_in_python:  # other processes will encode, so this one needs no encoder
+        reason = surely_slow(read_model(tokenizer.path))
     else:
-        reason = load_encoder(stored, library_only()).why_slow
+        reason = load_encoder(tokenizer, library_only()).why_slow
     say_if_slow(label, reason)
     if reason:
         check_shards(shards)
-    if settings.format == TEXT_FORMAT:
-        return TextRoute(settings, stored, library_only())
-    return IdRoute(settings, stored, library_only(), tokenizer.figures, chat)
-
-
-def _place(written: Written, split: str, suffix: str, out: Output) -> Split:
-    listed = []
-    for index, saved in enumerate(written.shards):
-        stem = f"{split}-{index:05d}"
-        listed.append(RowFile(stem + suffix, saved.result.rows))
-        for name in saved.files:
-            out.place(saved, name, name.replace(STEM, stem))
-    return Split(**vars(written.figures), shards=listed, by_source=written.by_source)
+    return bool(reason)
 
 
 def _check_losses(figures: ChunkFigures, settings: Chunks, out: Output) -> None:
     if not figures.train.rows:
         cause = (
             "no document fits in tokens, so raise it"
-            if settings.tokens
+            if any(each.tokens for each in settings.training_phases)
             else "check the tokenizer's split"
         )
         if figures.train.tokens:
@@ -131,6 +146,13 @@ def _check_losses(figures: ChunkFigures, settings: Chunks, out: Output) -> None:
             )
         tokens = plural(figures.train.tokens, "token")
         raise TokmillError(f"{out.label}: there are no rows: the corpus gives {tokens}; {cause}")
+    for number, phase in enumerate(figures.train.phases or ()):
+        if not phase.rows:
+            raise TokmillError(f"{out.label}: phase {number} has no rows; raise its tokens")
+    if settings.fim and settings.fim.rate and not figures.train.fim:
+        out.warn(
+            "fim chose no document; raise its rate, and note that it leaves conversations alone"
+        )
     whole = total(RowFigures, figures.splits.values())
     if whole.lost_bytes:
         out.warn(LOST_BYTES.format(whole.lost_bytes))
@@ -147,16 +169,18 @@ def _summary(figures: ChunkFigures, settings: Chunks) -> str:
     notes = [f"{figures.dtype} {settings.format}" if figures.dtype else settings.format]
     if train.labelled is not None:
         notes.append(f"{train.labelled:,} labelled")
+    if train.fim:
+        notes.append(f"fim for {plural(train.fim, 'document')} of the corpus")
     if train.padding:
         notes.append(f"{train.padding / (train.padding + train.tokens):.2%} padding")
     if train.dropped:
         notes.append(f"{train.dropped:,} dropped")
-    shape = "" if settings.packing == "none" else f" of {settings.length:,}"
+    lengths = dict.fromkeys(f"{each:,}" for each in settings.lengths[bool(settings.phases) :])
+    shape = "" if settings.packing == "none" else f" of {' or '.join(lengths)}"
     rest = f", and {plural(heldout.rows, 'held-out row')}" if heldout.rows else ""
     return (
         f"{plural(train.tokens, 'token')} from {plural(train.documents, 'document')} in "
         f"{plural(train.rows, 'row')}{shape} ({', '.join(notes)}){rest}"
-        f"{sources_line(train.by_source or {}, settings.mixture)}"
     )
 
 
@@ -180,45 +204,7 @@ def _chat_encoding(shards: list[Shard], config: Config, settings: Chunks) -> Cha
         raise SettingError("", f"{settings.corpus} holds preference pairs; {advice}")
     template = Rendering.of(config, settings.template_variables, settings.date)
     overlong = settings.overlong or ("truncate" if settings.packing == "best_fit" else "split")
-    length = 0 if overlong == "split" else settings.length
+    length = 0 if overlong == "split" else settings.shortest
     return ChatEncoding(
         template, settings.turns or "all", overlong, length, settings.on_error == "skip", pairs
     )
-
-
-LISTED = 4
-TOLERANCE = 0.01
-
-
-def sources_line(by_source: dict[str, Portion], mixture: Mixture | None) -> str:
-    """The end of the closing line, with the largest sources first."""
-    if len(by_source) < 2 and not mixture:
-        return ""
-    whole = sum(each.tokens for each in by_source.values())
-    largest = sorted(
-        (each for each in by_source.items() if each[1].tokens), key=lambda item: -item[1].tokens
-    )
-
-    def told(label: str, portion: Portion) -> str:
-        passes = f"{round(portion.passes or 0, 2):g}"
-        unit = "pass" if passes == "1" else "passes"
-        return f"{label} {portion.tokens:,} ({portion.tokens / whole:.0%}, {passes} {unit})"
-
-    return f"; {some((told(*each) for each in largest), LISTED)}"
-
-
-def mixture_warnings(by_source: dict[str, Portion], mixture: Mixture) -> Iterator[str]:
-    whole = max(1, sum(each.tokens for each in by_source.values()))
-    if unnamed := [label for label in by_source if mixture.part_of(label) not in mixture.shares]:
-        yield f'mix leaves out {some(unnamed, LISTED)}; give "{OTHERS}" a share, or 0% to say so'
-    for part, share in mixture.shares.items():
-        got = sum(
-            each.tokens for label, each in by_source.items() if mixture.part_of(label) == part
-        )
-        if abs(got / whole - share) > TOLERANCE or (share and not got):
-            yield (
-                f"{part} has {got / whole:.1%} of the tokens, and not {share:.1%}, since documents "
-                "stay whole; raise tokens, or make the documents shorter"
-            )
-    if mixture.tokens and whole < (1 - TOLERANCE) * mixture.tokens:
-        yield f"only {whole:,} of {mixture.tokens:,} tokens, since documents stay whole"

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from tokmill.chunks.rows import ChunkFigures
 from tokmill.convert import gguf
 from tokmill.core.errors import TokmillError
 from tokmill.core.phrases import plural, size
@@ -17,7 +18,15 @@ __all__ = ["Params", "Publish", "build_release", "output", "run_stage"]
 
 
 def build_release(artifact_folder: Path, settings: Publish, out: Output) -> str:
-    release = write_release(out.folder, open_publishable(artifact_folder, settings), settings)
+    artifact = open_publishable(artifact_folder, settings)
+    release = write_release(out.folder, artifact, settings)
+    if isinstance(artifact.figures, ChunkFigures) and (
+        spare := artifact.figures.train.spare_tokens
+    ):
+        out.warn(
+            f"the release also holds {plural(spare, 'token')} of the corpus that no row has, since "
+            "indexed stores whole shards; to publish the rows alone, use format: npy"
+        )
     length = sum(each.size for each in release.files.values())
     left_out = "".join(f"; no {kind} file: {why}" for kind, why in (release.left_out or {}).items())
     out.warn(*(each for found in (release.differences or {}).values() for each in found))

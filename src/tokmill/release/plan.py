@@ -53,7 +53,8 @@ def wanted_files(folder: Path, settings: Publish, reports: Sequence[Scored]) -> 
     release = read_release(folder)
     if sum("/" not in name for name in release.files) > FOLDER_FILES:
         raise TokmillError(
-            f"{folder}: the Hub allows {FOLDER_FILES:,} files in a folder; raise shard_size"
+            f"{folder}: the Hub allows {FOLDER_FILES:,} files in a folder; raise shard_size "
+            "(for format: indexed, that of the sources too)"
         )
     prefix, listing = "", (folder / RELEASE).read_bytes()
     if len(release.files) + 2 > COMMIT_FILES:

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tokmill.chunks.shuffle import seeded_hashes
 from tokmill.core.arrays import Array
+from tokmill.documents.sampling import seeded_hashes
 from tokmill.report.figures import Interval
 
 DRAWS = 1000

@@ -1,6 +1,6 @@
-"""The formats that hold ids: one file each, and one row in the table below.
+"""The formats that write rows of ids: one file each, and one row in the table below.
 
-`format: text` holds none, and takes a path of its own: see chunks/text_rows.py.
+`indexed` and `text` write none, and have paths of their own: chunks/indexed.py and text_rows.py.
 """
 
 from tokmill.chunks.formats import flat, llmc, megatron, npy, parquet

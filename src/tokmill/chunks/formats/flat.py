@@ -12,8 +12,8 @@ def _write(stem: Path, rows: Rows) -> None:
     write_array(stem.with_suffix(".bin"), rows.values["ids"])
 
 
-def open_ids(path: Path, dtype: str) -> ReadRow:
-    return from_ids(np.memmap(path, dtype, "r"))
+def open_ids(content: memoryview, dtype: str) -> ReadRow:
+    return from_ids(np.frombuffer(content, dtype))
 
 
 FORMAT = Format(".bin", _write, open_ids, ("uint16", "uint32"), "unmarked")

@@ -20,8 +20,8 @@ def _write(stem: Path, rows: Rows) -> None:
     write_array(stem.with_suffix(".bin"), header, ids)
 
 
-def _open(path: Path, dtype: str) -> ReadRow:
-    return from_ids(np.memmap(path, dtype, "r", offset=4 * HEADER))
+def _open(content: memoryview, dtype: str) -> ReadRow:
+    return from_ids(np.frombuffer(content, dtype, offset=4 * HEADER))
 
 
 def warnings(dtype: str, sizes: dict[str, int]) -> Iterator[str]:

@@ -72,8 +72,8 @@ def write_pairs(stem: Path, rows: Rows) -> None:
 class _Reader:
     """Keeps the row group that it read last."""
 
-    def __init__(self, path: Path, dtype: str) -> None:
-        self.file = pq.ParquetFile(str(path), memory_map=True)
+    def __init__(self, content: memoryview, dtype: str) -> None:
+        self.file = pq.ParquetFile(pa.BufferReader(content))
         groups = map(self.file.metadata.row_group, range(self.file.num_row_groups))
         self.first_rows = offsets_of([group.num_rows for group in groups]).tolist()
         self.lock = threading.Lock()  # Arrow crashes if two threads read one file

@@ -1,13 +1,15 @@
 """A task's key: a hash of its arguments, and so of all that can shape its files.
 
-An argument is JSON data, a range, settings, or a dataclass or NamedTuple of these. A path is none:
-it says where a file lies, not what it holds. So it travels in a dataclass field that has
+An argument is JSON data, a range, an array, settings, or a dataclass or NamedTuple of these. A path
+is none: it says where a file lies, not what it holds. So it travels in a dataclass field that has
 `compare=False`, which the key leaves out, beside a hash of the content.
 """
 
 from dataclasses import dataclass, field, fields, is_dataclass
 from pathlib import Path
 from typing import Any
+
+import xxhash
 
 from tokmill.core.files import digest
 
@@ -41,6 +43,8 @@ class Keys:
             return [[name, self.of(each)] for name, each in value.items()]
         if is_dataclass(value):
             return [self.of(getattr(value, each.name)) for each in fields(value) if each.compare]
+        if hasattr(value, "tobytes"):
+            return xxhash.xxh3_128_hexdigest(value.tobytes())
         if hasattr(value, "model_dump"):
             return value.model_dump(mode="json")
         raise TypeError(

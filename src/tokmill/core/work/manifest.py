@@ -4,6 +4,7 @@ Every manifest has the fields of `Manifest`. Beside them stand the artifact's fi
 lives with the code that makes that kind of artifact.
 """
 
+import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +16,6 @@ from tokmill.core.files import (
     digest,
     files_under,
     fingerprint,
-    read_json,
     write_json,
 )
 from tokmill.core.records import Json, from_json, to_json
@@ -97,8 +97,21 @@ def open_artifact(folder: Path) -> Artifact[None]: ...
 def open_artifact(folder: Path, figures: type[F]) -> Artifact[F]: ...
 def open_artifact(folder: Path, figures: type[Any] | None = None) -> Artifact[Any]:
     """`figures` is the class of its figures, if they are wanted."""
+    return parse_artifact(folder, read_manifest(folder), figures)
+
+
+def read_manifest(folder: Path) -> bytes:
     try:
-        data = read_json(folder / MANIFEST)
+        return (folder / MANIFEST).read_bytes()
+    except (FileNotFoundError, NotADirectoryError):
+        raise TokmillError(
+            f"{folder}: not built yet; check the name, then run dvc repro or dvc pull"
+        ) from None
+
+
+def parse_artifact(folder: Path, manifest: bytes, figures: type[Any] | None) -> Artifact[Any]:
+    try:
+        data = json.loads(manifest)
         if (version := data["format_version"]) > FORMAT_VERSION:
             raise TokmillError(
                 f"{folder}: written in format {version} by a newer tokmill, and this one reads "
@@ -107,10 +120,6 @@ def open_artifact(folder: Path, figures: type[Any] | None = None) -> Artifact[An
         return Artifact(
             folder, from_json(Manifest, data), from_json(figures, data) if figures else None
         )
-    except (FileNotFoundError, NotADirectoryError):
-        raise TokmillError(
-            f"{folder}: not built yet; check the name, then run dvc repro or dvc pull"
-        ) from None
     except (ValueError, KeyError, TypeError):
         raise damaged(folder / MANIFEST) from None
 

@@ -76,10 +76,13 @@ class Work:
         task: Task[R],
         calls: Sequence[tuple[Any, ...]],
         *,
-        holds_gil: bool = False,
+        holds_gil: bool | Callable[[], bool] = False,
         resumes: bool = False,
     ) -> list[Saved[R]]:
-        """The saved work of each call. A task that `resumes` finds an interrupted try's files."""
+        """The saved work of each call. A task that `resumes` finds an interrupted try's files.
+
+        If it takes time to tell whether it `holds_gil`, a function is asked only if there is work.
+        """
         kind = get_type_hints(task)["return"]
         code, keys = code_hash(Path(inspect.getfile(task))), Keys()
         names = [f"{task.__name__}/{digest(code, keys.of(call))}" for call in calls]
@@ -101,7 +104,7 @@ class Work:
             list(missing.values()),
             label=task.__name__.replace("_", " "),
             shared=self.store,
-            holds_gil=holds_gil,
+            holds_gil=bool(missing) and (holds_gil() if callable(holds_gil) else holds_gil),
             progress=self.progress,
         )
         done |= zip(missing, results, strict=True)
