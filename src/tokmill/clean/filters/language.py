@@ -1,5 +1,6 @@
 """Drop documents in other languages, as py3langid detects them. Its model is in its package."""
 
+import re
 from functools import cache, lru_cache
 from typing import Annotated, Any
 
@@ -11,6 +12,7 @@ from tokmill.core.settings import Settings, one_or_many
 from tokmill.documents.documents import Document
 
 CHARS = 2000  # from the middle of a document, where there are fewer menus
+_WORD = re.compile(r"[^\W\d_]+")
 UNDETERMINED = "und"
 CHINESE = ("yue", "wuu")  # the model takes some Traditional Chinese for one of these
 
@@ -35,7 +37,13 @@ def _identifier() -> Any:
 
 @lru_cache(maxsize=1)
 def _detect(text: str) -> str:
-    return str(_identifier().classify(text)[0]) if any(map(str.isalpha, text)) else UNDETERMINED
+    if not any(map(str.isalpha, text)):
+        return UNDETERMINED
+    # The model knows few words in capitals or in Title Case.
+    initials = [word[0] for word in _WORD.findall(text)]
+    if 2 * sum(map(str.isupper, initials)) > len(initials):
+        text = text.replace("İ", "i").lower()  # İ would keep its dot as a mark
+    return str(_identifier().classify(text)[0])
 
 
 def language_of(document: Document, settings: Languages) -> str:
