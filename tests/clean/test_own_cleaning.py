@@ -37,6 +37,23 @@ def test_replace_marks_addresses_and_leaves_what_only_looks_like_one(mill):
     assert (examples(mill)[0]["text"], examples(mill)[0]["repaired"]) == next(iter(changed.items()))
 
 
+def test_nothing_after_fetch_spells_out_a_regex_of_replace(mill):
+    steps = ["email", {"regex": r"(?i)zebulon\s+Quill", "with": "<name>"}]
+    texts = [*real_texts()[:20], "Zebulon  Quill has a@example.org"]
+    mill.corpus(texts, clean={"replace": steps, "holdout": "30%"}).bpe()
+    said = mill.set(evaluate={"e": {"corpus": "c", "tokenizers": ["m"]}}).build()
+    files = [each for each in (mill / "data").rglob("*.*") if "raw" not in each.parts]
+    assert any(each.suffix == ".html" for each in files) and "zebulon" not in said.lower()
+    assert not [each for each in files if b"zebulon" in each.read_bytes().lower()]
+    manifest = mill.manifest("clean/c")
+    name = f"replaced regex {manifest['settings']['replace'][1]['regex'].split()[-1]}"
+    assert manifest["repaired"][name] == 1
+    assert [(each["text"], each["repaired"]) for each in examples(mill)[-2:]] == [
+        ("<withheld> has a@example.org", "<withheld> has <email>"),
+        ("<withheld> has a@example.org", "<name> has a@example.org"),
+    ]
+
+
 def test_replace_reaches_every_part_of_a_conversation(mill):
     call = {
         "type": "function",
@@ -80,7 +97,7 @@ def test_an_exact_duplicate_names_the_first_of_its_kind(mill):
 def test_a_replacement_that_is_stuck_names_the_document(mill, monkeypatch):
     monkeypatch.setattr(regex, "SECONDS", 0.2)
     mill.corpus(["fine", "a" * 60 + "!"], clean={"replace": {"regex": "(a+)+$", "with": ""}})
-    with pytest.raises(TokmillError, match=r"stuck on c.jsonl:2"):
+    with pytest.raises(TokmillError, match=r"the regex of entry 1 is stuck on c.jsonl:2"):
         mill.build()
 
 
@@ -106,6 +123,18 @@ def test_languages_keeps_those_named_and_can_label_by_them(mill):
         "detected as ja",
     )
     assert mill.manifest("chunks/k")["train"]["by_source"].keys() == {"en", "ru"}
+
+
+def test_capitals_do_not_change_the_language(mill):
+    notices = {
+        "fr": "La rue du moulin sera fermée pendant toute la semaine prochaine pour des travaux.",
+        "en": "The road by the mill will be closed for the whole of next week because of repairs.",
+        "ru": "Дорога у мельницы будет закрыта всю следующую неделю из-за ремонтных работ.",
+        "el": "Ο δρόμος δίπλα στον μύλο θα είναι κλειστός όλη την επόμενη εβδομάδα λόγω έργων.",
+    }
+    texts = [f"{case(each)} (Info)" for each in notices.values() for case in (str.upper, str.title)]
+    mill.corpus(texts, clean=RAW | {"languages": [*notices], "label_by_language": True}).build()
+    assert mill.texts(column="source") == [code for code in notices for _ in range(2)]
 
 
 def test_a_wrong_code_and_a_missing_extra_are_named(mill):

@@ -3,6 +3,7 @@
 import json
 from collections import Counter, defaultdict
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Self
 
@@ -15,7 +16,7 @@ from tokmill.clean.filters import FILTERS
 from tokmill.clean.filters.filter import Check, Drop
 from tokmill.clean.filters.language import language_of
 from tokmill.clean.filters.own import OwnFilter, own_check
-from tokmill.clean.repairs import Repairs, repair, repair_steps
+from tokmill.clean.repairs import Repairs, repair, repair_steps, withheld
 from tokmill.clean.verdicts import CHANGES, EXAMPLES, LABELS, STAYS, VERDICT, VERDICTS, Example
 from tokmill.core.arrays import write_array
 from tokmill.core.errors import SettingError
@@ -129,7 +130,7 @@ def _filter(folder: Path, shard: Shard, settings: Clean, own: Stored | None) -> 
     found, held_out, hashes = _Verdicts(_checks(shard, settings, own)), bytearray(), bytearray()
     relabels = settings.label_by_language and not shard.is_aside
     repaired: dict[str, Counter[str]] = defaultdict(Counter)
-    examples, labels = [], []
+    examples, labels, hide = [], [], partial(withheld, settings=settings)
     with (folder / CHANGES).open("w", encoding="utf-8") as changes:
         for original in (each for documents in shard.documents() for each in documents):
             document, applied = repair(original, steps) if steps else (original, [])
@@ -139,7 +140,7 @@ def _filter(folder: Path, shard: Shard, settings: Clean, own: Stored | None) -> 
                 print(json.dumps([len(held_out), document.text, document.messages]), file=changes)
                 (counts := repaired[label or original.source]).update(applied)
                 shown = [name for name in applied if counts[name] <= EXAMPLES]
-                examples += [Example.of_repair(name, original, steps[name]) for name in shown]
+                examples += [Example.of_repair(name, original, steps[name], hide) for name in shown]
             found.add(document, label)
             held_out.append(bool(holdout) and content_draw(document.content, "holdout") < holdout)
             hashes += _identity(document)

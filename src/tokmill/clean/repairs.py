@@ -1,6 +1,5 @@
 """The repairs of clean, which change a document's text before the filters see it."""
 
-import ipaddress
 import json
 import re
 from collections.abc import Callable
@@ -9,39 +8,23 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
+from tokmill.clean.addresses import replace_emails, replace_ips
 from tokmill.clean.filters.regex import seconds_for, valid_regex
 from tokmill.core.errors import SettingError, suggest
+from tokmill.core.files import digest
 from tokmill.core.records import Json
 from tokmill.core.settings import Settings, one_or_many
 from tokmill.core.work.process import within_seconds
 from tokmill.documents.documents import Document
 from tokmill.documents.messages import REASONING
 
-_EMAIL = re.compile(r"(?<![\w.%+-])[\w.%+-]{1,64}@(?:[\w-]{1,63}\.){1,8}[A-Za-z]{2,24}\b", re.ASCII)
-_IPV4 = r"(?<![\w.])(?:\d{1,3}\.){3}\d{1,3}(?!\w|\.\d)"
-_IPV6 = (
-    r"(?<![\w:])(?:[\da-fA-F]{0,4}:){2,7}(?:(?:\d{1,3}\.){3}\d{1,3}|[\da-fA-F]{1,4})(?![\w]|:\w)"
-)
-_IP = re.compile(f"{_IPV6}|{_IPV4}", re.ASCII)
+PRESETS = {"email": replace_emails, "ip": replace_ips}
+WITHHELD = "<withheld>"
 
 
-def _email(text: str) -> str:
-    return _EMAIL.sub("<email>", text) if "@" in text else text
-
-
-def _ip(text: str) -> str:
-    def marker(found: re.Match[str]) -> str:
-        """With under three groups it is more likely code, as in `a::b` or `x[::2]`."""
-        try:
-            ipaddress.ip_address(found[0])
-        except ValueError:
-            return found[0]
-        return "<ip>" if len(re.findall(r"\w+", found[0])) > 2 else found[0]
-
-    return _IP.sub(marker, text)
-
-
-PRESETS = {"email": _email, "ip": _ip}
+def regex_hash(regex: str) -> str:
+    """Stands for it in all that clean writes: a regex may spell the very text that it removes."""
+    return digest(regex)[:8]
 
 
 class Pattern(Settings):
@@ -79,7 +62,7 @@ def replacement_step(setting: str | Pattern) -> tuple[str, Callable[[str], str]]
     if isinstance(setting, str):
         return setting, PRESETS[setting]
     pattern = re.compile(setting.regex)
-    return setting.regex, lambda text: within_seconds(
+    return f"regex {regex_hash(setting.regex)}", lambda text: within_seconds(
         seconds_for(text), pattern.sub, setting.marker, text
     )
 
@@ -123,6 +106,24 @@ def repair_steps(settings: Repairs) -> Steps:
     return steps
 
 
+def withheld(text: str, settings: Repairs) -> str:
+    """For an example: without the matches that have a word which their regex spells out."""
+    for each in settings.replace or ():
+        if isinstance(each, Pattern):
+            literal = re.sub(r"\\.|\[.*?\]|\{.*?\}|\(\?\w+", " ", each.regex.casefold())
+            if words := re.findall(r"\w\w+", literal):
+                hide = partial(re.sub, each.regex, partial(_hidden, words))
+                try:
+                    text = within_seconds(seconds_for(text), hide, text)
+                except TimeoutError:
+                    return WITHHELD
+    return text
+
+
+def _hidden(words: list[str], found: re.Match[str]) -> str:
+    return WITHHELD if any(word in found[0].casefold() for word in words) else found[0]
+
+
 def _everywhere(value: Any, step: Callable[[str], str]) -> Any:
     if isinstance(value, dict):
         return {key: _everywhere(each, step) for key, each in value.items()}
@@ -161,7 +162,8 @@ def repair(document: Document, steps: Steps) -> tuple[Document, list[str]]:
                 text = step(text) if document.messages else changed[0]["content"]
                 turns, applied = changed, [*applied, name]
         except TimeoutError:
-            problem = f"{name.removeprefix(REPLACED)} is stuck on {document.origin}; simplify it"
+            entry = [each for each in steps if each.startswith(REPLACED)].index(name) + 1
+            problem = f"the regex of entry {entry} is stuck on {document.origin}; simplify it"
             raise SettingError("replace", problem) from None
     if not applied:
         return document, []

@@ -36,14 +36,16 @@ class Example:
     evidence: str | None = None  # such as the match, or the document that it copies
 
     @classmethod
-    def of_repair(cls, name: str, before: Document, step: Callable[[str], str]) -> Self:
+    def of_repair(
+        cls, name: str, document: Document, step: Callable[[str], str], shown: Callable[[str], str]
+    ) -> Self:
         """Shows the text around the first change, and what that one repair makes of it."""
-        after = step(before.text)
-        pairs = enumerate(zip(before.text, after, strict=False))
+        before, after = shown(document.text), shown(step(document.text))
+        pairs = enumerate(zip(before, after, strict=False))
         first = next((at for at, (old, new) in pairs if old != new), len(after))
         start = max(0, first - 60)
         window = slice(start, start + EXAMPLE_CHARS)
-        return cls(*before.origin, name, before.text[window], after[window])
+        return cls(*document.origin, name, before[window], after[window])
 
 
 class FilteredShard(NamedTuple):

@@ -11,10 +11,11 @@ from tokmill.clean.benchmarks import WORDS
 from tokmill.clean.examples import first_examples
 from tokmill.clean.filtering import Clean
 from tokmill.clean.parallel import Gathered
+from tokmill.clean.repairs import regex_hash
 from tokmill.clean.steps import CleanShard, account, clean_shards, corpus_columns
 from tokmill.clean.writing import write_rows
 from tokmill.core.errors import TokmillError
-from tokmill.core.files import digest, write_text
+from tokmill.core.files import write_text
 from tokmill.core.phrases import plural, size, some
 from tokmill.core.records import Json, to_json, total
 from tokmill.core.settings import Settings
@@ -47,11 +48,11 @@ class CleanEntry(Settings):
 
 
 def recorded(settings: Clean) -> Json:
-    """For manifests, which get published: a pattern may spell the very text that it removes."""
+    """For manifests, which get published."""
     plain = settings.plain()
     for each in plain.get("replace", ()):
         if isinstance(each, dict):
-            each["regex"] = f"withheld, hash {digest(each['regex'])[:8]}"
+            each["regex"] = f"withheld, hash {regex_hash(each['regex'])}"
     return plain
 
 
@@ -68,7 +69,7 @@ def clean(raw_folder: Path, settings: Clean, out: Output) -> str:
         if count:
             out.warn(
                 f"{plural(count, 'record')} of {name} can match nothing, with under {WORDS} "
-                "words; a list under field joins several fields into one record"
+                "words or only numbers; a list under field joins several fields into one record"
             )
     whole = account(raw.figures, shards)
     dropped = ", ".join(
