@@ -1,21 +1,28 @@
 """Find the documents that share 13 words in a row with a benchmark."""
 
+import json
 from collections import Counter
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from tokmill.clean.duplicates import ROWS, STARTS
-from tokmill.clean.ngrams import ngrams
+from tokmill.clean.ngrams import VARIED, counted_ngrams, ngrams
+from tokmill.clean.turns import SYSTEM, parts_of, text_in, viewed
 from tokmill.clean.verdicts import STAYS, FilteredShard
 from tokmill.core.arrays import Array, offsets_of, write_array
+from tokmill.core.records import Json
+from tokmill.core.spans import Texts
 from tokmill.core.work.keys import Stored
+from tokmill.documents.columns import MESSAGES
 
 WORDS = 13
 # `benchmark` is a place in `benchmark_names`; `record` counts on through all benchmarks' shards.
 ENTRY = np.dtype([("hash", "<u8"), ("benchmark", "<u4"), ("record", "<u4")])
-# Of each dropped row: the record that it quotes first, and the quotation's bytes in the row.
+# Of each dropped row: the record that it quotes first, and the quotation's bytes in `searched`.
 MATCH = np.dtype([("record", "<u4"), ("start", "<u4"), ("stop", "<u4")])
 INDEX, SIEVE, MATCHES = "index.bin", "sieve.bin", "matches.bin"
 
@@ -34,18 +41,60 @@ def benchmark_names(shards: list[FilteredShard]) -> list[str]:
     return [*dict.fromkeys(each.shard.source for each in shards)]
 
 
+def searched(turns: list[Json], tools: Any) -> str:
+    """All of a conversation. What its turns say comes first, as a quotation may span several."""
+    rest = [turn | {"content": None} for turn in turns if len(turn) > 2]
+    return text_in([[turn["content"] for turn in turns], rest, tools])
+
+
+def _instructions(shards: list[FilteredShard]) -> set[str]:
+    """The system prompts that several records have. They are no part of a question."""
+    seen = Counter(
+        turn["content"]
+        for filtered in shards
+        if filtered.shard.amount.conversations
+        for _, documents in filtered.documents()
+        for messages in documents.values(MESSAGES)
+        for turn in json.loads(messages or "[]")
+        if turn["role"] in SYSTEM
+    )
+    return {prompt for prompt, count in seen.items() if count > 1}
+
+
+def _indexed(instructions: set[str], turns: list[Json], tools: Any) -> str:
+    own = [
+        each for each in turns if each["role"] not in SYSTEM or each["content"] not in instructions
+    ]
+    unsaid = [part for turn in own for part in parts_of(turn | {"content": ""})]
+    return "\n".join([text_in([turn["content"] for turn in own]), *unsaid])
+
+
+def _telling(texts: Texts) -> tuple[Array, Array]:
+    """The n-grams that show a quotation, and each one's text.
+
+    Any table may have a run of numbers. It counts among some words, or with any word if it starts
+    or ends the record, as in `Sort: 8, 3, ...`.
+    """
+    (hashes, first, _), variety = counted_ngrams(texts, WORDS)
+    owners = np.repeat(np.arange(texts.size), np.diff(first))
+    places = np.arange(len(hashes))
+    is_edge = (places == first[owners]) | (places == first[owners + 1] - 1)
+    chosen = variety >= np.where(is_edge, 1, VARIED)
+    return hashes[chosen], owners[chosen]
+
+
 def index_benchmarks(folder: Path, shards: list[FilteredShard]) -> Indexed:
     """Each n-gram once for each benchmark that has it, sorted; and a sieve that others fail."""
     names, found, done = benchmark_names(shards), [np.empty(0, ENTRY)], 0
-    too_short = dict.fromkeys(names, 0)
+    too_short, view = dict.fromkeys(names, 0), partial(_indexed, _instructions(shards))
     for filtered in shards:
         name = filtered.shard.source
         for _, documents in filtered.documents():
-            hashes, first, _ = ngrams(documents.texts, WORDS, any_number=False)
+            hashes, owners = _telling(viewed(documents, view))
             found.append(entries := np.empty(len(hashes), ENTRY))
             entries["hash"], entries["benchmark"] = hashes, names.index(name)
-            entries["record"] = np.repeat(np.arange(len(documents)) + done, np.diff(first))
-            too_short[name] += int(np.count_nonzero(np.diff(first) == 0))
+            entries["record"] = owners + done
+            too_short[name] += len(documents) - len(np.unique(owners))
             done += len(documents)
     entries = np.concatenate(found)
     entries = entries[np.lexsort((entries["benchmark"], entries["hash"]))]
@@ -76,7 +125,7 @@ def find_overlap(folder: Path, filtered: FilteredShard, index: Stored, names: li
     known, stays = np.ascontiguousarray(entries["hash"]), filtered.verdicts()["reason"] == STAYS
     counts, dropped, matches = Counter[int](), [np.empty(0, np.uint32)], [np.empty(0, MATCH)]
     for rows, documents in filtered.documents():
-        hashes, first, edges = ngrams(texts := documents.texts, WORDS, any_number=False)
+        hashes, first, edges = ngrams(texts := viewed(documents, searched), WORDS, any_number=False)
         hits, places = _hits(hashes, known, sieve)
         owners = first.searchsorted(hits, "right") - 1
         hits, places, owners = (each[stays[owners + rows.start]] for each in (hits, places, owners))

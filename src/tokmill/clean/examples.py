@@ -5,14 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from tokmill.clean.benchmarks import MATCH, MATCHES
+from tokmill.clean.benchmarks import MATCH, MATCHES, searched
 from tokmill.clean.duplicates import ROWS, originals
 from tokmill.clean.filtering import AVOIDED, DUPLICATE, IN_HELDOUT, NEAR_DUPLICATE
 from tokmill.clean.steps import Cleaning
+from tokmill.clean.turns import viewed
 from tokmill.clean.verdicts import EXAMPLE_CHARS, EXAMPLES, Example
 from tokmill.core.arrays import offsets_of, read_range
 from tokmill.documents.columns import TEXT
-from tokmill.documents.documents import Origin
+from tokmill.documents.documents import Documents, Origin
 
 Place = tuple[int, int]  # a shard, and a row of it
 
@@ -32,16 +33,17 @@ def _first_few(cleaning: Cleaning) -> list[tuple[Example, Place | None]]:
     return kept
 
 
-def _read(cleaning: Cleaning, places: list[Place]) -> dict[Place, tuple[Origin, str]]:
-    """Each shard is read once."""
+def _read(cleaning: Cleaning, places: list[Place]) -> dict[Place, tuple[Origin, str, bytes]]:
+    """With its text, and all that is searched for quotations. Each shard is read once."""
     wanted, found = defaultdict(list), {}
     for shard, row in places:
         wanted[shard].append(row)
     for shard, own in wanted.items():
         for rows, documents in cleaning.shards[shard].filtered.documents():
             for row in (each for each in own if each in rows):
-                at = row - rows.start
-                found[shard, row] = documents.origin(at), documents.table[TEXT][at].as_py()
+                one = Documents(documents.table.slice(row - rows.start, 1))
+                [whole] = viewed(one, searched).to_bytes()
+                found[shard, row] = one.origin(0), one.values(TEXT)[0], whole
     return found
 
 
@@ -75,12 +77,10 @@ def first_examples(cleaning: Cleaning) -> list[Example]:
     def evidence(place: Place) -> str | None:
         if place not in others:
             return cleaning.shards[place[0]].first.evidence.get(place[1])
-        origin, text = read[others[place]]
+        origin, text, _ = read[others[place]]
         other = f"{origin} of {origin.source}" if origin.file else str(origin)
         if place in matches:
-            return (
-                f"{other} has: {read[place][1].encode()[matches[place]].decode()[:EXAMPLE_CHARS]}"
-            )
+            return f"{other} has: {read[place][2][matches[place]].decode()[:EXAMPLE_CHARS]}"
         if place in exact:
             return f"the same as {other}"
         return f"a near copy of {other}: {text[:EXAMPLE_CHARS]}"

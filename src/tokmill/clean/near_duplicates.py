@@ -3,28 +3,35 @@
 A document's sketch is the least value of its 5-grams under each of 112 hash functions, in 14 bands
 of 8. Two documents with one equal band are linked, and the first of each linked group stays. As for
 exact duplicates, the bands are searched in partitions, whose number does not change the answer.
+Linked conversations are then checked one by one: see near_conversations.py.
 """
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import xxhash
 
 from tokmill.clean.duplicates import ROWS, STARTS, Duplicates, hash_slice, partitions
+from tokmill.clean.near_conversations import INDEX, LINKED, LINKS, TURNS, WORDS, check_links
 from tokmill.clean.ngrams import ngrams
+from tokmill.clean.turns import SYSTEM, parts_of, viewed
 from tokmill.clean.verdicts import STAYS, FilteredShard
 from tokmill.core.arrays import Array, offsets_of, read_range, write_array
 from tokmill.core.jit.kernel import at, helper, kernel, mix, shift_right, wide
+from tokmill.core.records import Json
 from tokmill.core.spans import Texts
 from tokmill.core.work.keys import Stored
-from tokmill.core.work.saved import Work
+from tokmill.core.work.saved import Saved, Work
+from tokmill.documents.columns import MESSAGES, TOOLS
 
-WORDS, BANDS, PER_BAND = 5, 14, 8
+BANDS, PER_BAND = 14, 8
 BAND = np.dtype([("high", "<u8"), ("row", "<u4")])
-SKETCHES, LINKS, ORIGINALS = "bands.bin", "links.bin", "originals.bin"
+SKETCHES, ORIGINALS = "bands.bin", "originals.bin"
+HAS_COPIES = "has_copies.bin"  # a flag for each document
 LINKS_AT_ONCE = 1 << 20
+CHECKS_PER_TASK, MAX_CHECKING_TASKS = 5000, 256
 
 
 @kernel
@@ -53,10 +60,18 @@ def bands_of(texts: Texts) -> tuple[Array, Array]:
     return bands.view(np.uint64), np.diff(first) > 0
 
 
+def _exchange(turns: list[Json], tools: Any) -> str:
+    """Without the system prompt and the tools, which any number of conversations may share."""
+    return "\n".join(
+        part for turn in turns if turn["role"] not in SYSTEM for part in parts_of(turn)
+    )
+
+
 def sketch_rows(folder: Path, filtered: FilteredShard) -> None:
     stays, found = filtered.verdicts()["reason"] == STAYS, [np.empty(0, BAND)]
     for rows, documents in filtered.documents():
-        bands, is_long = bands_of(documents.texts)
+        bands, is_long = bands_of(viewed(documents, _exchange))
+        bands[documents.lengths(MESSAGES) > 0] ^= np.uint64(1)  # linked only to conversations
         chosen = np.flatnonzero(is_long & stays[rows.start : rows.stop])
         found.append(entries := np.empty(len(chosen) * BANDS, BAND))
         entries["high"], entries["row"] = (
@@ -114,15 +129,44 @@ def join_groups(folder: Path, links: list[Stored], starts: list[int]) -> None:
         with each.path.open("rb") as stream:
             while len(some := np.fromfile(stream, np.int64, 2 * LINKS_AT_ONCE)):
                 _join(back, some)
+    has_copies = np.memmap(folder / HAS_COPIES, bool, "w+", shape=starts[-1] + 1)
     with (folder / ROWS).open("wb") as rows, (folder / ORIGINALS).open("wb") as originals:
         for shard, start in enumerate(starts[:-1]):
             copies = np.flatnonzero(back[start : starts[shard + 1]])
             _roots(back, firsts := copies + start)
+            has_copies[firsts] = True
             rows.write(copies.astype(np.uint32).data)
             originals.write(firsts.data)
             counts.append(len(copies))
     write_array(folder / STARTS, offsets_of(counts))
+    has_copies.flush()
     scratch.unlink()
+
+
+def gather_linked(
+    folder: Path, filtered: FilteredShard, groups: Stored, shard: int, start: int
+) -> None:
+    """Write a shard's linked conversations, to be checked; and its other links, which hold."""
+    count = filtered.shard.amount.documents
+    numbers, firsts = np.arange(start, start + count), np.arange(start, start + count)
+    own = read_range(groups.path / STARTS, np.int64, shard, shard + 2)
+    copies = read_range(groups.path / ROWS, np.uint32, *own)
+    firsts[copies] = read_range(groups.path / ORIGINALS, np.int64, *own)
+    has_copies = read_range(groups.path / HAS_COPIES, np.uint8, start, start + count)
+    is_linked = has_copies | (firsts != numbers)
+    is_talk, sizes = np.zeros(count, bool), []
+    with (folder / TURNS).open("wb") as turns:
+        for rows, documents in filtered.documents() if filtered.shard.amount.conversations else ():
+            messages, tools = documents.values(MESSAGES), documents.values(TOOLS)
+            for row in np.flatnonzero(is_linked[rows.start : rows.stop]).tolist():
+                if messages[row]:
+                    sizes.append(turns.write(f"[{messages[row]}, {tools[row] or 'null'}]".encode()))
+                    is_talk[rows[row]] = True
+    index, offsets = np.empty(len(sizes), LINKED), offsets_of(sizes)
+    index["group"], index["number"] = firsts[is_talk], numbers[is_talk]
+    index["start"], index["stop"] = offsets[:-1], offsets[1:]
+    write_array(folder / INDEX, index)
+    write_array(folder / LINKS, np.stack([numbers, firsts], 1)[(firsts != numbers) & ~is_talk])
 
 
 class NearCopies(NamedTuple):
@@ -141,11 +185,29 @@ class NearCopies(NamedTuple):
         return home, int(number - self.starts[home])
 
 
+def _checked(
+    shards: Sequence[FilteredShard], groups: Saved[None], starts: list[int], work: Work
+) -> list[Stored]:
+    """The links that are left when those of conversations are checked."""
+    calls = [(each, groups.stored(), at, starts[at]) for at, each in enumerate(shards)]
+    gathered = work.run(gather_linked, calls)
+    linked = sum(each.files[INDEX].size for each in gathered) // LINKED.itemsize
+    parts = min(1 + linked // CHECKS_PER_TASK, MAX_CHECKING_TASKS)
+    stored = [each.stored() for each in gathered]
+    checked = work.run(
+        check_links, [(stored, part, parts) for part in range(parts)], holds_gil=parts > 1
+    )
+    return [each.stored(LINKS) for each in gathered + checked]
+
+
 def search(shards: Sequence[FilteredShard], work: Work) -> NearCopies:
-    saved = work.run(sketch_rows, [(each,) for each in shards])
+    has_turns = any(each.shard.amount.conversations for each in shards)
+    saved = work.run(sketch_rows, [(each,) for each in shards], holds_gil=has_turns)
     sketches = [each.stored(SKETCHES) for each in saved]
     starts = offsets_of([each.shard.amount.documents for each in shards]).tolist()
     parts = partitions(sum(each.files[SKETCHES].size for each in saved) // BAND.itemsize)
     links = work.run(find_links, [(sketches, starts, part, parts) for part in range(parts)])
     [groups] = work.run(join_groups, [([each.stored(LINKS) for each in links], starts)])
+    if has_turns:
+        [groups] = work.run(join_groups, [(_checked(shards, groups, starts, work), starts)])
     return NearCopies(groups.folder, np.array(starts))

@@ -12,7 +12,7 @@ import numpy as np
 
 from tokmill.core.arrays import Array
 from tokmill.core.cache import remembered
-from tokmill.core.jit.kernel import at, character, kernel, mix, wide
+from tokmill.core.jit.kernel import at, character, helper, kernel, mix, wide
 from tokmill.core.spans import Texts
 from tokmill.core.unicode import END, members
 from tokmill.core.work.code import code_hash
@@ -21,8 +21,10 @@ from tokmill.core.work.code import code_hash
 # kinds. Each of the last two is also the weight of its characters.
 GAP, ACCENT, LETTER, DIGIT, THAI, HAN = 0, 1, 3, 5, 2, 4
 KIND_BITS, WORD = 3, 6  # WORD is a word's weight
-SUM, WEIGHT, START, UNIT = 0, 1, 2, 4  # of a unit: the sum and the weight before it, and its place
+# Of a unit: the sum and the weight before it, its place, and its hash unless it has a digit
+SUM, WEIGHT, START, PLAIN, UNIT = 0, 1, 2, 3, 4
 FACTOR = 0x1E3779B97F4A7C15
+VARIED = 4  # different words, up to which they are counted
 RING = 64  # units that are remembered; more than an n-gram has
 
 
@@ -57,10 +59,20 @@ def _folds() -> Array:
     )
 
 
+@helper
+def _variety(units: Array, oldest: int, newest: int) -> int:
+    count = one = two = three = wide(0)
+    for unit in range(oldest, newest):
+        word = at(units, unit % RING * UNIT + PLAIN)
+        if word and word != one and word != two and word != three and count < VARIED:
+            count, one, two, three = count + 1, word, one, two
+    return count
+
+
 @kernel
 def _hash_ngrams(
     data: Array, starts: Array, ends: Array, folds: Array, needed: int, any_number: bool,
-    powers: Array, units: Array, hashes: Array, edges: Array, first: Array,
+    powers: Array, units: Array, hashes: Array, edges: Array, first: Array, variety: Array,
 ) -> None:  # fmt: skip
     """`units` is a ring. The hash of a run of units is the difference of two running sums."""
     count = wide(0)
@@ -75,6 +87,7 @@ def _hash_ngrams(
             if kind <= ACCENT:
                 continue
             value = 0 if any_number and kind == DIGIT else value * FACTOR
+            has_digit = kind == DIGIT
             while kind & 1 and index < end:  # a word goes on over letters, digits and accents
                 point, after = character(data, index)
                 entry = at(folds, point)
@@ -82,7 +95,7 @@ def _hash_ngrams(
                     break
                 more = entry & (1 << KIND_BITS) - 1
                 if more != ACCENT:
-                    is_idle = any_number and more == DIGIT
+                    is_idle, has_digit = any_number and more == DIGIT, has_digit | (more == DIGIT)
                     value, kind = value if is_idle else (value + entry) * FACTOR, min(kind, more)
                 index = after
             is_number = any_number and kind == DIGIT
@@ -90,6 +103,7 @@ def _hash_ngrams(
                 continue
             after_number, row = is_number, newest % RING * UNIT
             units[row + SUM], units[row + WEIGHT], units[row + START] = running, weight, start
+            units[row + PLAIN] = 0 if has_digit else value
             running = running * FACTOR + (1 if is_number else mix(value))
             weight, newest = weight + (WORD if kind & 1 else kind), newest + 1
             while oldest < newest and weight - at(units, oldest % RING * UNIT + WEIGHT) >= needed:
@@ -100,15 +114,32 @@ def _hash_ngrams(
                     at(units, row + START),
                     index,
                 )
+                if len(variety):
+                    variety[np.uint64(count)] = _variety(units, oldest, newest)
                 count, oldest = count + 1, oldest + 1
         first[text + 1] = count
 
 
-def ngrams(texts: Texts, words: int, *, any_number: bool) -> Ngrams:
-    """With `any_number`, all numbers count as the same word, and so does a run of them."""
+_POWERS = np.array([pow(FACTOR, n, 2**64) for n in range(RING)], np.uint64).view(np.int64)
+
+
+def _ngrams(texts: Texts, words: int, any_number: bool, variety: Array) -> Ngrams:
     room = len(texts.data) // 2 + texts.size + 1
     hashes, edges = np.empty(room, np.int64), np.empty(2 * room, np.int32)
-    powers = np.array([pow(FACTOR, n, 2**64) for n in range(RING)], np.uint64).view(np.int64)
     first, units = np.zeros(texts.size + 1, np.int64), np.empty(RING * UNIT, np.int64)
-    _hash_ngrams(*texts, _folds(), words * WORD, any_number, powers, units, hashes, edges, first)
+    _hash_ngrams(
+        *texts, _folds(), words * WORD, any_number, _POWERS, units, hashes, edges, first, variety
+    )
     return Ngrams(hashes[: first[-1]].view(np.uint64), first, edges[: 2 * first[-1]].reshape(-1, 2))
+
+
+def ngrams(texts: Texts, words: int, *, any_number: bool) -> Ngrams:
+    """With `any_number`, all numbers count as the same word, and so does a run of them."""
+    return _ngrams(texts, words, any_number, np.empty(0, np.uint8))
+
+
+def counted_ngrams(texts: Texts, words: int) -> tuple[Ngrams, Array]:
+    """And how many different words without a digit each n-gram has, up to VARIED."""
+    variety = np.empty(len(texts.data) // 2 + texts.size + 1, np.uint8)
+    found = _ngrams(texts, words, False, variety)
+    return found, variety[: len(found.hashes)]

@@ -138,7 +138,9 @@ def _overlaps(
         return {}, {}
     [index], names = work.run(index_benchmarks, [(benchmarks,)]), benchmark_names(benchmarks)
     places, stored = [at for at, each in enumerate(filtered) if not each.shard.use], index.stored()
-    found = work.run(find_overlap, [(filtered[at], stored, names) for at in places])
+    has_turns = any(filtered[at].shard.amount.conversations for at in places)
+    calls = [(filtered[at], stored, names) for at in places]
+    found = work.run(find_overlap, calls, holds_gil=has_turns)
     return dict(zip(places, found, strict=True)), index.result.too_short
 
 
