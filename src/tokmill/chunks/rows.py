@@ -64,6 +64,7 @@ class RowFigures:
     lost_reasoning: int | None = None  # rendered without some of it
     spelled: int | None = None  # holding the text of a special token, which stayed text
     lost_tools: int | None = None  # rendered without their list of tools
+    endless: int | None = None  # learned without `eos_token`, since answers end in another token
 
 
 @dataclass(frozen=True)
