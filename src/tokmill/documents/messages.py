@@ -22,9 +22,19 @@ OTHER_NAMES = {
     **{role: role for role in KNOWN_ROLES},
 }
 CALLING_ROLES = ("function_call", "tool_call")  # ShareGPT's: the content is the call, as JSON
+# The keys with which trainers mark a message, and the value that says to learn it.
+MARKS = {
+    **dict.fromkeys(("weight", "loss", "loss_weight", "loss_scale", "label", "learn"), True),
+    **dict.fromkeys(("train", "training", "trainable", "loss_mask", "step_loss_mask"), True),
+    "masked": False,
+}
+_TRUTHS = {
+    **dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True),
+    **dict.fromkeys(("false", "f", "no", "n", "0", "0.0"), False),
+}
 
 
-def _key(item: Json, keys: tuple[str, ...]) -> str | None:
+def first_key(item: Json, keys: tuple[str, ...]) -> str | None:
     """The first that has a value; a table's struct has all keys, some with nulls."""
     for key in keys:
         if item.get(key) is not None:
@@ -33,29 +43,31 @@ def _key(item: Json, keys: tuple[str, ...]) -> str | None:
 
 
 def written_text(item: Json) -> str:
-    content = item[key] if (key := _key(item, CONTENT_KEYS)) else ""
-    if isinstance(content, list):
-        parts: list[Any] = [
-            each.get("text") if isinstance(each, dict) else each for each in content
-        ]
-        content = "".join(parts) if all(isinstance(part, str) for part in parts) else content
+    """Of a message whose content is no list of blocks."""
+    content = item[key] if (key := first_key(item, CONTENT_KEYS)) else ""
     if isinstance(content, str):
         return content
-    if item.get("role") in ("tool", "function") and not _has_media(content):
+    if item.get("role") in ("tool", "function"):
         return json.dumps(content, ensure_ascii=False)  # a tool's result
-    raise ValueError(
-        "a message's content is not text; keep only its text parts, and put reasoning under "
-        "reasoning_content"
-    )
+    raise ValueError("a message's content is neither text nor a list of blocks; mend it")
 
 
-def _has_media(content: Any) -> bool:
-    kinds = (
-        [each.get("type") for each in content if isinstance(each, dict)]
-        if isinstance(content, list)
-        else []
-    )
-    return any(kind in ("image", "image_url", "input_audio", "file") for kind in kinds)
+def truth(value: Any) -> bool | None:
+    """True or false, however a table spells it; None for any other value.
+
+    >>> [truth(each) for each in (False, " FALSE", 0.0, "1", "yes", 0.5, None)]
+    [False, False, False, True, True, None, None]
+    """
+    return _TRUTHS.get(str(value).strip().lower()) if isinstance(value, str | int | float) else None
+
+
+def marks(item: Json) -> dict[str, bool]:
+    """The keys that say whether a message is to be learned, with what each says."""
+    return {
+        key: said == MARKS[key]
+        for key, value in item.items()
+        if key in MARKS and (said := truth(value)) is not None
+    }
 
 
 def normal_message(item: Json, roles: Mapping[str, str]) -> Json:
@@ -64,14 +76,15 @@ def normal_message(item: Json, roles: Mapping[str, str]) -> Json:
     >>> normal_message({"from": "GPT", "value": "Hi", "weight": 1.0}, {})
     {'role': 'assistant', 'content': 'Hi'}
     """
-    role_key, content_key = _key(item, ROLE_KEYS), _key(item, CONTENT_KEYS)
+    role_key, content_key = first_key(item, ROLE_KEYS), first_key(item, CONTENT_KEYS)
     if not role_key or item.keys().isdisjoint(CONTENT_KEYS + CALL_KEYS):
         raise ValueError(f"a message needs role and content, but has {', '.join(item)}; mend it")
     name, content = str(item[role_key]), written_text(item)
     role = roles.get(name) or OTHER_NAMES.get(name.lower(), name)
     if len(item) == 2 and content_key and role not in CALLING_ROLES:
         return {"role": role, "content": content}
-    taken = (role_key, content_key)
+    marked = marks(item)
+    taken = (role_key, content_key, "weight", *marked)
     rest = {key: value for key, value in item.items() if value is not None and key not in taken}
     if role in CALLING_ROLES:
         role, content, rest["tool_calls"] = (
@@ -84,7 +97,7 @@ def normal_message(item: Json, roles: Mapping[str, str]) -> Json:
     if calls := rest.pop("tool_calls", None):
         calls = _json(calls, "tool_calls")
         rest["tool_calls"] = [*map(_call, calls if isinstance(calls, list) else [calls])]
-    if rest.pop("weight", 1) in (0, "0") or rest.get("train") is False:
+    if not all(marked.values()):
         rest["weight"] = 0
     return {"role": role, "content": content, **dict(sorted(rest.items()))}
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from tokmill.core.phrases import some
 from tokmill.core.records import Json
-from tokmill.fetch.readers.conversations import usual_shape
+from tokmill.fetch.readers.conversations import shape_of, usual_shape, verdict_fields
 from tokmill.fetch.readers.fields import TEXT_FIELDS, from_record
 from tokmill.fetch.readers.lookup import match_name
 from tokmill.fetch.readers.records import Broken
@@ -64,8 +64,9 @@ def pick_fields(records: list[Any]) -> Picked:
     settings, why = {}, ""
     used = [found for name in TEXT_FIELDS if (found := match_name(name, lengths))][:1]
     top = [name.partition(".")[0] for name in columns]
-    if not used and (shape := usual_shape(dict.fromkeys(top))):
-        used = shape.names
+    shapes = (shape_of(record) for record in records if isinstance(record, dict))
+    if not used and (shape := usual_shape(dict.fromkeys(top)) or next(filter(None, shapes), None)):
+        used = shape.names + ([] if shape.chosen else verdict_fields(shape, dict.fromkeys(top)))
     if not used and lengths:
         used, why = [lengths.most_common(1)[0][0]], " (the one with the most text)"
         settings["field"] = int(used[0]) if used[0].isdecimal() else used[0]

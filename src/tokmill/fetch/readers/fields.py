@@ -8,6 +8,7 @@ from tokmill.core.phrases import some
 from tokmill.documents.figures import FILTERED
 from tokmill.documents.messages import ROLE_KEYS
 from tokmill.fetch.readers import conversations
+from tokmill.fetch.readers.assembly import assemble
 from tokmill.fetch.readers.lookup import (
     MISSING,
     as_text,
@@ -20,7 +21,7 @@ from tokmill.fetch.readers.lookup import (
 )
 from tokmill.fetch.readers.parallel import parallel_row
 from tokmill.fetch.readers.records import Broken, Content, Note, Records, Row
-from tokmill.fetch.readers.settings import Reading
+from tokmill.fetch.readers.settings import Reading, Turns
 
 TEXT_FIELDS = ("text", "raw_content_lines")
 MAX_LABEL = 200  # characters
@@ -30,7 +31,7 @@ def anchors(reading: Reading) -> list[str]:
     """The fields of which a record needs one, the likeliest first."""
     if reading.conversation:
         return reading.conversation.names
-    return reading.fields or [*TEXT_FIELDS, *conversations.ANCHORS]
+    return reading.fields or [*TEXT_FIELDS, *conversations.ANCHORS, conversations.ITEMS]
 
 
 def needed(
@@ -43,19 +44,24 @@ def needed(
     if reading.use == "parallel":
         text = reading.fields or [*names]
     elif reading.conversation:
-        text = reading.conversation.names
+        text = _with_verdict(reading.conversation, names)
     elif reading.fields:
         text = reading.fields
         if len(text) == 1 and text != ["text"] and may_be_messages(text[0]):
-            text = conversations.around(text[0], names).names
+            text = _with_verdict(conversations.around(text[0], names), names)
     else:
         text = [each for each in TEXT_FIELDS if match_name(each, names)]
         # Beside a text, only messages stand in for an empty one.
-        shape = conversations.usual_shape(names)
-        if shape and (shape.messages or not text):
-            text += shape.names
-            text += ["label"] if shape.assistant and "label" in names else []
+        shape = conversations.usual_shape(names, not text and may_be_messages(conversations.ITEMS))
+        if shape and (conversations.has_list(shape) or not text):
+            text += _with_verdict(shape, names)
     return list(dict.fromkeys([*text, *reading.side_fields]))
+
+
+def _with_verdict(shape: Turns, names: Collection[str]) -> list[str]:
+    """By itself a verdict is nothing to read."""
+    is_there = any(lookup(dict.fromkeys(names), name) is not MISSING for name in shape.names)
+    return shape.names + conversations.verdict_fields(shape, names) * is_there
 
 
 def no_field(reading: Reading, names: Iterable[str]) -> str:
@@ -85,11 +91,10 @@ def passed_over(names: Collection[str]) -> tuple[str, ...]:
 def table_notes(names: Collection[str], reading: Reading) -> Records:
     """The same for a table's columns that are not read. If messages are, each row has its note."""
     by_default = not (reading.field or reading.conversation or reading.takes_all)
-    if (
-        by_default
-        and match_name("text", names)
-        and not any(match_name(name, names) for name in conversations.LISTS)
-    ):
+    if by_default and not match_name("text", names):
+        if conversations.usual_shape(names):
+            yield from ((0, Note(text)) for text in conversations.media_notes(names))
+    elif by_default and not any(match_name(name, names) for name in conversations.LISTS):
         yield from ((0, Note(text)) for text in passed_over(names))
 
 
@@ -162,7 +167,7 @@ def _document(record: dict[str, Any], reading: Reading) -> str | Row:
     if reading.conversation:
         if all(lookup(record, name) is MISSING for name in anchors(reading)):
             raise ValueError(no_field(reading, record))
-        return conversations.assemble(record, reading.conversation, reading.roles)
+        return assemble(record, reading.conversation, reading.roles)
     if not reading.field:
         return _by_default(record, reading)
     values = {name: lookup(record, name) for name in reading.fields}
@@ -183,8 +188,8 @@ def _by_default(record: dict[str, Any], reading: Reading) -> str | Row:
             notes = passed_over(record) if isinstance(document, str) else ()
             return Row(str(document), notes=notes) if notes else document
     present = [value for value in values.values() if value is not MISSING]
-    if (shape := conversations.usual_shape(record)) and (shape.messages or not present):
-        return conversations.assemble(record, shape, reading.roles, by_default=True)
+    if (shape := conversations.shape_of(record)) and (conversations.has_list(shape) or not present):
+        return assemble(record, shape, reading.roles, by_default=True)
     if not present:
         raise ValueError(no_field(reading, record))
     return _text(present[0])
@@ -193,7 +198,8 @@ def _by_default(record: dict[str, Any], reading: Reading) -> str | Row:
 def _value(record: dict[str, Any], name: str, value: Any, reading: Reading) -> str | Row:
     """One field: a conversation if it holds messages. In `text`, JSON is just text."""
     if conversations.are_messages(value if name == "text" else conversations.parsed(value)):
-        return conversations.assemble(record, conversations.around(name, record), reading.roles)
+        shape = conversations.shape_of(record, name) or conversations.around(name, record)
+        return assemble(record, shape, reading.roles)
     return _text(value)
 
 

@@ -106,6 +106,10 @@ def is_blank(value: Any) -> bool:
     return value is None or (isinstance(value, float) and math.isnan(value))
 
 
+def is_empty(value: Any) -> bool:
+    return is_blank(value) or (isinstance(value, list | dict) and not value)
+
+
 def _number(value: Any) -> int | float | None:
     if type(value) in (int, float):
         return value  # type: ignore[no-any-return]

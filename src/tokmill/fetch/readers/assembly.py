@@ -1,0 +1,290 @@
+"""How a record's fields make a conversation.
+
+Every shape becomes one list of messages. In a preference pair, the messages of the two answers
+follow the prompt's, each with `"preference": "chosen"` or `"rejected"`.
+"""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from tokmill.core.phrases import some
+from tokmill.core.records import Json
+from tokmill.documents.messages import (
+    KNOWN_ROLES,
+    PREFERENCE,
+    REASONING,
+    SIDES,
+    marks,
+    normal_message,
+    truth,
+    written_text,
+)
+from tokmill.fetch.readers.content_blocks import are_blocks, flattened, normal_tool
+from tokmill.fetch.readers.conversations import (
+    are_messages,
+    from_text,
+    media_notes,
+    parsed,
+    verdict_fields,
+)
+from tokmill.fetch.readers.lookup import MISSING, dump, is_empty, kind_of, lookup
+from tokmill.fetch.readers.records import Row
+from tokmill.fetch.readers.settings import Turns
+
+KNOWN_KEYS = {
+    "role",
+    "content",
+    "name",
+    "tool_calls",
+    "tool_call_id",
+    "weight",
+    PREFERENCE,
+    *REASONING,
+}
+_TRANSCRIPT = re.compile(r"\n\n(Human|Assistant): ?")  # as in Anthropic's hh-rlhf
+_REQUEST = re.compile(r"""\s*\{\s*["'](messages|tools|parallel_tool_calls)["']""")
+
+
+class _Assembler:
+    def __init__(self, record: Json, roles: Mapping[str, str]) -> None:
+        self.record, self.roles = record, roles
+        self.absent: list[str] = []
+        self.written: list[str] = []  # the text of each message, as the record has it
+        self.notes: list[str] = []
+        self.request_tools: Any = None
+
+    def values(self, names: list[str]) -> list[Any]:
+        """Those that are there, and not empty."""
+        values = [lookup(self.record, name) for name in names]
+        self.absent += [name for name, each in zip(names, values, strict=True) if each is MISSING]
+        return [each for each in values if each is not MISSING and each not in (None, "", [])]
+
+    def unwrapped(self, value: Any) -> Any:
+        """The prompt of OpenAI's preference pairs is a request: messages, with their tools."""
+        request = from_text(value) if isinstance(value, str) and _REQUEST.match(value) else value
+        if not (isinstance(request, dict) and are_messages(request.get("messages"))):
+            return value
+        self.request_tools = request.get("tools")
+        return request["messages"]
+
+    def turns(self, values: list[Any], role: str) -> list[Json]:
+        """Texts make one message with `role`; lists of messages are taken as they are."""
+        items: list[Any] = []
+        texts = []
+        for value in map(parsed, values):
+            if isinstance(value, str) or type(value) in (int, float):
+                texts.append(str(value))
+            elif are_blocks(value):
+                items.append({"role": role, "content": value})
+            elif isinstance(value, dict) or are_messages(value):
+                items += [value] if isinstance(value, dict) else value
+            elif isinstance(value, list) and all(_is_exchange(each) for each in value):
+                for question, answer in value:
+                    items += [
+                        {"role": "user", "content": question},
+                        {"role": "assistant", "content": answer},
+                    ]
+            else:
+                raise ValueError(f"expected text or messages, not {kind_of(value)}; correct field")
+        if texts:
+            items.append({"role": role, "content": "\n\n".join(texts)})
+        items = flattened(items, self.notes)
+        self.written += map(written_text, items)
+        turns = [normal_message(item, self.roles) for item in items]
+        for item, turn in zip(items, turns, strict=True):
+            if len(item) > 2:
+                self.notes += _unfollowed_marks(item, turn["role"])
+        return turns
+
+    def pair(self, prompt: list[Json], shape: Turns) -> list[Json]:
+        sides = [self.values(names) for names in (shape.chosen, shape.rejected)]
+        if not prompt:
+            sides = [[_transcript(each) for each in side] for side in sides]
+        chosen, rejected = (self.turns(side, "assistant") for side in sides)
+        if not (chosen and rejected):
+            raise ValueError("a preference pair lacks its chosen or its rejected answer; mend it")
+        asked = [index for index, turn in enumerate(chosen) if turn["role"] == "user"]
+        if asked and not prompt and all(turn["role"] != "user" for turn in rejected):
+            # Only the chosen side has the prompt.
+            rejected = chosen[: -1 if len(rejected) == 1 else asked[-1] + 1] + rejected
+        shared = 0  # many sets repeat the prompt before each answer
+        while shared < min(len(chosen), len(rejected)) - 1 and chosen[shared] == rejected[shared]:
+            shared += 1
+        if any(each["role"] == "user" for each in chosen[:shared]):
+            prompt = chosen[:shared]
+        else:
+            prompt = prompt + chosen[:shared]
+        if not prompt:
+            raise ValueError("a preference pair has no prompt; name its field under conversation")
+        if chosen[-1]["role"] != "assistant" or rejected[-1]["role"] != "assistant":
+            raise ValueError("a side of a preference pair does not end with an answer; mend it")
+        if [*map(_trimmed, chosen)] == [*map(_trimmed, rejected)]:
+            self.notes.append(
+                "the two sides of a preference pair are equal, so it teaches nothing; remove it"
+            )
+        return prompt + [
+            turn | {PREFERENCE: side}
+            for side, turns in zip(SIDES, (chosen, rejected), strict=True)
+            for turn in turns[shared:]
+        ]
+
+    def is_bad(self, shape: Turns, by_default: bool) -> bool:
+        """Whether the record says that its answer is one to avoid."""
+        for name in verdict_fields(shape, self.record):
+            if is_empty(value := self.record[name]) or (said := truth(value)):
+                continue
+            is_number = str(value).strip() in ("0", "0.0")  # which may be the first of some classes
+            if said is None:
+                if by_default:
+                    self.notes.append(f"{name} is neither true nor false, so the answer is learned")
+            elif is_number and not by_default:
+                self.notes.append(
+                    f"an answer with {name}: 0 is learned, since that may be a class; "
+                    f"if it marks a bad answer, set where: {{{name}: 1}}"
+                )
+            else:
+                advice = "; if 0 is a class, name the other fields under conversation" * is_number
+                self.notes.append(f"an answer with {name}: false is not learned{advice}")
+                return True
+        return False
+
+    def system(self, names: list[str]) -> list[Json]:
+        """Anthropic's may be a list of blocks, which a cell holds as text."""
+        values = self.values(names)
+        lists = [from_text(v) if isinstance(v, str) and v[:2] == "[{" else None for v in values]
+        return self.turns(
+            [new if are_blocks(new) else old for old, new in zip(values, lists, strict=True)],
+            "system",
+        )
+
+    def tools(self, names: list[str]) -> str:
+        tools = next(iter(self.values(names)), self.request_tools)
+        try:
+            if isinstance(tools, str):  # JSON, or as pandas writes a list
+                tools = (tools[:3] == "[{'" and from_text(tools)) or json.loads(tools)
+            if isinstance(tools, list):
+                tools = [
+                    json.loads(each) if isinstance(each, str) and each[:1] == "{" else each
+                    for each in tools
+                ]
+        except ValueError:
+            raise ValueError("tools holds text that is not JSON; mend it") from None
+        if tools and names and names[0].lower() == "functions":  # OpenAI's older form
+            tools = [{"type": "function", "function": each} for each in tools]
+        elif isinstance(tools, list):
+            tools = [*map(normal_tool, tools)]
+        return dump(tools) if tools else ""
+
+
+def _unfollowed_marks(item: Json, role: str) -> Iterator[str]:
+    marked = marks(item)
+    if role != "assistant":
+        for key in filter(marked.get, marked):
+            yield f"{key} asks to learn a message that is no answer, but only answers are learned"
+    elif "weight" not in marked and not is_empty(item.get("weight")):
+        yield "a weight that is neither 0 nor 1 counts as 1"
+
+
+def _trimmed(turn: Json) -> Json:
+    """Without what many templates leave out."""
+    return turn | {"content": turn["content"].strip()}
+
+
+def _unlearned(turns: list[Json]) -> list[Json]:
+    return [turn | {"weight": 0} if turn["role"] == "assistant" else turn for turn in turns]
+
+
+def _is_exchange(value: Any) -> bool:
+    """An entry of Alpaca's `history`."""
+    return isinstance(value, list) and [*map(type, value)] == [str, str]
+
+
+def _transcript(value: Any) -> Any:
+    if not (isinstance(value, str) and _TRANSCRIPT.match(value)):
+        return value
+    parts = _TRANSCRIPT.split(value)[1:]
+    return [
+        {"role": who, "content": said} for who, said in zip(parts[::2], parts[1::2], strict=True)
+    ]
+
+
+def assemble(
+    record: Json, shape: Turns, roles: Mapping[str, str], by_default: bool = False
+) -> str | Row:
+    """Raises ValueError for a record that is no conversation."""
+    parts = _Assembler(record, roles)
+    notes = parts.notes
+    listed = [parsed(each) for each in parts.values(shape.messages)[:1]]
+    if by_default and listed and not (shape.user or are_messages(listed[0])):
+        return _plain(listed[0])
+    turns = parts.turns(listed, "user")
+    asked = parts.values(shape.user)
+    turns += _unlearned(
+        parts.turns([*map(parts.unwrapped, asked)] if shape.chosen else asked, "user")
+    )
+    has_pair = any(
+        lookup(record, name) not in (MISSING, None, "", [])
+        for name in shape.chosen + shape.rejected
+    )
+    if has_pair and turns and turns[-1]["role"] == "assistant" and not shape.user:
+        (chosen, *_), (rejected, *_) = shape.chosen, shape.rejected
+        unused = f"{rejected} is" if chosen in shape.messages else f"{chosen} and {rejected} are"
+        notes.append(
+            f"{shape.messages[0]} is read as a conversation, and {unused} left out; "
+            f"for preference pairs set conversation: {{chosen: {chosen}, rejected: {rejected}}}"
+        )
+    elif has_pair or (shape.chosen and not shape.messages):
+        turns = parts.pair(turns, shape)
+    elif shape.assistant:
+        if not (answer := parts.turns(parts.values(shape.assistant), "assistant")) and turns:
+            if (name := shape.assistant[0]) in parts.absent:
+                raise ValueError(f"there is no {name}; correct conversation, or mend the record")
+            raise ValueError(f"the answer, {name}, is empty; mend it")
+        turns += _unlearned(answer) if parts.is_bad(shape, by_default) else answer
+    elif parts.is_bad(shape, by_default):
+        turns = _unlearned(turns)
+    if not turns:
+        return ""
+    text = "\n".join(parts.written)  # without the system field, as holding out has always drawn it
+    if system := parts.system(shape.system):
+        if turns[0]["role"] != "system":
+            turns = system + turns
+        elif turns[0]["content"] != system[0]["content"]:
+            notes.append(
+                f"{shape.system[0]} is left out where the messages have a system prompt too"
+            )
+    notes += _oddities(turns, roles)
+    if by_default:
+        notes += media_notes([name for name, value in record.items() if value])
+    tools = parts.tools(shape.tools)
+    return Row(text, dump(turns), tools, absent=tuple(parts.absent), notes=(*dict.fromkeys(notes),))
+
+
+def _oddities(turns: list[Json], roles: Mapping[str, str]) -> Iterator[str]:
+    unknown = set[str]()
+    for turn in turns:
+        if (role := turn["role"]) not in KNOWN_ROLES and role not in roles.values():
+            yield (
+                f"the role {role[:40]} is unknown, and passed to the template as it is; "
+                "if it is another name for user or assistant, say so under roles"
+            )
+        if len(turn) > 2:
+            unknown.update(key for key in turn.keys() - KNOWN_KEYS if not is_empty(turn[key]))
+        elif role == "assistant" and not turn["content"]:
+            yield "an answer is empty, and teaches the model to say nothing"
+    if unknown:
+        yield (
+            f"a message has unknown keys ({some((key[:40] for key in sorted(unknown)), 20)}), "
+            "which only a chat template can use; if one marks an answer as not to be learned, "
+            "give that answer weight: 0"
+        )
+
+
+def _plain(value: Any) -> str:
+    """A field with the name of a conversation may hold just text."""
+    lines = value if isinstance(value, list) else [value]
+    if not all(isinstance(line, str | None) for line in lines):
+        raise ValueError(f"the field holds {kind_of(value)}, not text or messages; correct field")
+    return "\n".join(line or "" for line in lines)
