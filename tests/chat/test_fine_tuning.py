@@ -1,6 +1,7 @@
 """Fine-tuning data teaches what its author meant."""
 
 import json
+import warnings
 from itertools import groupby
 
 import pyarrow as pa
@@ -409,3 +410,57 @@ def test_a_conversation_too_long_for_the_library_is_refused_by_its_record(mill, 
     monkeypatch.setattr("tokmill.split.splitter.USUAL_MEMORY", 150_000)
     with pytest.raises(TokmillError, match=r"c\.jsonl:2 has 1\.0 kB, and the limit is 500 B"):
         mill.stage("chunk", "k")
+
+
+def with_eos(mill, capsys, eos):
+    """What chunk says, and what encode_chat does."""
+    capsys.readouterr()
+    mill.params["tokenizers"]["m"]["eos_token"] = eos
+    mill.set().build()
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        tokmill.load(mill / "data/tokenizers/m").encode_chat(talk("Q", "A"))
+    return capsys.readouterr().err, "".join(str(each.message) for each in caught)
+
+
+@pytest.mark.parametrize("chat", ["chatml", template()])
+def test_an_answer_that_does_not_end_in_eos_is_warned_of(mill, capsys, chat):
+    build(mill, [{"messages": talk("Q", "A")}], chat)
+    for said in with_eos(mill, capsys, EOS):
+        assert f"1 conversation with answers that end in {END} and not in eos_token" in said
+    assert mill.manifest("chunks/k")["train"]["endless"] == 1
+    assert not any("eos_token" in said for said in with_eos(mill, capsys, END))
+
+
+@pytest.mark.parametrize("chat", [template(last="{{ eos_token }}"), template("{{ m.content }}")])
+def test_eos_after_the_last_answer_alone_is_enough(mill, capsys, chat):
+    build(mill, [{"messages": talk(*"qarb")}, {"messages": talk(*"qar")}], chat)
+    assert not any("eos_token" in said for said in with_eos(mill, capsys, EOS))
+
+
+def test_a_template_without_tool_calls_names_one_that_has_them(mill):
+    messages = [*talk("Q"), call(a=1)]
+    with pytest.raises(TokmillError, match="set chat_template: chatml"):
+        build(mill, [{"messages": messages}], template())
+    with pytest.raises(TokmillError, match='give chat_template="chatml"'):
+        tokmill.load(mill / "data/tokenizers/m").encode_chat(messages)
+    mill.bpe(size=258, special_tokens=[EOS, END])
+    mill.params["tokenizers"]["m"]["chat_template"] = "t.jinja"
+    with pytest.raises(TokmillError) as caught:
+        mill.set().build()
+    assert f'add_special_tokens: ["{START}"]' in str(caught.value)
+    mill.params["tokenizers"]["m"] |= {"chat_template": "chatml", "add_special_tokens": [START]}
+    assert "1 row" in mill.set().build()
+
+
+def test_encode_chat_reads_blocks_and_marks_and_tells_of_unknown_keys(mill):
+    build(mill, [{"messages": talk("Q", "A")}])
+    tokenizer = tokmill.load(mill / "data/tokenizers/m")
+    blocks = [{"type": "tool_use", "name": "tide", "input": {"a": 1}}]
+    assert tokenizer.encode_chat(talk("Q", blocks)) == tokenizer.encode_chat(
+        [*talk("Q"), call(a=1)]
+    )
+    question, answer = talk("Q", "A")
+    with pytest.warns(UserWarning, match="grade|no answer to learn") as caught:
+        _, learned = tokenizer.encode_chat([question, answer | {"loss": False, "grade": "poor"}])
+    assert len(caught) == 2 and not any(learned)

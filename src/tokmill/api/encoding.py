@@ -92,8 +92,13 @@ class TrainingEncoder:
             [[(ids, mask)]] = encode([conversation])
         each_answer = 'encode each answer on its own, with turns="last"'
         warn(*conversation_warnings(encode.counts, encode.settings, 0, each_answer))
-        if lost := self.encoder.lost_bytes(Texts.from_strings([conversation.messages])):
+        texts, model = Texts.from_strings([conversation.messages]), self.encoder.model
+        if lost := self.encoder.lost_bytes(texts):
             warn(LOST_BYTES.format(lost))
+        if marks := literal_marks(texts, model.rules):
+            warn(LITERAL_MARKS.format(marks))
+        if unknown := ids.tolist().count(model.unknown_id):
+            warn(f"{unknown:,} words or characters became the unknown token")
         return ids.tolist(), mask.astype(bool).tolist()
 
     def _encoder_for(

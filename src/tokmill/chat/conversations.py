@@ -3,13 +3,15 @@
 import json
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 
 from tokmill.chat.masks import Labelled, MaskEncoder
-from tokmill.chat.probes import ConversationError
+from tokmill.chat.probes import EXCHANGE, ConversationError
 from tokmill.chat.rendering import NoDateError, Rendered, Renderer, Rendering, answers_to_learn
+from tokmill.chat.templates import BUILT_IN, answer_end
 from tokmill.core.errors import SettingError
 from tokmill.core.phrases import plural
 from tokmill.core.records import Json
@@ -67,6 +69,10 @@ class ConversationEncoder:
         self.settings, self.bos, self.eos, self.line_end = settings, bos, eos, line_end
         self.render, self.encode = Renderer(encoder.model, settings.rendering), MaskEncoder(encoder)
         self.counts = Counter[str]()  # by the names in `RowFigures`
+        # If a plain answer teaches EOS, the template's other endings, as of a call, are meant.
+        self.stops = False
+        with suppress(ConversationError, NoDateError):
+            self.stops = self._teach_eos([*self._encoded([self.render(EXCHANGE, None, False)])])
 
     def __call__(self, documents: Sequence[Conversation]) -> list[list[Labelled]]:
         """Each document's sequences: none if it is dropped, and several with `turns: each`."""
@@ -81,8 +87,15 @@ class ConversationEncoder:
                 kept = self._fitting(document, examples, sequences) if each else []
             if kept and (self.settings.pairs or kept[0] is sequences[0]):
                 self._count_losses([rendered for _, rendered in each])
+            if not (self.stops or self._teach_eos(kept)):
+                self.counts["endless"] += 1
             results.append(kept)
         return results
+
+    def _teach_eos(self, sequences: list[Labelled]) -> bool:
+        """Or nothing at all."""
+        eos = self.encode.encoder.model.ids.get(self.render.eos or "", -1)
+        return all(eos in ids[mask > 0] for ids, mask in sequences if mask.any())
 
     def _prepare(self, document: Conversation) -> list[tuple[_Example, Rendered]]:
         try:
@@ -93,15 +106,28 @@ class ConversationEncoder:
             ) from None
         except ConversationError as error:
             if not self.settings.skips:
-                advice = "use another template"
-                if self.settings.skips is not None:
-                    advice += ", or set on_error: skip to leave such conversations out"
-                raise SettingError("", f"{document.origin}: {error}; {advice}") from None
+                problem = f"{document.origin}: {error}; {self._advice(document)}"
+                raise SettingError("", problem) from None
             self.counts["skipped"] += 1
             return []
         if found and found[0][0].may_spell:
             self.counts["spelled"] += 1
         return found
+
+    def _advice(self, document: Conversation) -> str:
+        """For a conversation that the template cannot render."""
+        advice, in_project = "use another template", self.settings.skips is not None
+        turns = json.loads(document.messages)
+        if document.tools or any("tool_calls" in turn or turn["role"] == "tool" for turn in turns):
+            advice = "for a template that renders tool calls, " + (
+                "set chat_template: chatml in the tokenizers entry"
+                if in_project
+                else 'give chat_template="chatml" to training or to extend'
+            )
+            if lacking := [each for each in BUILT_IN["chatml"] if each not in self.render.specials]:
+                setting = "add_special_tokens: " if in_project else "the special tokens "
+                advice += f", with {setting}{json.dumps(lacking)}"
+        return advice + ", or set on_error: skip to leave such conversations out" * in_project
 
     def _count_losses(self, kept: list[Rendered]) -> None:
         if any(each.lost_tools for each in kept):
@@ -243,5 +269,18 @@ def conversation_warnings(
     ):
         if count := counts.get(name):
             yield f"{plural(count, 'conversation')} {what}"
+    if count := counts.get("endless"):
+        template, variables, _, date = chat.rendering
+        eos, end = variables.get("eos_token"), answer_end(template, variables, date)
+        found, advice = "", "keep separator: eos, or use a template that ends an answer with it"
+        if end and end != eos:
+            found, advice = (
+                f" in {end} and",
+                f"make {end} the tokenizer's eos_token, or stop at it when you generate",
+            )
+        yield (
+            f"{plural(count, 'conversation')} with answers that end{found} not in eos_token "
+            f"({eos or 'there is none'}), so the model will not learn to stop; {advice}"
+        )
     if "strftime_now" in chat.rendering.template and not chat.rendering.date:
         yield "the chat template would use today's date, and falls back on its own; set date"

@@ -26,6 +26,9 @@ def probe(number: int) -> str:
     return f"{_EDGE}{number}{_EDGE}"
 
 
+EXCHANGE = [{"role": "user", "content": probe(0)}, {"role": "assistant", "content": probe(1)}]
+
+
 def _ending(text: str, mark: str) -> str:
     """Before any spaces at the end, which a template may trim."""
     kept = text.rstrip()

@@ -5,12 +5,15 @@
 
 import json
 import os
+import re
 from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
+from tokmill.chat.probes import EXCHANGE
 from tokmill.core.errors import SettingError
+from tokmill.core.records import Json
 from tokmill.models.tokenizer import Template
 
 if TYPE_CHECKING:
@@ -44,6 +47,17 @@ def read_template(setting: str | None, folder: Path) -> Template | None:
     except TemplateSyntaxError as error:
         raise SettingError("chat_template", f"{setting}:{error.lineno}: {error.message}") from None
     return Template(source, BUILT_IN.get(setting, ()))
+
+
+def answer_end(source: str, variables: Json, date: str | None) -> str | None:
+    """The marker that follows an answer, such as `<|im_end|>`, to name it in a message."""
+    given = {"messages": EXCHANGE, "tools": None, "add_generation_prompt": False}
+    try:
+        text = compile_template(source, date=date).render(variables | given)
+    except Exception:  # a template can raise anything
+        return None
+    found = re.search(rf"{EXCHANGE[-1]['content']}\s*([<\[][^\s>\]]+[>\]])", text)
+    return found[1] if found else None
 
 
 def compile_template(
