@@ -147,7 +147,8 @@ def _is_media(block: Json) -> bool:
 
 
 def _unreadable(block: Json) -> ValueError:
-    kind = f"of type {str(block['type'])[:40]}" if block.get("type") else "with no text"
+    is_text = block.get("type") in (None, *TEXTS)
+    kind = "with no text" if is_text else f"of type {str(block['type'])[:40]}"
     return ValueError(
         f"a message holds a block {kind}, and only text, reasoning, tool calls and their results "
         "can be read; remove it, or set on_error: skip to leave such records out"

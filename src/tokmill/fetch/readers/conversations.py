@@ -74,14 +74,18 @@ def around(field: str, names: Collection[str]) -> Turns:
 
 def shape_of(record: Json, field: str | None = None) -> Turns | None:
     """As those two, where the values have a say."""
-    items = parsed(record.get(ITEMS))
-    has_items = are_messages(items) and is_message(items[0])
-    shape = _usual_shape(tuple(record), field, has_items)
+    shape = _usual_shape(tuple(record), field, holds_messages(record, ITEMS))
     if shape and shape.chosen and shape.chosen[0].strip().lower() not in _CHOSEN:
         rejected = record[name := shape.rejected[0]]
         if is_empty(rejected) or (truth(rejected) is not None and name.lower() == "rejected"):
             return shape_of({k: v for k, v in record.items() if k != name}, field) or shape
     return shape
+
+
+def holds_messages(record: Json, *fields: str) -> bool:
+    """In one of `fields`, or else in any usual one; whether or not they can be read."""
+    values = (parsed(record.get(name)) for name in fields or (*LISTS, ITEMS))
+    return any(are_messages(each) and is_message(each[0]) for each in values)
 
 
 def has_list(shape: Turns) -> bool:
