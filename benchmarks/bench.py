@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks import corpus, crawl, fairness, families
+from benchmarks import corpus, crawl, fairness, families, feeding
 from benchmarks.conversations import PARAMS
 from benchmarks.encoders import ROUTES
 from benchmarks.peers import EOS, texts_of
@@ -95,6 +95,7 @@ class Bench:
         sections = params(mixed := corpora / "mixed.jsonl", large := corpora / "large.jsonl")
         for more in (
             PARAMS,
+            feeding.PARAMS,
             families.params(mixed),
             fairness.params(mixed),
             crawl.params(mixed, large),

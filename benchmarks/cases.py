@@ -14,6 +14,7 @@ from benchmarks.conversations import conversations
 from benchmarks.crawl import mixture, near
 from benchmarks.fairness import parity
 from benchmarks.families import families, fewest, sentencepiece
+from benchmarks.feeding import feeding
 from benchmarks.runner import Entry, run
 from tokmill.core import machine
 from tokmill.split.presets import GPT2
@@ -284,6 +285,6 @@ CASES = {
     each.__name__: each
     for each in (
         train, chunk, rerun, established, conversations, sentencepiece, families, fewest, read,
-        tiny, near, first_run, large, mixture, parity,
+        tiny, near, first_run, large, mixture, feeding, parity,
     )
 }  # fmt: skip

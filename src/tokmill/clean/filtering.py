@@ -53,7 +53,8 @@ class Clean(OwnFilter, *(each.settings for each in reversed(FILTERS)), Repairs):
     """The share of documents kept out of training, drawn by content hash. By default none if
     a source has `use: heldout`."""
     holdout_min: Size | None = None
-    """Hold out at least this much of each source, such as `200kB`, but at most a fifth of it."""
+    """Hold out at least this much of each source, such as `200kB`, but at most a fifth of it.
+    New data then changes which documents those are, so run `tokmill freeze` before you train."""
 
     def settled(self, has_own_heldout: bool) -> Self:
         by_default = "holdout" not in self.model_fields_set

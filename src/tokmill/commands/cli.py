@@ -88,6 +88,8 @@ def _parser() -> argparse.ArgumentParser:
     )
     export.add_argument("target", metavar="PATH", help="the file to write, or a folder for it")
     export.add_argument("--vocab-only", action="store_true", help="leave any weights out")
+    freeze = command("freeze", "keep the held-out documents as they are, whatever data is added")
+    freeze.add_argument("corpus", nargs="?", metavar="NAME", help="an entry of corpora")
     command("upgrade", "bring this project's copied files up to the installed version")
     command("validate", "check params.yaml")
     command("plan", "say what make would run, and why")
@@ -157,6 +159,10 @@ def _run(given: argparse.Namespace) -> str | None:
             from tokmill.pipeline.pin import pin
 
             return pin(project, update=True)
+        case "freeze":
+            from tokmill.commands.freeze import freeze
+
+            return freeze(project, given.corpus)
         case "plan":
             from tokmill.commands.plan import plan
 
