@@ -206,7 +206,7 @@ class Handler(BaseHTTPRequestHandler):
         content = files[path]
         headers = {
             "X-Repo-Commit": commit,
-            "ETag": f'"{blob_id(content)}"',
+            "ETag": f'"{(sha256 if path.endswith(LARGE) else blob_id)(content)}"',
             "Accept-Ranges": "bytes",
         }
         if found := re.fullmatch(r"bytes=(\d+)-(\d*)", self.headers.get("Range", "")):

@@ -112,8 +112,11 @@ def download(revision: Revision, name: str) -> Path:
 
 
 def _is_whole(path: Path) -> bool:
-    """The cache names a file after its hash: git's for a small one, else SHA-256."""
-    expected = path.resolve().name
+    """The cache names a file after its hash: git's for a small one, else SHA-256.
+
+    Only the first link has that name. With Xet it leads on to one with a hash of another kind.
+    """
+    expected = path.readlink().name if path.is_symlink() else ""
     if re.fullmatch("[0-9a-f]{40}", expected):
         state = hashlib.sha1(b"blob %d\0" % path.stat().st_size)
     elif re.fullmatch("[0-9a-f]{64}", expected):
