@@ -96,7 +96,7 @@ class Tokenizer:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """As text, so that equal tokenizers have equal pickles: `datasets.map` caches by them."""
-        model, config, new_tokens, old_ids = vars(self._parts).values()
+        model, config, new_tokens, old_ids, _ = vars(self._parts).values()
         text = json.dumps([model.to_json(), config, to_json(new_tokens), old_ids])
         return _unpickled, (text,), {k: v for k, v in vars(self).items() if not k.startswith("_")}
 
@@ -237,7 +237,7 @@ class Tokenizer:
         max_length: int | None = None,
         return_tensors: Literal["np", "pt"] | None = None,
     ) -> dict[str, Any]:
-        """`input_ids` and `attention_mask`, cut and padded on the right.
+        """`input_ids` and `attention_mask`, cut on `truncation_side` and padded on `padding_side`.
 
         The limit is `max_length`, or else `model_max_length`. Rows are padded to the longest, or
         with `padding="max_length"` to that limit.
@@ -261,10 +261,16 @@ class Tokenizer:
                 raise ValueError("padding needs a pad_token or an eos_token; set pad_token_id")
             if return_tensors and not padding:
                 raise ValueError("rows of different lengths make no tensor; use padding=True")
-        padded, pad = [(row, width - len(row) if padding else 0) for row in rows], self.pad_token_id
+        is_left = self._parts.config.settings.get("padding_side") == "left"
+
+        def padded(row: list[Any], filler: int | None) -> list[Any]:
+            gap = [filler] * (width - len(row) if padding else 0)
+            return gap + row if is_left else row + gap
+
+        pad = self.pad_token_id
         batch: dict[str, Any] = {
-            "input_ids": [row + [pad] * gap for row, gap in padded],
-            "attention_mask": [[1] * len(row) + [0] * gap for row, gap in padded],
+            "input_ids": [padded(row, pad) for row in rows],
+            "attention_mask": [padded([1] * len(row), 0) for row in rows],
         }
         if return_tensors:
             shape = len(rows), width
@@ -278,6 +284,8 @@ class Tokenizer:
     def _cut(self, row: list[int], limit: int) -> list[int]:
         """The tokens around the text stay. The library's own limit would need a lock."""
         before, after = self._once("template", lambda: around(self._parts.model))
+        if self._parts.config.settings.get("truncation_side") == "left":
+            return before + row[len(row) - max(len(after), limit - len(before)) :]
         return row[: max(len(before), limit - len(after))] + after
 
 
@@ -302,11 +310,13 @@ def load(
     if not (isinstance(folder, str) and is_hub_name(folder)):
         if revision:
             raise ValueError(f"revision is for a Hub repo, and {folder} is a path; remove it")
-        return Tokenizer(read_folder(Path(folder).expanduser()))
-    from huggingface_hub import utils as hub
+        tokenizer = read_folder(Path(folder).expanduser())
+    else:
+        from huggingface_hub import utils as hub
 
-    as_it_is = is_shown(progress) or hub.are_progress_bars_disabled()  # type: ignore[attr-defined]
-    with nullcontext() if as_it_is else hub.disable_progress_bars():  # type: ignore[attr-defined]
-        tokenizer, warnings = read_hub(folder, revision)
-    warn(*warnings)
+        as_it_is = is_shown(progress) or hub.are_progress_bars_disabled()  # type: ignore[attr-defined]
+        with nullcontext() if as_it_is else hub.disable_progress_bars():  # type: ignore[attr-defined]
+            tokenizer, warnings = read_hub(folder, revision)
+        warn(*warnings)
+    warn(*(f"{folder}: {each}" for each in tokenizer.warnings))
     return Tokenizer(tokenizer)

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tokmill.convert.checking import RefusedError, library_ids, sample_texts, ties
-from tokmill.convert.sentencepiece import pieces_of, spacing_of
+from tokmill.convert.sentencepiece import leading_marks, pieces_of, spacing_of
 from tokmill.convert.weights import Weights
 from tokmill.core.errors import TokmillError
 from tokmill.core.files import replacing
@@ -143,9 +143,10 @@ def write_gguf(path: Path, tokenizer: Tokenizer, weights: Weights | None = None)
         for tensor in weights.tensors() if weights else ():
             writer.write_tensor_data(tensor)
         writer.close()
+    differences = [*way.differences, *leading_marks("llama.cpp", tokenizer.model)]
     if "eos_token" not in tokenizer.config.roles:
-        return [*way.differences, "llama.cpp will end text at an ordinary token; set eos_token"]
-    return way.differences
+        differences.append("llama.cpp will end text at an ordinary token; set eos_token")
+    return differences
 
 
 def llama_ids(path: Path, text: str) -> list[int]:

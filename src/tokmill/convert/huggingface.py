@@ -3,15 +3,18 @@
 import json
 from pathlib import Path
 
+from tokmill.convert.classes import CLASSES
+from tokmill.convert.model_types import forced_class
 from tokmill.core.files import write_text
+from tokmill.core.records import Json
 from tokmill.core.work.manifest import MANIFEST
 from tokmill.models.families import Bpe, WordPiece
 from tokmill.models.model import TOKENIZER_FILE, Model
 from tokmill.models.tokenizer import CONFIG, NAMED, NEW_TOKENS, OLD_IDS, TEMPLATE, Tokenizer
-from tokmill.split.presets import preset_of
+from tokmill.split.presets import cut_alike
 
 MODEL_CONFIG = "config.json"
-REBUILDING = ("qwen2", "qwen3_5")  # the types for which transformers ignores the tokenizer's class
+TEKKEN = "tekken.json"
 # Not every tokenizer has these, and transformers would take an earlier one's for its own.
 OPTIONAL_FILES = (
     CONFIG, TEMPLATE, "vocab.json", "merges.txt", "vocab.txt",
@@ -32,24 +35,35 @@ def clear_folder(folder: Path) -> list[str]:
     return []
 
 
-def rebuilt_split(config: bytes, model: Model) -> list[str]:
-    """A warning if transformers would not use a model's split beside this config.json."""
+def network_of(config: str | bytes) -> Json:
+    """The content of a config.json. Other programs use that name too, so it may be anything."""
     try:
-        kind = json.loads(config)["model_type"]
-    except (ValueError, KeyError, TypeError):
+        return {**json.loads(config)}
+    except (ValueError, TypeError):
+        return {}
+
+
+def rebuilt_split(config: str | bytes, model: Model) -> list[str]:
+    """A warning if transformers would not use a model's split beside this config.json."""
+    name = forced_class(network := network_of(config))
+    if name not in CLASSES:
         return []
-    is_qwens = preset_of(model.rules) == "qwen2" and model.rules.normalizers == [{"type": "NFC"}]
-    if kind not in REBUILDING or (is_qwens and kind == "qwen2"):
+    theirs = CLASSES[name].build(CLASSES[name].defaults, model.to_json()).rules
+    is_alike = cut_alike(theirs, model.rules) and theirs.is_byte_level == model.rules.is_byte_level
+    if is_alike and isinstance(model, Bpe) and not model.ignore_merges:
         return []
     return [
-        f"beside a {MODEL_CONFIG} of type {kind}, AutoTokenizer of transformers 5 uses Qwen's own "
-        "split, and so gives other ids; load it with PreTrainedTokenizerFast.from_pretrained"
+        f"beside a {MODEL_CONFIG} of type {network['model_type']}, AutoTokenizer of transformers 5 "
+        f"uses the split of {name}Tokenizer, and so gives other ids; load it with "
+        "PreTrainedTokenizerFast.from_pretrained"
     ]
 
 
 def check_beside(folder: Path, model: Model) -> list[str]:
     path = folder / MODEL_CONFIG
     found = rebuilt_split(path.read_bytes(), model) if path.is_file() else []
+    if (folder / TEKKEN).is_file():
+        found.append(f"AutoTokenizer may read {TEKKEN} in place of {TOKENIZER_FILE}; remove it")
     return [f"{folder}: {each}" for each in found]
 
 

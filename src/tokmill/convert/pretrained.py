@@ -1,13 +1,14 @@
 """Someone else's tokenizer, with its ids, special tokens and chat template."""
 
-import json
 import os
 import re
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from pydantic import model_validator
 
+from tokmill.convert.auto import FILES, understand
 from tokmill.core.cache import cache_folder, read_checked, write_checked
 from tokmill.core.errors import SettingError, TokmillError, first_line, raise_if_exhausted
 from tokmill.core.files import digest, file_hash
@@ -15,23 +16,8 @@ from tokmill.core.settings import REPO, Repo, Settings
 from tokmill.hub.client import Revision, download
 from tokmill.hub.errors import HubBusyError, HubError
 from tokmill.models.assemble import Assembly, assemble
-from tokmill.models.families import from_library, read_any_model
 from tokmill.models.model import TOKENIZER_FILE
-from tokmill.models.tokenizer import BERT_ROLES, CONFIG, NAMED, ROLES, TEMPLATE, Config, Tokenizer
-
-FILES = (TOKENIZER_FILE, CONFIG, "special_tokens_map.json", TEMPLATE)
-# Older repos leave these roles to the defaults of their class in transformers.
-USUAL_ROLES = (
-    BERT_ROLES,
-    {
-        "bos_token": "<s>",
-        "eos_token": "</s>",
-        "unk_token": "<unk>",
-        "pad_token": "<pad>",
-        "mask_token": "<mask>",
-    },
-    dict.fromkeys(("bos_token", "eos_token", "unk_token"), "<|endoftext|>"),
-)
+from tokmill.models.tokenizer import NAMED, ROLES, Config, Tokenizer
 
 
 class Pretrained(Settings):
@@ -90,7 +76,8 @@ def read_pretrained(settings: Pretrained, files: dict[str, Path]) -> Tokenizer:
     if TOKENIZER_FILE not in files:
         raise settings.lacks_tokenizer()
     try:
-        return _understand({name: path.read_text("utf-8-sig") for name, path in files.items()})
+        texts = {name: path.read_text("utf-8-sig") for name, path in files.items()}
+        return understand(texts, settings.hub or "")
     except Exception as error:  # the library raises nothing more exact
         raise_if_exhausted(error)
         raise SettingError(
@@ -100,61 +87,13 @@ def read_pretrained(settings: Pretrained, files: dict[str, Path]) -> Tokenizer:
         ) from None
 
 
-def _content(token: Any) -> Any:
-    return token["content"] if isinstance(token, dict) else token
-
-
-def _understand(files: dict[str, str]) -> Tokenizer:
-    """The tokenizer in today's file format, with all that transformers would add on loading."""
-    import tokenizers
-
-    tokenizer = tokenizers.Tokenizer.from_str(files[TOKENIZER_FILE])
-    stated = json.loads(files.get("special_tokens_map.json", "{}")) | json.loads(
-        files.get(CONFIG, "{}")
-    )
-    added = tokenizer.get_added_tokens_decoder()
-    for index, token in sorted(
-        (int(k), v) for k, v in stated.get("added_tokens_decoder", {}).items()
-    ):
-        if index not in added:
-            tokenizer.add_tokens([tokenizers.AddedToken(**token)])
-            if tokenizer.token_to_id(token["content"]) != index:
-                raise ValueError(f"its files disagree about the id of {token['content']}")
-    roles = {role: _content(stated[role]) for role in ROLES if stated.get(role)}
-    if not roles:
-        specials = {each.content for each in added.values() if each.special}
-        for usual in USUAL_ROLES:
-            roles = {role: text for role, text in usual.items() if text in specials} | roles
-        if {"<s>", "</s>", "<mask>"} <= specials:  # RoBERTa and its kin
-            roles = {"cls_token": "<s>", "sep_token": "</s>"} | roles
-    extra = stated.get("extra_special_tokens")
-    for name, token in (stated | (extra if isinstance(extra, dict) else {})).items():
-        if name.endswith("_token") and isinstance(token, str | dict) and token:
-            roles[name] = _content(token)
-    have = {each.content for each in tokenizer.get_added_tokens_decoder().values() if each.special}
-    tokenizer.add_special_tokens(
-        [text for text in dict.fromkeys(roles.values()) if text not in have]
-    )
-
-    template = files.get(TEMPLATE, stated.get("chat_template"))
-    named = {Path(name).stem: text for name, text in files.items() if name.startswith(NAMED)}
-    if isinstance(template, list):
-        named |= {
-            each["name"]: each["template"] for each in template if each["name"].isidentifier()
-        }
-        template = named.pop("default", None)
-    carried = ("model_max_length", "padding_side", "model_input_names")
-    config = Config(roles | {key: stated[key] for key in carried if key in stated}, template, named)
-    return Tokenizer(from_library(tokenizer, files[TOKENIZER_FILE]), config)
-
-
 class NoTokenizerError(TokmillError, FileNotFoundError):
     """A name leads to no tokenizer."""
 
 
 def _with_roles(theirs: Tokenizer) -> Tokenizer:
     """As transformers has them."""
-    return Tokenizer(theirs.model, assemble(theirs, Assembly())[0].config)
+    return replace(theirs, config=assemble(theirs, Assembly())[0].config)
 
 
 def read_folder(path: Path) -> Tokenizer:
@@ -165,9 +104,16 @@ def read_folder(path: Path) -> Tokenizer:
         raise NoTokenizerError(
             f"{path} {problem}; give a folder that save or the pipeline wrote, or a Hub repo"
         )
-    if path.is_dir() and Config.read(path).is_ours:
-        return Tokenizer.read(path, read_any_model(path))
-    return _with_roles(read_pretrained(settings, files))
+    found = _with_roles(read_pretrained(settings, files))
+    if not (path.is_dir() and Config.read(path).is_ours):
+        return found
+    saved = Tokenizer.read(path, found.model)  # with all else that we keep in a folder
+    kept = {
+        k: v for k, v in saved.config.settings.items() if k not in ROLES or k in found.config.roles
+    }
+    config = saved.config if saved.config.chat_template else found.config
+    config = config._replace(settings=kept | found.config.settings)
+    return replace(saved, config=config, warnings=found.warnings)
 
 
 def is_hub_name(name: str) -> bool:

@@ -81,6 +81,14 @@ def spacing_of(model: Model, reader: str) -> Spacing:
     return Spacing(prefix, collapse, table)
 
 
+def leading_marks(reader: str, model: Model) -> list[str]:
+    """A Metaspace puts no mark before a text that starts with one, and SentencePiece does."""
+    schemes = {step.get("prepend_scheme") for step in model.rules.splits}
+    if not schemes & {"first", "always"} or spacing_of(model, reader).collapse:
+        return []
+    return [f"{reader} puts one more {MARK} before a text that starts with a space"]
+
+
 MODEL = "tokenizer.model"
 
 
@@ -122,9 +130,13 @@ def write_sentencepiece(path: Path, tokenizer: Tokenizer) -> list[str]:
         reader = SentencePieceProcessor(model_proto=content)
     except (RuntimeError, ValueError) as error:
         raise RefusedError(f"SentencePiece cannot load it ({first_line(error)})") from None
+    if leading := leading_marks("SentencePiece", tokenizer.model):
+        texts = [text.lstrip(f" {MARK}") for text in texts]
     compare("SentencePiece", texts, reader.encode(texts), tokenizer.model)
     with replacing(path) as draft:
         draft.write_bytes(content)
     tags = [each.content for each in tokenizer.model.added if not each.special]
+    if any(step.get("prepend_scheme") == "first" for step in tokenizer.model.rules.splits):
+        tags = []
     marks = [f"SentencePiece puts no ▁ after {tag}, and tokenizers does" for tag in tags[:1]]
-    return marks + ties("SentencePiece", tokenizer.model)
+    return leading + marks + ties("SentencePiece", tokenizer.model)

@@ -137,7 +137,8 @@ def assemble(
     check_tokens(settings, template, owner, base.model.specials, base.config.roles)
     model, added = _with_special_tokens(base.model, settings.add_special_tokens)
     config = _config(model, base.config, settings, template.source if template else None)
-    model = replace(model, post_processor=_post_processor(model, config.roles, settings))
+    processor = _post_processor(model, config.roles, settings, base.config.is_settled)
+    model = replace(model, post_processor=processor)
     new_tokens = [*(base.new_tokens or ()), *added] if added else base.new_tokens
     tokenizer = Tokenizer(model, config, new_tokens, base.old_ids)
     warnings = _template_warnings(tokenizer, template.source if template else None)
@@ -148,15 +149,21 @@ def assemble(
     return tokenizer, warnings
 
 
-def _config(model: Model, inherited: Config, settings: Assembly, template: str | None) -> Config:
-    usual: Json = {"model_input_names": ["input_ids", "attention_mask"]}
+def _usual(model: Model) -> Json:
+    """The settings that follow from a model's family."""
     if isinstance(model, WordPiece):
         roles = BERT_ROLES | {"unk_token": model.unk_token}
-        usual = {role: token for role, token in roles.items() if token in model.specials}
-        usual["model_input_names"] = ["input_ids", "token_type_ids", "attention_mask"]
-    elif getattr(model, "byte_fallback", False) or isinstance(model, Unigram):
+        usual: Json = {role: token for role, token in roles.items() if token in model.specials}
+        return usual | {"model_input_names": ["input_ids", "token_type_ids", "attention_mask"]}
+    if getattr(model, "byte_fallback", False) or isinstance(model, Unigram):
         unknown = [token for token, index in model.specials.items() if index == model.unknown_id]
-        usual |= {"unk_token": unknown[0]} if unknown else {}
+        return {"unk_token": unknown[0]} if unknown else {}
+    return {}
+
+
+def _config(model: Model, inherited: Config, settings: Assembly, template: str | None) -> Config:
+    usual: Json = {"model_input_names": ["input_ids", "attention_mask"]}
+    usual |= {} if inherited.is_settled else _usual(model)
     stated = settings.model_dump(include={*ROLES, "model_max_length"}, exclude_none=True)
     config = Config(
         usual | inherited.settings | stated | FIXED,
@@ -194,7 +201,9 @@ def _has_bert_template(tokenizer: Tokenizer) -> bool:
     return post_processors.around(tokenizer.model) == wanted
 
 
-def _post_processor(model: Model, roles: dict[str, str], settings: Assembly) -> Json | None:
+def _post_processor(
+    model: Model, roles: dict[str, str], settings: Assembly, is_settled: bool
+) -> Json | None:
     steps = flatten(model.post_processor, "processors")
     if not steps and model.rules.is_byte_level:
         steps = [byte_level()]
@@ -212,7 +221,7 @@ def _post_processor(model: Model, roles: dict[str, str], settings: Assembly) -> 
             settings.cls_token or settings.sep_token,
         )
         if isinstance(model, WordPiece):
-            is_new = bool(stated) or not steps
+            is_new = bool(stated) or not (steps or is_settled)
         else:  # RoBERTa's own template has these two already
             is_new = bool(stated) and not _has_bert_template(Tokenizer(model, Config(roles)))
         if is_new:

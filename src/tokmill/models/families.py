@@ -201,12 +201,14 @@ def read_model(folder: Path) -> Model:
         raise damaged(folder / TOKENIZER_FILE) from None
 
 
-def from_library(tokenizer: Any, original: str) -> Model:
+def from_library(tokenizer: Any, original: Json) -> Model:
     """From a `tokenizers.Tokenizer`, which reads older forms too. It was loaded from `original`."""
     data = json.loads(tokenizer.to_str())
     if data["model"]["type"] == Unigram.family:  # each parse there can change a score's last digit
-        data["model"]["vocab"] = json.loads(original)["model"]["vocab"]
+        data["model"]["vocab"] = original["model"]["vocab"]
     data["added_tokens"].sort(key=lambda each: each["id"])
+    if (written := WordRules.of(original)) == WordRules.of(data):
+        data |= written._asdict()  # keeps key order
     return parse_model(data)
 
 
@@ -216,12 +218,10 @@ def read_any_model(folder: Path) -> Model:
 
     try:
         text = (folder / TOKENIZER_FILE).read_text("utf-8-sig")
-        model = from_library(Tokenizer.from_str(text), text)
+        return from_library(Tokenizer.from_str(text), json.loads(text))
     except Exception as error:  # the library raises nothing more exact
         raise_if_exhausted(error)
         advice = "it must be a file that tokenizers 0.23 reads"
         raise TokmillError(
             f"{folder / TOKENIZER_FILE}: cannot be loaded ({first_line(error)}); {advice}"
         ) from None
-    written = WordRules.of(json.loads(text))
-    return replace(model, rules=written) if written == model.rules else model  # keeps key order

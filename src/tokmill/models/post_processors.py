@@ -1,12 +1,14 @@
 """The post-processor: the tokens that a tokenizer puts around a text, such as BOS or `[CLS]`."""
 
+from collections.abc import Mapping
+
 from tokmill.core.records import Json
 from tokmill.models.families import WordLevel
 from tokmill.models.model import Model
 from tokmill.split.rules import WordRules
 
 
-def _template(single: list[str], pair: list[tuple[str, int]], ids: dict[str, int]) -> Json:
+def template(single: list[str], pair: list[tuple[str, int]], ids: Mapping[str, int]) -> Json:
     """`$A` and `$B` stand for the texts."""
 
     def piece(text: str, type_id: int) -> Json:
@@ -24,14 +26,14 @@ def _template(single: list[str], pair: list[tuple[str, int]], ids: dict[str, int
     }
 
 
-def framing(before: list[str], after: list[str], ids: dict[str, int]) -> Json:
+def framing(before: list[str], after: list[str], ids: Mapping[str, int]) -> Json:
     """Some tokens go before each text, and some after it."""
     first, second = ([*before, text, *after] for text in ("$A", "$B"))
-    return _template(first, [*((each, 0) for each in first), *((each, 1) for each in second)], ids)
+    return template(first, [*((each, 0) for each in first), *((each, 1) for each in second)], ids)
 
 
-def bert_template(cls: str, sep: str, ids: dict[str, int]) -> Json:
-    return _template([cls, "$A", sep], [(cls, 0), ("$A", 0), (sep, 0), ("$B", 1), (sep, 1)], ids)
+def bert_template(cls: str, sep: str, ids: Mapping[str, int]) -> Json:
+    return template([cls, "$A", sep], [(cls, 0), ("$A", 0), (sep, 0), ("$B", 1), (sep, 1)], ids)
 
 
 def puts_first(steps: list[Json], token: str | None) -> bool:

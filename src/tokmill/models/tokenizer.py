@@ -1,7 +1,8 @@
 """A tokenizer: a model, the roles of its tokens, its chat template, and where its ids are from."""
 
 import json
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -83,6 +84,11 @@ class Config(NamedTuple):
         return {role: self.settings[role] for role in ROLES if self.settings.get(role)}
 
     @property
+    def is_settled(self) -> bool:
+        """Whether a role that it lacks is meant to be missing. A bare model's may be guessed."""
+        return "tokenizer_class" in self.settings
+
+    @property
     def is_ours(self) -> bool:
         """Others keep tokens and roles in several files, and in several forms."""
         plain = all(isinstance(token, str) for token in self.roles.values())
@@ -100,6 +106,7 @@ class Tokenizer:
     # For whoever fits an embedding table to it
     new_tokens: list[NewToken] | None = None  # if it is an extension, or has had tokens added
     old_ids: list[int | None] | None = None  # if it is trimmed: each token's id in the base
+    warnings: Sequence[str] = field(default=(), compare=False)  # about the files it was read from
 
     @classmethod
     def read(cls, folder: Path, model: Model | None = None) -> "Tokenizer":

@@ -35,6 +35,7 @@ def fetch_pretrained(settings: Pretrained, out: Output, commit_of: CommitOf) -> 
         check_pin(
             lambda: settings.path, source.hash, lambda pins: pins["pretrained"][out.name]["hash"]
         )
+    out.warn(*tokenizer.warnings)
     model = tokenizer.model
     tokenizer.write(out.folder)
     out.describe(settings.plain("path"), model.figures(), sources=[source])
