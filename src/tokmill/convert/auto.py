@@ -66,7 +66,7 @@ def understand(files: Mapping[str, str], repo: str = "") -> Tokenizer:
     if not is_sure and not named.keys() & ROLES:
         named = _usual_roles(file) | named
     library = _with_tokens(rebuilt or file, added, [*named.values(), *others], name == "Qwen2")
-    model = from_library(library, file)
+    model = from_library(library, files[TOKENIZER_FILE])
     if known and rebuilt and known.frame:
         model = _framed(model, known.frame(texts, model.ids))
 

@@ -201,13 +201,13 @@ def read_model(folder: Path) -> Model:
         raise damaged(folder / TOKENIZER_FILE) from None
 
 
-def from_library(tokenizer: Any, original: Json) -> Model:
+def from_library(tokenizer: Any, original: str) -> Model:
     """From a `tokenizers.Tokenizer`, which reads older forms too. It was loaded from `original`."""
-    data = json.loads(tokenizer.to_str())
+    data, file = json.loads(tokenizer.to_str()), json.loads(original)
     if data["model"]["type"] == Unigram.family:  # each parse there can change a score's last digit
-        data["model"]["vocab"] = original["model"]["vocab"]
+        data["model"]["vocab"] = file["model"]["vocab"]
     data["added_tokens"].sort(key=lambda each: each["id"])
-    if (written := WordRules.of(original)) == WordRules.of(data):
+    if (written := WordRules.of(file)) == WordRules.of(data):
         data |= written._asdict()  # keeps key order
     return parse_model(data)
 
@@ -218,7 +218,7 @@ def read_any_model(folder: Path) -> Model:
 
     try:
         text = (folder / TOKENIZER_FILE).read_text("utf-8-sig")
-        return from_library(Tokenizer.from_str(text), json.loads(text))
+        return from_library(Tokenizer.from_str(text), text)
     except Exception as error:  # the library raises nothing more exact
         raise_if_exhausted(error)
         advice = "it must be a file that tokenizers 0.23 reads"
