@@ -30,7 +30,8 @@ __all__ = [
 
 if TYPE_CHECKING:
     from tokmill.api.counts import Counts, count_words
-    from tokmill.api.tokenizer import Tokenizer, load
+    from tokmill.api.loading import load
+    from tokmill.api.tokenizer import Tokenizer
     from tokmill.api.training import extend, train_bpe, train_unigram, train_wordpiece, trim
     from tokmill.chunks.reader import open_chunks
     from tokmill.core.errors import TokmillError
@@ -50,7 +51,7 @@ _HOMES = {
     "Counts": "api.counts",
     "count_words": "api.counts",
     "Tokenizer": "api.tokenizer",
-    "load": "api.tokenizer",
+    "load": "api.loading",
     "open_chunks": "chunks.reader",
     "TokmillError": "core.errors",
 }

@@ -138,3 +138,11 @@ def test_a_conversation_is_not_flattened_without_a_word(tokenizer, tmp_path, sha
     rows = [{"messages": [{"role": "user", "content": "a"}, {"role": "assistant", "content": "b"}]}]
     with pytest.warns(UserWarning, match="encode_chat renders one"):
         assert decoded(tokenizer, shape(rows, tmp_path), field="messages") == ["a\nb"]
+
+
+def test_a_files_name_or_its_raw_lines_are_not_taken_for_text_without_a_word(tokenizer, tmp_path):
+    path = as_file(["a"], tmp_path) / "a.jsonl"
+    with path.open() as lines:
+        for texts in ([str(path)], lines):
+            with pytest.warns(UserWarning, match="give pathlib.Path"):
+                tokenizer.encode_flat(texts)

@@ -208,3 +208,30 @@ def test_using_a_tokenizer_keeps_the_fingerprint_that_datasets_caches_by():
     assert Hasher.hash(made) == Hasher.hash(tokmill.train_bpe(TEXTS[:9], 300, **ROLES)) == before
     made.model_max_length = 5
     assert Hasher.hash(made) != before
+
+
+def test_load_gives_a_tokenizer_the_template_that_the_advice_names(tokenizer, tmp_path):
+    tokenizer.save(tmp_path)
+    tags, said = (
+        ["<|im_start|>", "<|im_end|>"],
+        [{"role": "me", "content": "a"}, {"role": "assistant", "content": "b"}],
+    )
+    with pytest.raises(tokmill.TokmillError, match="list it under add_special_tokens"):
+        tokmill.load(tmp_path, chat_template="chatml")
+    made = tokmill.load(
+        tmp_path, chat_template="chatml", add_special_tokens=tags, eos_token=tags[1]
+    )
+    assert made.decode(made.encode_chat(said, roles={"me": "user"})[0]) == "user\na\nassistant\nb\n"
+
+
+def test_what_has_no_effect_or_is_lost_is_a_warning():
+    tags = {"special_tokens": ["<|im_start|>", "<|im_end|>"], "eos_token": "<|im_end|>"}
+    made = tokmill.train_bpe(TEXTS[:9], 200, alphabet="seen", chat_template="chatml", **tags)
+    with pytest.warns(UserWarning, match="2 bytes are lost"):
+        made.encode_chat(
+            [{"role": "user", "content": "\x04"}, {"role": "assistant", "content": "a\x04"}]
+        )
+    with pytest.warns(UserWarning, match="ids from 200 on are left out"):
+        made.decode([7, 999])
+    with pytest.warns(UserWarning, match="setting pad_token has no effect"):
+        made.pad_token = "<|im_end|>"

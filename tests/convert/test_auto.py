@@ -100,15 +100,25 @@ def agree(source, saved, *told):
     return ours
 
 
-def resplit(name):
-    """Our small models over bytes have a split that no class has."""
-    return ["splits text as"] * (KINDS[name] == "bytes")
-
-
 @pytest.mark.parametrize("prefix", [{}, {"add_prefix_space": True}, {"add_prefix_space": False}])
 @pytest.mark.parametrize("name", CLASSES)
-def test_a_class_builds_its_own_split_and_has_default_tokens(folder, tmp_path, name, prefix):
-    agree(folder(KINDS[name], name, **prefix), tmp_path / "saved", *resplit(name))
+def test_a_class_follows_its_settings_and_has_default_tokens(folder, tmp_path, name, prefix):
+    usual = AutoTokenizer.from_pretrained(folder(KINDS[name], name)).backend_tokenizer
+
+    def with_its_split(library):
+        if KINDS[name] == "bytes":
+            library.normalizer, library.pre_tokenizer = usual.normalizer, usual.pre_tokenizer
+
+    agree(folder(KINDS[name], name, edit=with_its_split, **prefix), tmp_path / "saved")
+
+
+def keeps_the_files_split(source, saved):
+    """Where a class has another, which the warning says."""
+    with pytest.warns(UserWarning, match="give AutoTokenizer the folder that tokmill writes"):
+        tokmill.load(source).save(saved)
+    file = Tokenizer.from_file(str(source / "tokenizer.json"))
+    ours, theirs = (AutoTokenizer.from_pretrained(each)(PLAIN_TEXTS) for each in (saved, source))
+    assert ours.input_ids == [file.encode(each).ids for each in PLAIN_TEXTS] != theirs.input_ids
 
 
 def flagged(text, **flags):
@@ -198,23 +208,16 @@ def test_wordpiece_gets_berts_ways_only_from_berts_class(folder, tmp_path, name,
 )
 def test_config_json_has_a_say_in_the_class(folder, tmp_path, name, network, is_rebuilt):
     path = folder("bytes", name, {"config": network})
-    agree(path, tmp_path / "saved", *["splits text as"] * is_rebuilt)
+    (keeps_the_files_split if is_rebuilt else agree)(path, tmp_path / "saved")
 
 
-@pytest.mark.parametrize(("name", "told"), [("smol", ["splits text as"]), ("roberta", [])])
-def test_a_public_folder_agrees(tmp_path, name, told):
+@pytest.mark.parametrize(("name", "check"), [("smol", keeps_the_files_split), ("roberta", agree)])
+def test_a_public_folder_agrees(tmp_path, name, check):
     from huggingface_hub import hf_hub_download
 
     names = ("config.json", "tokenizer_config.json", "tokenizer.json")
     files = [hf_hub_download(hub_repo(name), each) for each in names]
-    agree(Path(files[0]).parent, tmp_path / "saved", *told)
-
-
-def test_the_advice_for_keeping_the_files_split_works(folder, file_of):
-    with pytest.warns(UserWarning, match="tokenizer_class PreTrainedTokenizerFast"):
-        tokmill.load(folder("bytes", "GPT2"))
-    ours, file = tokmill.load(folder("bytes", "PreTrained")), Tokenizer.from_str(file_of("bytes"))
-    assert [*map(ours.encode, PLAIN_TEXTS)] == [file.encode(each).ids for each in PLAIN_TEXTS]
+    check(Path(files[0]).parent, tmp_path / "saved")
 
 
 @pytest.mark.parametrize(

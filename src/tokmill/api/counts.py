@@ -45,6 +45,8 @@ class Counts:
 
     def __init__(self, words: stored.Counts) -> None:
         """Use `count_words`, `from_dict` or `load`."""
+        if not isinstance(words, stored.Counts):
+            raise TypeError("use Counts.from_dict(counts, split=...), Counts.load or count_words")
         self._words = words
 
     @property
@@ -207,8 +209,8 @@ def count_words(
 ) -> Counts:
     """Count the words of some texts, on all cores. `texts` is as for `train_bpe`.
 
-    `split` is `o200k` by default. For `extend` or `trim`, give the tokenizer itself as the split,
-    and the same `scripts` as there.
+    `split` is `o200k` by default. For `extend` or `trim`, give the tokenizer itself as the split;
+    and for `extend`, the same `scripts` as there.
     """
     given, rules = _settings(split, {**keywords, "scripts": scripts})
     return Counts(counted(as_batches(texts, given.source), given.words, rules, bars(progress)))

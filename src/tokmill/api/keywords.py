@@ -53,10 +53,9 @@ class CountKeywords(ReadKeywords, total=False):
     skip: str | Sequence[str] | None
 
 
-class ModelKeywords(CountKeywords, total=False):
-    """With those of a `tokenizers` entry."""
+class RoleKeywords(TypedDict, total=False):
+    """Of a `tokenizers` entry."""
 
-    split: Split | None
     add_special_tokens: Tokens
     eos_token: str | None
     bos_token: str | None
@@ -68,6 +67,10 @@ class ModelKeywords(CountKeywords, total=False):
     add_bos: bool | None
     chat_template: str | os.PathLike[str] | None
     model_max_length: int | None
+
+
+class ModelKeywords(CountKeywords, RoleKeywords, total=False):
+    split: Split | None
 
 
 class FreshKeywords(ModelKeywords, total=False):
@@ -108,6 +111,17 @@ class ExtendKeywords(ModelKeywords, total=False):
 
 class TrimKeywords(ModelKeywords, total=False):
     objective: Literal["same_family", "fewest_tokens"]
+
+
+def as_setting(value: Any) -> Any:
+    """As params.yaml would give it."""
+    if isinstance(value, list | tuple):
+        return [as_setting(each) for each in value]
+    if isinstance(value, Mapping):
+        return {key: as_setting(each) for key, each in value.items()}
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    return value.item() if hasattr(value, "item") and not getattr(value, "shape", ()) else value
 
 
 class _Default:

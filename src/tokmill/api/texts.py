@@ -1,5 +1,6 @@
 """Whatever a caller gives: `texts` as batches of checked UTF-8, and keywords as settings."""
 
+import io
 import os
 import sys
 from collections.abc import Iterable, Iterator, Mapping
@@ -9,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pyarrow as pa
 
-from tokmill.api.keywords import FileKeywords, ReadKeywords
+from tokmill.api.keywords import FileKeywords, ReadKeywords, as_setting
 from tokmill.api.telling import warn
 from tokmill.api.tokenizer import TextsLike
 from tokmill.core.errors import SettingError, TokmillError, first_line, suggest
@@ -21,14 +22,16 @@ from tokmill.fetch.intake import Intake, Outcomes
 from tokmill.fetch.readers.columnar import read_batches
 from tokmill.fetch.readers.conversations import LISTS, usual_shape
 from tokmill.fetch.readers.fields import from_record, needed
+from tokmill.fetch.readers.formats import format_of
 from tokmill.fetch.readers.records import Broken, Records, naming
-from tokmill.fetch.readers.settings import MAX_SIZE
+from tokmill.fetch.readers.settings import MAX_SIZE, Reading
 from tokmill.fetch.sources.locate import Surroundings, locate
 from tokmill.fetch.sources.source import Source
 
 S = TypeVar("S", bound=Settings)
 
 READING = tuple(ReadKeywords.__annotations__)
+OF_PROJECTS = ("corpus", "balance", "weights", "temperature")
 DATASET_ROWS = 10_000  # taken from a Dataset at a time
 JOINED = "{} holds lists of strings; each list is joined by newlines into one text"
 FLATTENED = (
@@ -37,31 +40,21 @@ FLATTENED = (
 )
 
 
-def _plain(value: Any) -> Any:
-    """As params.yaml would give it."""
-    if isinstance(value, list | tuple):
-        return [_plain(each) for each in value]
-    if isinstance(value, Mapping):
-        return {key: _plain(each) for key, each in value.items()}
-    if isinstance(value, os.PathLike):
-        return os.fspath(value)
-    return value.item() if hasattr(value, "item") and not getattr(value, "shape", ()) else value
-
-
 class Keywords:
     """Shares a function's keywords out among the settings classes that know them."""
 
     def __init__(self, given: Mapping[str, Any], kinds: Iterable[type[Settings]] = ()) -> None:
         """Raises SettingError for one that neither `kinds` nor the readers know."""
-        known = [*(name for kind in kinds for name in kind.model_fields), *READING]
+        every = [*(name for kind in kinds for name in kind.model_fields), *READING]
+        known = [name for name in every if name not in OF_PROJECTS]
         for name in given:
-            if name in ("balance", "weights", "temperature") and given[name]:
+            if name in OF_PROJECTS and given[name]:
                 raise SettingError(
-                    name, "this needs labelled sources; use a project (tokmill init)"
+                    name, "this needs a project's labelled sources; see tokmill init"
                 )
-            if name not in known or name == "corpus":
+            if name not in every:
                 raise SettingError(name, f"unknown setting; {suggest(name, dict.fromkeys(known))}")
-        self.given = {name: _plain(value) for name, value in given.items()}
+        self.given = {name: as_setting(value) for name, value in given.items()}
 
     def of(self, kind: type[S]) -> S:
         return validate({k: v for k, v in self.given.items() if k in kind.model_fields}, kind)
@@ -105,7 +98,18 @@ def _check_kind(texts: Any) -> None:
         raise TypeError("texts is one string; give [text], or pathlib.Path(name) for files")
     if isinstance(texts, Mapping) or _is_a(texts, "pandas", "DataFrame"):
         kind, first = type(texts).__name__, next(iter(texts), "")
+        if isinstance(texts, Mapping) and isinstance(texts.get(first), int):
+            raise TypeError("texts looks like word counts; give Counts.from_dict(texts, split=...)")
         raise TypeError(f"texts is a {kind}; give one of its parts, as in texts[{first!r}]")
+    name = getattr(texts, "name", None) if isinstance(texts, io.IOBase) else None
+    if isinstance(name, str) and format_of(name, Reading()) != "txt":
+        warn(f"each line of {name} is taken as it is; for its records, give pathlib.Path({name!r})")
+    if isinstance(texts, list | tuple) and texts and all(map(_names_a_file, texts)):
+        warn(f"{texts[0]!r} is taken as text; to read that file, give pathlib.Path({texts[0]!r})")
+
+
+def _names_a_file(item: object) -> bool:
+    return isinstance(item, str) and "." in item and os.path.isfile(item)  # noqa: PTH113
 
 
 def _is_missing(item: object) -> bool:
@@ -180,6 +184,8 @@ class _Reader:
                 yield index, ""
             else:
                 advice = "decode it first" if isinstance(item, bytes) else "give strings"
+                if type(item).__name__ == "Counts":
+                    advice = "add the counts up first, with +"
                 if isinstance(item, list) and self.for_encoding:
                     advice += ", or use encode_chat for a conversation"
                 raise TypeError(f"texts[{index}] is of type {type(item).__name__}; {advice}")

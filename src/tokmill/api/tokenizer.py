@@ -4,7 +4,6 @@ import json
 import operator
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, Unpack
@@ -13,11 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokmill.api.keywords import ReadKeywords, spelled_out
-from tokmill.api.telling import bars, is_shown, warn
+from tokmill.api.telling import bars, warn
 from tokmill.chunks.rows import IGNORE
 from tokmill.convert.huggingface import check_beside, clear_folder, write_folder
-from tokmill.convert.pretrained import is_hub_name, read_folder, read_hub
 from tokmill.core.cache import first_use
+from tokmill.core.errors import SettingError
 from tokmill.core.records import to_json
 from tokmill.models import tokenizer as parts
 from tokmill.models.assemble import with_role
@@ -49,9 +48,12 @@ class _Role:
         return parts.padding_id(known) if self.role == "pad_token" else known.get(self.role)
 
     def __set__(self, tokenizer: "Tokenizer", index: int | None) -> None:
+        if isinstance(index, str):
+            raise TypeError(f"{self.role}_id is a number; give token_to_id({index!r})")
         token = None if index is None else tokenizer.id_to_token(index)
         if token is None and index is not None:
-            raise ValueError(f"no token has the id {index}; ids are below {len(tokenizer):,}")
+            problem = f"no token has the id {index}; ids are below {len(tokenizer):,}"
+            raise SettingError(f"{self.role}_id", problem)
         tokenizer._become(with_role(tokenizer._parts, self.role, token))
 
 
@@ -105,6 +107,14 @@ class Tokenizer:
             if not hasattr(self, name) or getattr(self, name) != value:
                 setattr(self, name, value)
 
+    if not TYPE_CHECKING:  # or mypy would allow any attribute
+
+        def __setattr__(self, name, value):
+            if name in parts.ROLES or name in ("chat_template", "padding_side", "truncation_side"):
+                how = "edit tokenizer_config.json" if name.endswith("side") else "give it to load"
+                warn(f"setting {name} has no effect, unlike in transformers; {how}")
+            super().__setattr__(name, value)
+
     def __repr__(self) -> str:
         return f"<{self._parts.model.family} tokenizer with {len(self):,} tokens>"
 
@@ -115,6 +125,7 @@ class Tokenizer:
         return self._size
 
     def get_vocab_size(self) -> int:
+        """The number of tokens."""
         return len(self._ids)
 
     def get_vocab(self) -> dict[str, int]:
@@ -122,9 +133,11 @@ class Tokenizer:
         return dict(sorted(self._ids.items(), key=operator.itemgetter(1)))
 
     def token_to_id(self, token: str) -> int | None:
+        """None if there is no such token."""
         return self._ids.get(token)
 
     def id_to_token(self, index: int) -> str | None:
+        """None if no token has that id."""
         tokens = self._once("tokens", lambda: {each: token for token, each in self._ids.items()})
         return tokens.get(operator.index(index))
 
@@ -208,12 +221,13 @@ class Tokenizer:
         turns: Literal["all", "last"] = "all",
         template_variables: Mapping[str, Any] | None = None,
         date: str | None = None,
+        roles: Mapping[str, str] | None = None,
     ) -> tuple[list[int], list[bool]]:
         """A conversation's ids as chunk renders it, and for each whether a trainer learns it.
 
-        The keywords but `tools` are those of a `chunks` entry.
+        `roles` is as for a source, and the other keywords but `tools` as for a `chunks` entry.
         """
-        return self._encoder.chat(messages, tools, turns, template_variables, date)
+        return self._encoder.chat(messages, tools, turns, template_variables, date, roles or {})
 
     # As transformers has them
 
@@ -227,6 +241,11 @@ class Tokenizer:
     def decode(self, ids: Any) -> str:
         """The text of a list, array or tensor of ids, without special tokens and labels of -100."""
         listed = ids.tolist() if hasattr(ids, "tolist") else ids
+        listed = listed if isinstance(listed, int) else list(listed)
+        if isinstance(listed, int) or any(isinstance(each, list) for each in listed[:1]):
+            raise TypeError("ids must be one flat list; give [id], or decode each row of a batch")
+        if max(listed, default=0) >= len(self):
+            warn(f"ids from {len(self):,} on are left out, since this tokenizer has no such tokens")
         return str(self._library.decode([each for each in listed if each != IGNORE]))
 
     def batch_encode(
@@ -258,7 +277,9 @@ class Tokenizer:
             width = max(width, limit or 0)
         if any(len(row) < width for row in rows):
             if padding and self.pad_token_id is None:
-                raise ValueError("padding needs a pad_token or an eos_token; set pad_token_id")
+                raise SettingError(
+                    "padding", "it needs a pad_token or an eos_token; set pad_token_id"
+                )
             if return_tensors and not padding:
                 raise ValueError("rows of different lengths make no tensor; use padding=True")
         is_left = self._parts.config.settings.get("padding_side") == "left"
@@ -298,25 +319,3 @@ def _unpickled(text: str) -> Tokenizer:
     return Tokenizer(
         parts.Tokenizer(parse_model(model), parts.Config(*config), new_tokens, old_ids)
     )
-
-
-def load(
-    folder: str | os.PathLike[str], *, revision: str | None = None, progress: bool | None = None
-) -> Tokenizer:
-    """Load a folder with a tokenizer.json, that file, or a Hub repo such as `org/name`.
-
-    A name is taken for a repo only if nothing here has it. `revision` is a branch, tag or commit.
-    """
-    if not (isinstance(folder, str) and is_hub_name(folder)):
-        if revision:
-            raise ValueError(f"revision is for a Hub repo, and {folder} is a path; remove it")
-        tokenizer = read_folder(Path(folder).expanduser())
-    else:
-        from huggingface_hub import utils as hub
-
-        as_it_is = is_shown(progress) or hub.are_progress_bars_disabled()  # type: ignore[attr-defined]
-        with nullcontext() if as_it_is else hub.disable_progress_bars():  # type: ignore[attr-defined]
-            tokenizer, warnings = read_hub(folder, revision)
-        warn(*warnings)
-    warn(*(f"{folder}: {each}" for each in tokenizer.warnings))
-    return Tokenizer(tokenizer)

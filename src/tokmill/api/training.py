@@ -15,9 +15,10 @@ from tokmill.api.keywords import (
     WordPieceKeywords,
     spelled_out,
 )
+from tokmill.api.loading import load
 from tokmill.api.telling import bars, warn
 from tokmill.api.texts import READING, Keywords, as_batches
-from tokmill.api.tokenizer import TextsLike, Tokenizer, load
+from tokmill.api.tokenizer import TextsLike, Tokenizer
 from tokmill.chat.templates import read_template
 from tokmill.core.errors import SettingError
 from tokmill.core.progress import Progress
@@ -114,6 +115,9 @@ def train_wordpiece(
     >>> len(tokenizer.encode("LOW"))  # with [CLS] and [SEP]
     3
     """
+    if isinstance(texts, Counts) and not texts._words.rules.drops_text:
+        advice = 'count with split="bert"'
+        warn(f"these counts keep spaces in their words, so decoding will double them; {advice}")
     job = _Job(texts, vocab_size, keywords, WordPieceTraining, progress)
     return _train(job, WordPieceTraining, BERT, learn_wordpiece)
 
@@ -262,11 +266,13 @@ class _Job:
             raise SettingError(name, "the words are counted already; give this to count_words")
         own = in_form_of(counts._words.rules, default)
         if not cut_alike(self.words.rules(own), own):
-            name = next(
+            named = [
                 n for n in ("split", "normalize", "scripts") if getattr(self.words, n) is not None
-            )
-            problem = f"the counts were made otherwise, by the split {counts.split}"
-            raise SettingError(name, f"{problem}; give this to count_words too")
+            ]
+            name = next((each for each in named if self._differs(each, own)), named[0])
+            problem = f"the counts were made otherwise (their split is {counts.split})"
+            given = self.keywords.given[name]
+            raise SettingError(name, f"{problem}; give {name}={given!r} to count_words")
         if cut_alike(wanted := self.words.rules(default), own):
             return wanted
         if self.base:
@@ -276,6 +282,10 @@ class _Job:
                 "that is meant, count with count_words(texts, split=tokenizer)"
             )
         return own
+
+    def _differs(self, name: str, rules: WordRules) -> bool:
+        others = dict.fromkeys({"split", "normalize", "scripts"} - {name})
+        return not cut_alike(self.words.model_copy(update=others).rules(rules), rules)
 
     def finish(self, trained: Trained) -> Tokenizer:
         tokenizer, warnings = assemble(trained.tokenizer(self.base), self.assembly, self.template)

@@ -35,7 +35,8 @@ def export(kind: str, source: str, target: str, vocab_only: bool) -> str:
         path, warnings, note = formats.export(kind, tokenizer, target, weights)
     except RefusedError as error:
         raise TokmillError(f"{source}: {error}") from None
-    for message in [*warnings, *check_beside(folder, tokenizer.model)]:
+    told = [f"{folder}: {each}" for each in tokenizer.warnings]
+    for message in dict.fromkeys([*warnings, *told, *check_beside(folder, tokenizer.model)]):
         warn(message)
     beside = f", and {tiktoken.settings_file(path).name} beside it" if kind == "tiktoken" else ""
     tokens = plural(tokenizer.model.size, "token")

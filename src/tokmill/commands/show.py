@@ -13,13 +13,15 @@ from rich.text import Text
 
 from tokmill.chunks.reader import ChunkRows, Row
 from tokmill.chunks.rows import ChunkFigures
+from tokmill.convert.pretrained import read_folder
 from tokmill.core.arrays import Array
 from tokmill.core.errors import TokmillError, suggest
 from tokmill.core.phrases import plural, printable
 from tokmill.core.work.manifest import MANIFEST, open_artifact
 from tokmill.encode.inspection import token_spans
-from tokmill.models.families import read_any_model, read_model
+from tokmill.models.families import read_model
 from tokmill.models.model import TOKENIZER_FILE, Model
+from tokmill.pipeline.console import warn
 from tokmill.pipeline.paths import DATA
 from tokmill.split.rules import flatten, sequence
 
@@ -78,7 +80,10 @@ def _side_by_side(targets: list[str], text: str, coloured: bool) -> Table:
     table.add_column(overflow="fold")
     for target in targets:
         folder = find_built(target)
-        parts = token_spans(replace(read_any_model(folder), post_processor=None).library(), text)
+        tokenizer = read_folder(folder)
+        for message in tokenizer.warnings:
+            warn(f"{folder}: {message}")
+        parts = token_spans(replace(tokenizer.model, post_processor=None).library(), text)
         line = Text()
         for index, part in enumerate(parts):
             if index and not coloured:

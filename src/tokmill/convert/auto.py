@@ -57,10 +57,11 @@ def understand(files: Mapping[str, str], repo: str = "") -> Tokenizer:
         )
     elif rebuilt and _cuts_otherwise(WordRules.of(file), WordRules.of(rebuilt)):
         warnings.append(
-            f"like AutoTokenizer, tokmill splits text as {name}Tokenizer does, and not as "
-            f"{TOKENIZER_FILE} says; for the file's split, give a copy of the folder without "
-            f"{MODEL_CONFIG}, and with tokenizer_class PreTrainedTokenizerFast in {CONFIG}"
+            f"AutoTokenizer splits text as {name}Tokenizer does, and not as {TOKENIZER_FILE} says, "
+            "so some of its ids differ. tokmill follows the file, as the model's training did; "
+            "give AutoTokenizer the folder that tokmill writes"
         )
+        rebuilt |= WordRules.of(file)._asdict()
     named, others = _special_tokens(settings)
     is_sure = bool(known) or name == PLAIN
     if not is_sure and not named.keys() & ROLES:

@@ -84,6 +84,7 @@ def free_cuts(model: Model) -> Splitter | None:
 
 
 LOST_BYTES = "{:,} bytes are lost, since the tokenizer's alphabet lacks them"
+UNKNOWN = "{:,} words or characters became the unknown token"
 CACHE_BYTES = 160_000_000  # for each thread; a full cache starts again from nothing
 
 

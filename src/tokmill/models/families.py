@@ -15,7 +15,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-from tokmill.core.errors import TokmillError, first_line, raise_if_exhausted
 from tokmill.core.records import Json
 from tokmill.core.work.manifest import damaged
 from tokmill.models.model import TOKENIZER_FILE, ByteLevel, LookupModel, Model, numbered
@@ -210,18 +209,3 @@ def from_library(tokenizer: Any, original: str) -> Model:
     if (written := WordRules.of(file)) == WordRules.of(data):
         data |= written._asdict()  # keeps key order
     return parse_model(data)
-
-
-def read_any_model(folder: Path) -> Model:
-    """From a folder that anyone wrote."""
-    from tokenizers import Tokenizer
-
-    try:
-        text = (folder / TOKENIZER_FILE).read_text("utf-8-sig")
-        return from_library(Tokenizer.from_str(text), text)
-    except Exception as error:  # the library raises nothing more exact
-        raise_if_exhausted(error)
-        advice = "it must be a file that tokenizers 0.23 reads"
-        raise TokmillError(
-            f"{folder / TOKENIZER_FILE}: cannot be loaded ({first_line(error)}); {advice}"
-        ) from None

@@ -23,7 +23,7 @@ from tokmill.core.work.manifest import open_artifact
 from tokmill.documents.figures import CleanFigures
 from tokmill.documents.messages import is_pair
 from tokmill.documents.shards import SPLITS, Shard, shards_of
-from tokmill.encode.encoder import LOST_BYTES, load_encoder, surely_slow
+from tokmill.encode.encoder import LOST_BYTES, UNKNOWN, load_encoder, surely_slow
 from tokmill.models.families import read_model
 from tokmill.models.model import TOKENIZER_FILE
 from tokmill.models.tokenizer import Config, TokenizerFigures
@@ -159,7 +159,7 @@ def _check_losses(figures: ChunkFigures, settings: Chunks, out: Output) -> None:
     if whole.space_marks:
         out.warn(LITERAL_MARKS.format(whole.space_marks))
     if whole.unknown:
-        out.warn(f"{whole.unknown:,} words or characters became the unknown token")
+        out.warn(UNKNOWN.format(whole.unknown))
     if whole.empty_documents:
         out.warn(f"{whole.empty_documents:,} documents gave no tokens, and are in no row")
 

@@ -1,0 +1,47 @@
+"""`tokmill.load`: a tokenizer from a folder, a file or the Hub."""
+
+import os
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Unpack
+
+from tokmill.api.keywords import RoleKeywords, as_setting, spelled_out
+from tokmill.api.telling import is_shown, warn
+from tokmill.api.tokenizer import Tokenizer
+from tokmill.chat.templates import read_template
+from tokmill.convert.pretrained import is_hub_name, read_folder, read_hub
+from tokmill.core.settings import validate
+from tokmill.models.assemble import Assembly, assemble
+
+
+@spelled_out
+def load(
+    folder: str | os.PathLike[str],
+    *,
+    revision: str | None = None,
+    progress: bool | None = None,
+    **keywords: Unpack[RoleKeywords],
+) -> Tokenizer:
+    """Load a folder with a tokenizer.json, that file, or a Hub repo such as `org/name`.
+
+    A name is taken for a repo only if nothing here has it. `revision` is a branch, tag or commit.
+    The keywords are those of a `tokenizers` entry, such as `pad_token` and `chat_template`.
+    """
+    if not (isinstance(folder, str) and is_hub_name(folder)):
+        if revision:
+            raise ValueError(f"revision is for a Hub repo, and {folder} is a path; remove it")
+        tokenizer = read_folder(Path(folder).expanduser())
+    else:
+        from huggingface_hub import utils as hub
+
+        as_it_is = is_shown(progress) or hub.are_progress_bars_disabled()  # type: ignore[attr-defined]
+        with nullcontext() if as_it_is else hub.disable_progress_bars():  # type: ignore[attr-defined]
+            tokenizer, warnings = read_hub(folder, revision)
+        warn(*warnings)
+    warn(*(f"{folder}: {each}" for each in tokenizer.warnings))
+    if keywords:
+        settings = validate({k: as_setting(v) for k, v in keywords.items()}, Assembly)
+        template = read_template(settings.chat_template, Path())
+        tokenizer, warnings = assemble(tokenizer, settings, template, "it")
+        warn(*warnings)
+    return Tokenizer(tokenizer)
