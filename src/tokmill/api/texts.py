@@ -27,6 +27,7 @@ from tokmill.fetch.readers.records import Broken, Records, naming
 from tokmill.fetch.readers.settings import MAX_SIZE, Reading
 from tokmill.fetch.sources.locate import Surroundings, locate
 from tokmill.fetch.sources.source import Source
+from tokmill.fetch.splits import Splits, splits_of, strays
 
 S = TypeVar("S", bound=Settings)
 
@@ -222,7 +223,11 @@ class _Reader:
 
     def _files(self, path: os.PathLike[str]) -> Iterator[Texts]:
         source = self.source.model_copy(update={"path": os.fspath(path)})
-        yield from self._batched(self.files.files(locate(source, Surroundings()).files), self.files)
+        files, self.files.members = locate(source, Surroundings()).files, Splits()
+        yield from self._batched(self.files.files(files), self.files)
+        if not self.for_encoding:
+            for text in strays([splits_of(files, source), self.files.members], source):
+                warn(f"{source.path}: {text}")
 
     def _batched(self, outcomes: Outcomes, intake: Intake) -> Iterator[Texts]:
         held: list[bytes] = []

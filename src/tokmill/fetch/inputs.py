@@ -14,6 +14,7 @@ import xxhash
 
 from tokmill.fetch.readers import streams
 from tokmill.fetch.readers.columnar import decoding, read_row_groups
+from tokmill.fetch.readers.compression import compression
 from tokmill.fetch.readers.formats import format_of
 from tokmill.fetch.readers.json_lines import read_lines
 from tokmill.fetch.readers.json_records import is_json_lines
@@ -55,7 +56,7 @@ def _spans(file: InputFile, reading: Reading) -> list[range] | list[None]:
     kind = format_of(file.name, reading)
     with file.open() as stream:
         head = stream.read(streams.HEAD)
-        if streams.compression(head):
+        if compression(head):
             return [None]
         if kind == "parquet":
             return _row_groups(stream, reading.shard_size) or [None]
@@ -112,7 +113,7 @@ class FileReader:
         elif self.by_bytes:
             yield "", "jsonl", read_lines(self._lines(stream, self.span), reading)
         else:
-            yield "", "parquet", read_row_groups(stream, reading, self.span)
+            yield "", "parquet", read_row_groups(stream, file.name, reading, self.span)
 
     def _lines(self, raw: IO[bytes], span: range) -> Iterator[bytes]:
         """The lines that start within the span; of one that is too long, only the start."""

@@ -13,6 +13,7 @@ from tokmill.fetch.readers.parallel import from_passage
 from tokmill.fetch.readers.records import Broken, Locale, Note, Records, Row, Utf8, naming, to_utf8
 from tokmill.fetch.readers.settings import Reading
 from tokmill.fetch.sources.source import InputFile
+from tokmill.fetch.splits import Splits
 
 MAX_NOTES = 20  # different ones
 PLAIN = Row("")
@@ -50,6 +51,7 @@ class Intake:
         self.notes: dict[str, Noted] = {}
         self.absent = Counter[str]()  # how many records lack each field that the settings name
         self.formats, self.locales = set[str](), set[str]()
+        self.members = Splits()  # of archives
 
     def files(self, files: Iterable[InputFile], span: range | None = None) -> Outcomes:
         for file in files:
@@ -57,6 +59,8 @@ class Intake:
             with file.open() as stream, naming(file):
                 for inner, kind, records in reader.contents(stream):
                     self.formats.add(kind)
+                    if inner:
+                        self.members.add(file.name + inner)
                     with naming(shown := f"{file}{inner}"):
                         place = partial(reader.place, shown)
                         yield from self.records(records, file.name + inner, place)

@@ -14,6 +14,7 @@ from tokmill.fetch.intake import BrokenRecordError, Intake, Noted
 from tokmill.fetch.readers.records import Broken
 from tokmill.fetch.readers.settings import Reading
 from tokmill.fetch.shard_writer import ShardWriter
+from tokmill.fetch.splits import Splits
 
 REJECTS = "rejects.jsonl"
 MAX_LABELS = 1000  # of a corpus
@@ -29,6 +30,7 @@ class ReadInput:
     notes: dict[str, Noted]
     formats: list[str]
     locales: list[str]  # of all catalogues, wanted or not
+    members: Splits  # of archives
 
     @property
     def read(self) -> int:
@@ -106,6 +108,7 @@ def read_input(
         intake.notes,
         sorted(intake.formats),
         sorted(intake.locales),
+        intake.members,
     )
 
 

@@ -18,6 +18,7 @@ from tokmill.fetch.readers.records import naming
 from tokmill.fetch.readers.settings import Reading
 from tokmill.fetch.sources import hub
 from tokmill.fetch.sources.source import InputFile, Source
+from tokmill.fetch.splits import splits_of, strays
 
 SMALL = 8_000_000  # bytes of input that one process reads sooner than two can start
 
@@ -119,10 +120,12 @@ def _never_found(inputs: list[SavedInput]) -> list[str]:
     return [name for name, count in _absent(inputs).items() if count >= records]
 
 
-def warnings(source: Source, inputs: list[SavedInput]) -> Iterator[str]:
+def warnings(source: Source, files: list[InputFile], inputs: list[SavedInput]) -> Iterator[str]:
     results, never = [one.saved.result for one in inputs], _never_found(inputs)
     if not any(result.shards for result in results):
         yield f"source {source.label} gave no documents"
+    for text in strays([splits_of(files, source), *(each.members for each in results)], source):
+        yield f"source {source.label}: {text}"
     for name in never:
         yield f"source {source.label}: no record has the field {name}; correct it"
     for name, count in _absent(inputs).items():

@@ -50,7 +50,7 @@ def fetch(sources: list[Source], out: Output, commit_of: CommitOf) -> str:
             parts = read_source(source, files, out.work)
             for label, counts in by_label(source, parts).items():
                 read[label].append(counts)
-        told += warnings(source, parts)
+        told += warnings(source, files, parts)
         for part in parts:
             _place_shards(part, source, shards, out)
             _gather_rejects(part, source.label, out.folder)

@@ -1,5 +1,6 @@
 """A file's first records, with all their fields. `settings` gets what it takes to find them."""
 
+import io
 import re
 from collections import Counter
 from collections.abc import Callable
@@ -15,7 +16,15 @@ from tokmill.documents.messages import ROLE_KEYS
 from tokmill.fetch.readers import streams
 from tokmill.fetch.readers.columnar import arrow_batches, converter, decoding
 from tokmill.fetch.readers.delimited import likely_header, numbered_header, top_rows
-from tokmill.fetch.readers.json_records import Search, has_columns, json_values, search_for
+from tokmill.fetch.readers.json_records import (
+    MAX_ROW,
+    Search,
+    first_array,
+    has_columns,
+    is_row,
+    json_values,
+    search_for,
+)
 from tokmill.fetch.readers.records import Note, UnreadableError
 from tokmill.fetch.readers.settings import Reading
 from tokmill.fetch.readers.streams import Opened
@@ -64,6 +73,8 @@ def json_records(
             each for *_, each in found if not isinstance(each, Note)
         ]
 
+    if rows := _rows(opened):
+        return rows
     place, records = first(_searching(lambda each: isinstance(each, dict)))
     if place:  # the file is too large to compare its places
         settings["records"] = place
@@ -87,6 +98,19 @@ def json_records(
     if is_record:
         return records
     return first(_searching(lambda each: False, columns=True) if _are_columns(whole) else inner)[1]
+
+
+def _rows(opened: Callable[[], AbstractContextManager[Opened]]) -> list[Any]:
+    """Of a file with an array on each line, if those are rows or conversations."""
+    rows = []
+    with suppress(UnreadableError), opened() as file:
+        items, has_more, stream = first_array(file.stream)
+        if is_row(items, Reading()):
+            return [{"messages": items}]
+        if has_more and is_row(items, Reading(field="1")):
+            for line in islice(streams.lines(stream, MAX_ROW), ROWS):
+                rows.append(first_array(io.BytesIO(line))[0])
+    return rows
 
 
 def _searching(is_record: Callable[[Any], bool], columns: bool = False) -> Search:

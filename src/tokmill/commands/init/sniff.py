@@ -23,6 +23,7 @@ from tokmill.fetch.readers.settings import Reading
 from tokmill.fetch.readers.streams import Opened
 from tokmill.fetch.readers.unpack import unpack
 from tokmill.fetch.sources.source import InputFile
+from tokmill.fetch.splits import splits_of, strays
 
 MEMBERS = 50  # of an archive that are looked at
 TRIAL_BYTES = 4_000_000
@@ -164,7 +165,7 @@ def _pick_documents(typical: _Candidate, head: bytes, settings: Json) -> str:
 def _trial(files: list[InputFile], sniffed: Sniffed) -> None:
     """Read the first documents as fetch would, and stop at the first problem."""
     intake, length = Intake(reading := Reading.model_validate(sniffed.settings)), 0
-    wanted = (file for file in files if reading.wants(file.name) and is_for(file.name, reading))
+    wanted = [file for file in files if reading.wants(file.name) and is_for(file.name, reading)]
     problems = []
     try:
         with closing(intake.files(wanted)) as outcomes:
@@ -180,4 +181,5 @@ def _trial(files: list[InputFile], sniffed: Sniffed) -> None:
     except TokmillError as error:
         problems = [f"but {error}"]
         sniffed.texts.clear()  # the few before it say nothing of how many there are
-    sniffed.told += [*(f"note: {each}" for each in intake.notes), *problems]
+    notes = [*intake.notes, *strays([splits_of(wanted, reading), intake.members], reading)]
+    sniffed.told += [*(f"note: {each}" for each in notes), *problems]

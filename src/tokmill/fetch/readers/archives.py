@@ -1,5 +1,6 @@
 """zip and tar archives: their members, one at a time, and never unpacked to disk."""
 
+import io
 import lzma
 import stat
 import tarfile
@@ -8,7 +9,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from tokmill.core.errors import first_line, raise_if_exhausted
 from tokmill.core.phrases import size
@@ -48,13 +49,18 @@ def _name(stored: str) -> str | None:
         part in ("__MACOSX", "__pycache__") or (part[0] == "." and part != "..") for part in parts
     ):
         return None
-    return unicodedata.normalize("NFC", "/".join(parts))
+    return unicodedata.normalize("NFC", "/".join(parts)) or "(no name)"
 
 
 @contextmanager
 def _unpacking(kind: str) -> Iterator[None]:
     try:
         yield
+    except UnicodeDecodeError as error:
+        name = error.object[:100].decode(errors="backslashreplace")
+        raise UnreadableError(
+            f"the name of its member {name} is not valid UTF-8; unpack it, and use the folder"
+        ) from None
     except (
         zipfile.BadZipFile,
         tarfile.TarError,
@@ -62,6 +68,8 @@ def _unpacking(kind: str) -> Iterator[None]:
         lzma.LZMAError,
         EOFError,
         OSError,
+        ValueError,
+        OverflowError,
     ) as error:
         raise_if_exhausted(error)
         raise UnreadableError(
@@ -80,15 +88,61 @@ def _guarded(member: IO[bytes], kind: str) -> IO[bytes]:
     return streams.from_blocks(next_block)
 
 
+class _Start(io.RawIOBase):
+    """The first bytes of a file, as a file of their own."""
+
+    def __init__(self, whole: IO[bytes], length: int) -> None:
+        self.whole, self.length = whole, length
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        at = offset + (0, self.whole.tell(), self.length)[whence]
+        if at < 0:
+            raise OSError("a place lies before its start")
+        return self.whole.seek(at)
+
+    def readinto(self, buffer: Any) -> int:
+        block = self.whole.read(max(0, min(len(buffer), self.length - self.whole.tell())))
+        buffer[: len(block)] = block
+        return len(block)
+
+
+def _joined_zips(whole: IO[bytes], budget: Budget) -> list[zipfile.ZipFile]:
+    """A zip file is read from its end. Where its first member starts, an earlier one may end.
+
+    What precedes them all, such as a program that unpacks them, is no zip file.
+    """
+    starts_as_zip = whole.read(4) in (b"PK\3\4", b"PK\5\6")
+    archives: list[zipfile.ZipFile] = []
+    end = whole.seek(0, io.SEEK_END)
+    while True:
+        part = _Start(whole, end)
+        if archives and (end <= 0 or not (starts_as_zip or zipfile.is_zipfile(part))):
+            return archives[::-1]
+        budget.spend(MEMBER_COST)
+        archives.append(archive := zipfile.ZipFile(part))
+        part.seek(archive.start_dir)
+        if b"PK" in part.readall().rpartition(b"PK\5\6")[2][18 + len(archive.comment) :]:
+            raise zipfile.BadZipFile("part of another follows its end")
+        end = min([archive.start_dir, *(each.header_offset for each in archive.infolist())])
+
+
 def zip_members(stream: IO[bytes], budget: Budget) -> Iterator[Member]:
     """In order of name, as a folder's files are. No member gives more than its stated size."""
-    with streams.seekable(stream) as whole, _unpacking("zip"), zipfile.ZipFile(whole) as archive:
-        named = [(name, each) for each in archive.infolist() if (name := _name(each.filename))]
-        budget.spend(sum(each.file_size + MEMBER_COST for _, each in named))
-        for name, each in sorted(named, key=lambda pair: pair[0]):
+    with streams.seekable(stream) as whole, _unpacking("zip"):
+        named = [
+            (index, name, each, archive)
+            for index, archive in enumerate(_joined_zips(whole, budget))
+            for each in archive.infolist()
+            if (name := _name(each.filename))
+        ]
+        budget.spend(sum(each.file_size + MEMBER_COST for _, _, each, _ in named))
+        for _, name, each, archive in sorted(named, key=lambda found: found[:2]):
             if stat.S_ISLNK(each.external_attr >> 16):
                 yield Member(name, 0, None)
-            elif not each.is_dir():
+            elif not each.filename.endswith("/"):
                 with archive.open(each) as member:
                     yield Member(name, each.file_size, _guarded(member, "zip"))
 

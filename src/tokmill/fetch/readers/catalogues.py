@@ -3,14 +3,18 @@
 Each message is a record with the fields `text` (the translation), `msgid`, `msgctxt` and `locale`.
 """
 
-import codecs
 import re
 import struct
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
+from tokmill.core.phrases import size
 from tokmill.documents.figures import FILTERED, FUZZY, OBSOLETE, PLURAL, UNTRANSLATED
 from tokmill.fetch.readers import streams
 from tokmill.fetch.readers.fields import from_record
@@ -33,9 +37,19 @@ from tokmill.fetch.readers.streams import Opened
 ORIGINAL = "en"  # the label of the msgid, in parallel text
 
 _BYTE_ORDERS = {b"\xde\x12\x04\x95": "<", b"\x95\x04\x12\xde": ">"}  # by how a .mo file starts
-_LINE = re.compile(r'(msgctxt|msgid_plural|msgid|msgstr(?: ?\[\d+\])?)?\s*"((?:[^"\\]++|\\.)*+)"')
-_ESCAPES = re.compile(r"((?:\\[0-7]{1,3}|\\x[0-9a-fA-F]{1,2})+)|\\(.)")
-_LETTERS = dict(zip("abfnrtv", "\a\b\f\n\r\t\v", strict=True))
+_TOKEN = re.compile(
+    r"""(?P<space>\s++|\\\n)
+    | "(?P<string>(?:[^"\\\n]++|\\.)*+)"
+    | (?P<keyword>msgctxt|msgid_plural|msgid|msgstr(?:\s*+\[\s*+\d++\s*+\])?|domain)
+    | (?P<obsolete>\#~(?=[ \t]*+["a-z]))
+    | (?P<comment>\#[^\n]*+)
+    | (?P<other>.)""",
+    re.VERBOSE | re.DOTALL,
+)
+_STARTS = ("msgctxt", "msgid", "domain")  # of an entry
+_ESCAPES = re.compile(r"(?s)((?:\\[0-7]{1,3}|\\x[0-9a-fA-F]{1,2})++)|\\(.)")
+_CHARSET = re.compile(rb"(?i)(?:^|[\r\n])[^#\r\n]*?charset=[ \t]*+([\w.:-]+)")  # in no comment
+_LETTERS = dict(zip("abfnrtv", "\a\b\f\n\r\t\v", strict=True)) | {"\n": ""}  # a line may end in \
 
 
 class Message(NamedTuple):
@@ -51,10 +65,15 @@ def read_gettext(file: Opened, reading: Reading) -> Records:
     content = file.stream.read(reading.max_document_size + 1)
     if len(content) > reading.max_document_size:
         raise UnreadableError(too_large(reading, "").reason)
-    encoding = _encoding(content, reading)
     order = _BYTE_ORDERS.get(content[:4])
-    messages = list(_compiled(content, order, encoding) if order else _written(content, encoding))
-    header = next(("".join(each.forms) for each in messages if _is_header(each)), "")
+    if order:
+        _check_expansion(content, order, reading.max_document_size)
+        named = _header(_compiled(content, order, "latin-1")).encode("latin-1")
+        encoding = _charset(named) if reading.encoding == "utf-8" else reading.encoding
+        messages = partial(_compiled, content, order, encoding)
+    else:
+        messages = partial(_written, content, _encoding(content, reading))
+    header = _header(messages())
     locale = locale_of(file.name, header)
     yield 0, Locale(locale)
     wanted = reading.where.get("locale")
@@ -62,7 +81,7 @@ def read_gettext(file: Opened, reading: Reading) -> Records:
     if is_wanted and order and (count := _system_dependent(content, order)):
         yield 0, Note(f"{count:,} messages differ by system, and are left out; read the .po file")
     as_text = reading.model_copy(update={"use": "train"})
-    for message in (each for each in messages if not _is_header(each)):
+    for message in (each for each in messages() if not _is_header(each)):
         if is_wanted:
             yield message.line, _content(message, locale, as_text, reading.use == "parallel")
         else:  # under the source's name, so that no label comes of it
@@ -71,6 +90,10 @@ def read_gettext(file: Opened, reading: Reading) -> Records:
 
 def _is_header(message: Message) -> bool:
     return not (message.original or message.context)
+
+
+def _header(messages: Iterator[Message]) -> str:
+    return next(("".join(each.forms) for each in messages if _is_header(each)), "")
 
 
 def locale_of(name: str, header: str) -> str:
@@ -106,72 +129,77 @@ def _content(message: Message, locale: str, reading: Reading, is_parallel: bool)
 def _encoding(content: bytes, reading: Reading) -> str:
     """An editor may save a file as UTF-8, and leave the charset in its header as it was."""
     encoding = streams.encoding_of(content[: streams.HEAD], reading.encoding)
-    declared = re.search(rb"charset=([\w-]+)", content)
-    if encoding != "utf-8" or not declared:
+    if encoding != "utf-8" or (not content.isascii() and streams.is_utf8(content)):
         return encoding
-    if content[:4] not in _BYTE_ORDERS and streams.is_utf8(content):
-        return encoding
-    with suppress(LookupError):  # a template has the word CHARSET there
-        return codecs.lookup(declared[1].decode()).name
-    return encoding
+    return _charset(content)
 
 
-def _decoded(content: bytes, encoding: str) -> str:
+def _charset(header: bytes) -> str:
+    if declared := _CHARSET.search(header):
+        with suppress(ValueError):  # a template has the word CHARSET there
+            name = Reading(encoding=declared[1].decode()).encoding
+            return "utf-8" if name.startswith(("utf", "ascii", "punycode", "idna")) else name
+    return "utf-8"
+
+
+def _decoded(content: bytes, encoding: str, line: int = 1) -> str:
     try:
         return content.decode(encoding)
     except UnicodeDecodeError as error:
         reason = undecodable(Reading(encoding=encoding)).reason
-        raise UnreadableError(reason, 1 + content.count(b"\n", 0, error.start)) from None
+        raise UnreadableError(reason, line + content.count(b"\n", 0, error.start)) from None
 
 
-def _unescaped(text: str, encoding: str) -> str:
+def _unescaped(text: str, encoding: str, line: int) -> str:
     def meaning(found: re.Match[str]) -> str:
         if found[2]:
             return _LETTERS.get(found[2], found[2])
-        codes = found[1].split("\\")[1:]
+        codes = (each[0] for each in re.finditer(r"\w+", found[1]))
         content = bytes(
             int(each[1:], 16) if each[0] == "x" else int(each, 8) % 256 for each in codes
         )
-        return _decoded(content, "utf-8" if encoding.startswith("utf") else encoding)
+        return _decoded(content, "utf-8" if encoding.startswith("utf") else encoding, line)
 
     return _ESCAPES.sub(meaning, text) if "\\" in text else text
 
 
-def _entries(text: str) -> Iterator[tuple[int, str, dict[str, str]]]:
-    """Each entry's first line, its mark, and its strings by keyword."""
-    first, mark, keyword = 0, "", ""
-    strings: dict[str, str] = {}
-    for number, line in enumerate(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1):
-        line = line.strip()
-        is_obsolete = line.startswith("#~") and line[2:].strip()[:1] not in ("", "|")
-        line = line[2:].strip() if is_obsolete else line
-        if keyword.startswith("msgstr") and line.startswith(("#", "msgid", "msgctxt")):
-            yield first, mark, strings
-            mark, keyword, strings = "", "", {}
-        if is_obsolete:
-            mark = OBSOLETE
-        elif line.startswith("#,") and "fuzzy" in line:
-            mark = FUZZY
-        if not line or line.startswith("#"):
-            continue
-        found = _LINE.fullmatch(line)
-        keyword = found[1] or keyword if found else ""  # a line with none goes on with the last
-        if not found or not keyword or found[1] in strings:
-            raise UnreadableError(
-                "this is no line of a gettext catalogue; mend it, or list the file under exclude",
-                number,
-            )
-        first = first if strings else number
-        strings[keyword] = strings.get(keyword, "") + found[2]
-    if strings:
+def _entries(text: str) -> Iterator[tuple[int, str, dict[str, list[str]]]]:
+    """Each entry's first line, its mark, and its strings by keyword, wherever the lines break."""
+    line, first, keyword = 1, 0, ""
+    mark = coming = ""  # of this entry; and from the comments since its last string
+    strings: dict[str, list[str]] = {}
+    for token in _TOKEN.finditer(text.replace("\r\n", "\n").replace("\r", "\n")):
+        kind, word = token.lastgroup, token[0]
+        if kind == "string" and keyword:
+            strings[keyword].append(token[kind])
+            mark, coming = coming if len(strings) == 1 and coming else mark, ""
+        elif kind == "obsolete":
+            coming = OBSOLETE
+        elif kind == "comment":
+            coming = FUZZY if word.startswith("#,") and "fuzzy" in word else coming
+        elif kind != "space":
+            if keyword.startswith(("msgstr", "domain")) and word in _STARTS:
+                if [*strings] != ["domain"]:
+                    yield first, mark, strings
+                mark, strings = "", {}
+            if kind != "keyword" or word in strings:
+                raise UnreadableError(
+                    "this is no line of a gettext catalogue; "
+                    "mend it, or list the file under exclude",
+                    line,
+                )
+            first = first if strings else line
+            strings[keyword := word] = []
+        line += word.count("\n")
+    if strings and [*strings] != ["domain"]:
         yield first, mark, strings
 
 
 def _written(content: bytes, encoding: str) -> Iterator[Message]:
-    for line, mark, escaped in _entries(_decoded(content, encoding).removeprefix("\ufeff")):
-        strings = {keyword: _unescaped(text, encoding) for keyword, text in escaped.items()}
+    for line, mark, parts in _entries(_decoded(content, encoding).removeprefix("\ufeff")):
+        strings = {key: _unescaped("".join(each), encoding, line) for key, each in parts.items()}
         forms = [text for keyword, text in strings.items() if keyword.startswith("msgstr")]
-        if not forms or "msgid" not in strings:
+        if not forms or "msgid" not in strings or not all(parts.values()):
             raise UnreadableError("a message needs a msgid and a msgstr; mend it", line)
         context, is_plural = strings.get("msgctxt", ""), "msgid_plural" in strings
         yield Message(line, context, strings["msgid"], forms, is_plural, mark)
@@ -184,19 +212,31 @@ def _system_dependent(content: bytes, order: str) -> int:
     return int(struct.unpack_from(f"{order}I", content, 36)[0])
 
 
+def _tables(content: bytes, order: str) -> NDArray[np.uint32]:
+    """For the originals, and for the translations: each string's length and place."""
+    with suppress(struct.error, ValueError):
+        count, *starts = struct.unpack_from(f"{order}3I", content, 8)
+        tables = np.stack([np.frombuffer(content, f"{order}u4", 2 * count, at) for at in starts])
+        tables = tables.reshape(2, count, 2)
+        if tables.sum(axis=2, dtype=np.int64).max(initial=0) <= len(content):
+            return tables
+    raise UnreadableError("not a whole .mo file; fetch it again")
+
+
+def _check_expansion(content: bytes, order: str, limit: int) -> None:
+    """Entries may share a string."""
+    if (length := int(_tables(content, order)[..., 0].sum(dtype=np.int64))) > limit:
+        raise UnreadableError(
+            f"its messages add up to {size(length)}, and the limit is {size(limit)}; "
+            "raise max_document_size, or list the file under exclude"
+        )
+
+
 def _compiled(content: bytes, order: str, encoding: str) -> Iterator[Message]:
-    """Two tables, of originals and of translations, have each string's length and place."""
-
-    def string(table: int, index: int) -> str:
-        length, start = struct.unpack_from(f"{order}2I", content, table + 8 * index)
-        return _decoded(struct.unpack_from(f"{length}s", content, start)[0], encoding)
-
-    try:
-        count, originals, translations = struct.unpack_from(f"{order}3I", content, 8)
-        for index in range(count):
-            context, _, key = string(originals, index).rpartition(CONTEXT)
-            original, *plural = key.split("\0")
-            forms = string(translations, index).split("\0")
-            yield Message(index + 1, context, original, forms, bool(plural))
-    except struct.error:
-        raise UnreadableError("not a whole .mo file; fetch it again") from None
+    for number, places in enumerate(_tables(content, order).swapaxes(0, 1), 1):
+        key, translation = (
+            _decoded(content[at : at + length], encoding, number) for length, at in places.tolist()
+        )
+        context, _, key = key.rpartition(CONTEXT)
+        original, is_plural, _ = key.partition("\0")
+        yield Message(number, context, original, translation.split("\0"), bool(is_plural))

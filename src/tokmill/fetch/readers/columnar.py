@@ -5,9 +5,11 @@ back with `"zone": null` if another call has a zone. And `datasets` stores uneve
 """
 
 import json
+import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import IO, Any
+from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
@@ -70,6 +72,7 @@ def _json(text: str) -> Any:
 
 BATCH_BYTES = 8_000_000  # as a rule
 WORST_BATCH_BYTES = 100_000_000  # if every row repeats the longest entry of a dictionary
+MIN_DELTA_ROWS = 8  # in a batch, since fewer are slow
 BUFFERED = {"buffer_size": 1 << 20, "pre_buffer": False}
 
 
@@ -110,12 +113,12 @@ def _columns(schema: pa.Schema, reading: Reading) -> list[list[str]]:
     return [path for field in wanted + reading.side_fields if (path := _path(schema, field))]
 
 
-def _rows_that_fit(usual: int, sample: pa.RecordBatch | None) -> int:
+def _rows_that_fit(usual: int, sample: pa.RecordBatch | None, longest: int = 0) -> int:
     """How many rows to decode at once, given the stored bytes of a usual one.
 
     A dictionary stores a text once, however many rows hold it. `sample` has the dictionaries.
     """
-    longest = sum(map(_longest_entry, sample.columns)) if sample else 0
+    longest += sum(map(_longest_entry, sample.columns)) if sample else 0
     return max(1, min(4096, BATCH_BYTES // (usual + 1), WORST_BATCH_BYTES // (longest + 1)))
 
 
@@ -129,15 +132,40 @@ def _longest_entry(column: pa.Array) -> int:
     return _longest_entry(column.values) if hasattr(column, "values") else 0
 
 
-def _records(batches: Iterator[pa.RecordBatch], reading: Reading, row: int) -> Records:
+def _partition(name: str) -> dict[str, Any]:
+    """The fields that a file's folders stand for, as Hive, Spark and Arrow write them.
+
+    >>> _partition("all/year=2024/site=a%2Fb/id=007/part-0.parquet")
+    {'year': 2024, 'site': 'a/b', 'id': '007'}
+    """
+    fields: dict[str, Any] = {}
+    for folder in name.split("/")[:-1]:
+        key, is_field, value = map(unquote, folder.partition("="))
+        if is_field and re.fullmatch(r"0|-?[1-9][0-9]{0,17}", value):
+            fields[key] = int(value)
+        elif is_field:
+            fields[key] = None if value == "__HIVE_DEFAULT_PARTITION__" else value
+    return fields
+
+
+def _records(batches: Iterator[pa.RecordBatch], reading: Reading, row: int, name: str) -> Records:
+    keys = _partition(name)
     for batch in batches:
         try:
             records: list[Any] = batch.to_pylist()
         except UnicodeDecodeError:
             records = [_one_record(batch.slice(index, 1)) for index in range(len(batch))]
         convert = converter(batch.schema)
+        added = {
+            key: value
+            for key, value in keys.items()
+            if any(match_name(field, [key]) for field in reading.side_fields)
+            and not match_name(key, batch.schema.names)
+        }
         for record in records:
             row += 1
+            if added and not isinstance(record, Broken):
+                record |= added
             yield (
                 row,
                 record if isinstance(record, Broken) else from_record(convert(record), reading),
@@ -153,26 +181,42 @@ def _one_record(batch: pa.RecordBatch) -> Any:
 
 def read_parquet(file: Opened, reading: Reading) -> Records:
     with seekable(file.stream) as stream:
-        yield from read_row_groups(stream, reading, None)
+        yield from read_row_groups(stream, file.name, reading, None)
 
 
-def read_row_groups(stream: IO[bytes], reading: Reading, groups: range | None) -> Records:
+def read_row_groups(
+    stream: IO[bytes], name: str, reading: Reading, groups: range | None
+) -> Records:
     with decoding("Parquet"):
         file = pq.ParquetFile(stream, **BUFFERED)
         columns = [*dict.fromkeys(map(".".join, _columns(file.schema_arrow, reading)))]
         yield from table_notes(file.schema_arrow.names, reading)
-        leaves = [file.schema.column(index).path for index in range(file.metadata.num_columns)]
-        coded = pq.ParquetFile(stream, metadata=file.metadata, read_dictionary=leaves, **BUFFERED)
         groups = range(file.num_row_groups) if groups is None else groups
         row = sum(file.metadata.row_group(index).num_rows for index in range(groups.start))
         for index in groups:
-            group = file.metadata.row_group(index)
-            usual = group.total_byte_size // (group.num_rows or 1)
-            first = next(coded.iter_batches(1, [index], columns, use_threads=False), None)
-            rows = _rows_that_fit(usual, first)
+            rows = _batch_rows(stream, file.metadata, index, columns)
             batches = file.iter_batches(rows, [index], columns, use_threads=False)
-            yield from _records(batches, reading, row)
-            row += group.num_rows
+            yield from _records(batches, reading, row, name)
+            row += file.metadata.row_group(index).num_rows
+
+
+def _batch_rows(
+    stream: IO[bytes], metadata: pq.FileMetaData, index: int, columns: list[str]
+) -> int:
+    """For one row group. A dictionary, or the shared starts of a delta encoding, hide its size."""
+    group, leaves, longest = metadata.row_group(index), [], 0
+    within = tuple(f"{column}." for column in columns)
+    for chunk in map(group.column, range(group.num_columns)):
+        if not f"{chunk.path_in_schema}.".startswith(within):
+            continue
+        if {"DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"}.isdisjoint(chunk.encodings):
+            leaves.append(chunk.path_in_schema)  # Arrow cannot read those two as a dictionary
+        elif "DELTA_BYTE_ARRAY" in chunk.encodings or chunk.has_dictionary_page:
+            longest += chunk.total_uncompressed_size
+    coded = pq.ParquetFile(stream, metadata=metadata, read_dictionary=leaves, **BUFFERED)
+    first = next(coded.iter_batches(1, [index], columns, use_threads=False), None)
+    usual = group.total_byte_size // (group.num_rows or 1)
+    return _rows_that_fit(usual, first, min(longest, WORST_BATCH_BYTES // MIN_DELTA_ROWS - 1))
 
 
 def arrow_batches(stream: IO[bytes]) -> Iterator[pa.RecordBatch]:
@@ -187,10 +231,10 @@ def arrow_batches(stream: IO[bytes]) -> Iterator[pa.RecordBatch]:
 
 def read_arrow(file: Opened, reading: Reading) -> Records:
     with seekable(file.stream) as stream, decoding("Arrow"):
-        yield from read_batches(arrow_batches(stream), reading)
+        yield from read_batches(arrow_batches(stream), reading, file.name)
 
 
-def read_batches(batches: Iterable[pa.RecordBatch], reading: Reading) -> Records:
+def read_batches(batches: Iterable[pa.RecordBatch], reading: Reading, name: str = "") -> Records:
     row = 0
     for index, whole in enumerate(batches):
         if index == 0:
@@ -198,5 +242,5 @@ def read_batches(batches: Iterable[pa.RecordBatch], reading: Reading) -> Records
         batch = whole.select([*dict.fromkeys(path[0] for path in _columns(whole.schema, reading))])
         rows = _rows_that_fit(batch.nbytes // (len(batch) or 1), batch)
         slices = (batch.slice(start, rows) for start in range(0, len(batch), rows))
-        yield from _records(slices, reading, row)
+        yield from _records(slices, reading, row, name)
         row += len(batch)

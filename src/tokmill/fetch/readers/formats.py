@@ -4,11 +4,11 @@ import posixpath
 from collections.abc import Callable
 from typing import NamedTuple
 
-from tokmill.fetch.readers import streams
 from tokmill.fetch.readers.archives import tar_members, zip_members
 from tokmill.fetch.readers.bytecode import read_bytecode
 from tokmill.fetch.readers.catalogues import read_gettext
 from tokmill.fetch.readers.columnar import read_arrow, read_parquet
+from tokmill.fetch.readers.compression import SUFFIXES
 from tokmill.fetch.readers.delimited import read_csv, read_tsv
 from tokmill.fetch.readers.json_records import read_json, read_jsonl
 from tokmill.fetch.readers.pages import read_html, read_warc
@@ -49,7 +49,7 @@ _ARCHIVE_EXTENSIONS = {".zip": "zip", **dict.fromkeys((".tar", ".tgz", ".tbz2", 
 def extension(name: str) -> str:
     """But for that of a compression."""
     stem, suffix = posixpath.splitext(name.lower())  # pathlib would take longer than a tiny file
-    return (posixpath.splitext(stem)[1] if suffix in streams.SUFFIXES else suffix).rstrip(".")
+    return (posixpath.splitext(stem)[1] if suffix in SUFFIXES else suffix).rstrip(".")
 
 
 def archive_kind(name: str, reading: Reading) -> str | None:

@@ -7,7 +7,10 @@ from tokmill.core.errors import TokmillError, first_line
 from tokmill.core.records import Json
 from tokmill.documents.figures import NOT_A_PAGE
 from tokmill.fetch.readers import streams
+from tokmill.fetch.readers.bodies import body_of
+from tokmill.fetch.readers.compression import DamagedError
 from tokmill.fetch.readers.fields import from_record
+from tokmill.fetch.readers.html_limits import excess
 from tokmill.fetch.readers.records import Broken, Content, Records, Row, UnreadableError, too_large
 from tokmill.fetch.readers.settings import Reading
 from tokmill.fetch.readers.streams import Opened
@@ -18,6 +21,7 @@ HEADERS = {  # the fields of a crawled page, beside `text`
     "id": "WARC-Record-ID",
     "language": "WARC-Identified-Content-Language",
 }
+NOTES = ("metadata:", "urn:")  # how the address of a crawler's log or settings starts
 
 
 def _decoded(content: bytes, content_type: str, reading: Reading) -> tuple[str, str]:
@@ -28,13 +32,19 @@ def _decoded(content: bytes, content_type: str, reading: Reading) -> tuple[str, 
         return content.decode(marked, "replace"), ""
     if not content.isascii() and streams.is_utf8(content):  # it may have kept an old label
         return content.decode("utf-8-sig"), ""
-    declared = web.http_content_type_encoding(content_type) or web.html_body_declared_encoding(
-        content
-    )
-    if reading.encoding != "utf-8" and not declared:
+    declared = web.http_content_type_encoding(content_type)
+    if not declared and not _is_plain(content_type):
+        declared = web.html_body_declared_encoding(content)
+    if declared:
+        return web.to_unicode(content, declared), ""
+    if reading.encoding != "utf-8":
         return content.decode(reading.encoding, "replace"), ""
     encoding, text = web.html_to_unicode(content_type, content)
-    return text, "" if declared or text.isascii() else encoding
+    return text, "" if text.isascii() else encoding
+
+
+def _is_plain(content_type: str) -> bool:
+    return content_type.lower().startswith("text/plain")
 
 
 def _main_text(html: str) -> Json:
@@ -55,13 +65,17 @@ def _page(content: bytes, content_type: str, reading: Reading, fields: Json) -> 
     if len(content) > reading.max_document_size:
         return too_large(reading, content)
     text, guess = _decoded(content, content_type, reading)
-    page = {"text": text} if content_type.lower().startswith("text/plain") else _main_text(text)
+    if text == "\ufffd" and len(content) > 3:  # ISO-2022-KR and the like
+        return Broken("browsers do not read this page's charset; save it as UTF-8", content)
+    if not _is_plain(content_type) and (problem := excess(text)):
+        return Broken(f"the page {problem}; simplify it", content)
+    page = {"text": text} if _is_plain(content_type) else _main_text(text)
     found = from_record(fields | page, reading, content)
     if guess:
         note = (
             f"a page declares no encoding, and is read as {guess}; if that is wrong, set encoding"
         )
-    elif "\ufffd" in page["text"] and not streams.is_utf8(content):
+    elif "\ufffd" in page["text"] and text.count("\ufffd") > content.count("\ufffd".encode()):
         note = "bytes that are not valid in a page's encoding became U+FFFD"
     else:
         return found
@@ -80,10 +94,10 @@ def read_html(file: Opened, reading: Reading) -> Records:
 
 
 def read_warc(file: Opened, reading: Reading) -> Records:
-    """WET too: its records hold text already. Requests and the crawler's own notes are no pages."""
+    """WET too: its records hold text already. Requests and metadata do not count as records."""
     number = 0
     for record in _records(file.stream):
-        if record.rec_type in ("conversion", "response", "resource", "revisit"):
+        if record.rec_type in ("conversion", "response", "resource", "revisit", "continuation"):
             number += 1
             yield number, _content(record, reading)
 
@@ -93,13 +107,26 @@ def _content(record: Any, reading: Reading) -> Content:
     http, kind = record.http_headers, record.content_type or ""
     if http:
         kind = http.get_header("Content-Type") or "text/html"
-    is_text = record.rec_type == "conversion" or kind.lower().startswith("text/plain")
+    if record.rec_type == "conversion" and "charset" not in kind.lower():
+        kind = "text/plain; charset=utf-8" if reading.encoding == "utf-8" else "text/plain"
+    elif record.rec_type == "conversion":
+        kind = f"text/plain;{kind.partition(';')[2]}"
     failed = record.rec_type == "revisit" or (http and http.get_statuscode() != "200")
-    if failed or not (is_text or "html" in kind.lower()):
+    is_note = record.rec_type == "resource" and (fields["url"] or "").startswith(NOTES)
+    is_text = _is_plain(kind) or "html" in kind.lower() or record.rec_type == "continuation"
+    if failed or is_note or not is_text:
         return Row("", dropped=NOT_A_PAGE)
-    content = record.content_stream().read(reading.max_document_size + 1)
-    if record.rec_type == "conversion" and not kind.lower().startswith("text/plain"):
-        kind = "text/plain"
+    limit = reading.max_document_size
+    if len(stored := record.raw_stream.read(limit + 1)) > limit:
+        return too_large(reading, stored)
+    try:
+        for mark in ("WARC-Truncated", "WARC-Segment-Number"):
+            if (value := record.rec_headers.get_header(mark)) is not None:
+                raise DamagedError(f"{mark}: {value[:40]}")
+        content = body_of(stored, http, limit) if http else stored
+    except DamagedError as error:
+        _check_whole(record)  # if the file is what is cut off, skipping is no remedy
+        return Broken(f"the page is cut off or damaged ({error}); crawl it again", stored)
     return _page(content, kind, reading, fields)
 
 
@@ -134,5 +161,7 @@ def _records(stream: IO[bytes]) -> Iterator[Any]:
             _check_whole(record)
     except (ArchiveLoadFailed, EOFError) as error:
         raise _damaged(first_line(error)) from None
+    except AttributeError:  # as warcio says it
+        raise _damaged("a record has no WARC-Target-URI") from None
     if records.err_count or (last and not last.endswith((b"\r\n\r\n", b"\n\n"))):
         raise _damaged("a record does not end where it says")

@@ -8,24 +8,14 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any, NamedTuple, cast
+from typing import IO, Any, NamedTuple
 
-from tokmill.core.errors import raise_if_exhausted
 from tokmill.core.files import writing_to
+from tokmill.fetch.readers.compression import SUFFIXES, DamagedError, blocks, compression
 from tokmill.fetch.readers.records import UnreadableError
 
 BLOCK = 1 << 20
 HEAD = 1 << 16  # how much of a file tells what it is
-COMPRESSIONS = {
-    "gzip": rb"\x1f\x8b",
-    "zstd": rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",
-    "bz2": rb"BZh[1-9](1AY&SY|\x17rE8P)",
-    "xz": rb"\xfd7zXZ\x00",
-}
-_ANY_COMPRESSION = re.compile(
-    b"|".join(b"(?P<%s>%s)" % (name.encode(), magic) for name, magic in COMPRESSIONS.items())
-)
-SUFFIXES = {".gz": "gzip", ".zst": "zstd", ".zstd": "zstd", ".bz2": "bz2", ".xz": "xz"}
 _LFS_POINTER = rb"version https://(git-lfs|hawser)\.github\.com/spec/v1\r?\n(oid|ext-)"
 _MARKS = [  # UTF-32's start like UTF-16's, so they come first
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -87,11 +77,6 @@ def watched(stream: IO[bytes], watch: Callable[[bytes], None]) -> IO[bytes]:
     return from_blocks(next_block)
 
 
-def compression(head: bytes) -> str | None:
-    found = _ANY_COMPRESSION.match(head)
-    return found.lastgroup if found else None
-
-
 def decompressed(raw: IO[bytes], name: str) -> IO[bytes]:
     """The content of a compressed file, with all its frames; or else the file."""
     if raw.seekable():
@@ -103,28 +88,15 @@ def decompressed(raw: IO[bytes], name: str) -> IO[bytes]:
         raise UnreadableError("a Git LFS pointer, not the file itself; run git lfs pull there")
     kind = compression(head)
     if kind is None:
-        if len(head) < 10 and name.lower().endswith(tuple(SUFFIXES)):
+        if len(head) < 10 and name.lower().endswith(SUFFIXES):
             raise UnreadableError("this archive is cut off; fetch it again")
         return raw
-    import gzip
-    import lzma
-    import zlib
-
-    import pyarrow as pa
-
-    archive: Any
-    if kind == "gzip":
-        archive = gzip.GzipFile(fileobj=raw)
-    elif kind == "xz":
-        archive = lzma.LZMAFile(raw)  # noqa: SIM115 (closing `raw` is enough)
-    else:  # unlike zstandard's reader, Arrow's notices a missing end
-        archive = pa.CompressedInputStream(pa.PythonFile(raw, mode="r"), kind)
+    found = blocks(raw, kind)
 
     def next_block() -> bytes:
         try:
-            return cast(bytes, archive.read(BLOCK))
-        except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
-            raise_if_exhausted(error)
+            return next(found, b"")
+        except DamagedError as error:
             message = f"this {kind} archive is cut off or damaged ({error}); fetch it again"
             raise UnreadableError(message) from None
 

@@ -7,6 +7,7 @@ from typing import IO, NamedTuple
 from tokmill.core.phrases import size
 from tokmill.fetch.readers import streams
 from tokmill.fetch.readers.archives import MAX_NESTING, Budget, Member
+from tokmill.fetch.readers.compression import compression
 from tokmill.fetch.readers.formats import ARCHIVES, READERS, extension, format_of, is_for
 from tokmill.fetch.readers.parallel import SHAPE
 from tokmill.fetch.readers.records import Broken, Note, Records, UnreadableError
@@ -64,7 +65,7 @@ def _opened(member: Member, kind: str, budget: Budget) -> IO[bytes] | None:
         return None
     head, stream = streams.peek(member.stream)
     stream = streams.decompressed(stream, member.name)
-    if streams.compression(head) and kind != "tar":  # a tar archive counts its own bytes
+    if compression(head) and kind != "tar":  # a tar archive counts its own bytes
         stream = streams.watched(stream, lambda block: budget.spend(len(block)))
     if kind == "zip" or (kind in READERS and READERS[kind].seeks):
         if member.size > MAX_HELD or len(content := stream.read(MAX_HELD + 1)) > MAX_HELD:

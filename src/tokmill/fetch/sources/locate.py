@@ -7,9 +7,12 @@ from typing import NamedTuple
 from tokmill.core.errors import SettingError
 from tokmill.core.files import digest
 from tokmill.core.work.manifest import Provenance
+from tokmill.fetch.readers.formats import format_of
 from tokmill.fetch.sources import hub, local, pypi, urls
 from tokmill.fetch.sources.source import InputFile, Source
 from tokmill.hub.client import CommitOf, Revision
+
+SPARK_FILES = ("_SUCCESS", "_metadata", "_common_metadata")  # beside Parquet; they hold no rows
 
 
 class NoFilesError(SettingError):
@@ -46,6 +49,8 @@ def locate(source: Source, around: Surroundings) -> Located:
     if source.format == "gettext":  # a .mo file says again what the .po file beside it says
         compiled = {f"{each.name[:-3]}.mo" for each in files if each.name.endswith(".po")}
         files = [file for file in files if file.name not in compiled]
+    if any(format_of(file.name, source) == "parquet" for file in files):
+        files = [file for file in files if file.name.rpartition("/")[2] not in SPARK_FILES]
     if not files:
         shown = urls.without_secrets(source.path or source.files or str(source.hub))
         hint = f" (a relative path starts at {around.folder.absolute()})" if source.is_local else ""
