@@ -109,6 +109,14 @@ def test_a_dictionary_of_long_texts_is_decoded_a_few_rows_at_a_time(mill, name):
     assert mill.manifest("raw/c")["bytes"] == 1_000_000_005
 
 
+def test_delta_encoded_texts_that_repeat_are_decoded_a_few_rows_at_a_time(mill):
+    column = pa.chunked_array([pa.array(["x" * 200_000] * 50)] * 50)
+    options = {"use_dictionary": False, "column_encoding": "DELTA_BYTE_ARRAY"}
+    pq.write_table(pa.table({"text": column}), mill / "a.parquet", **options)
+    mill.set(corpora={"c": {"sources": [{"path": "a.parquet", "take": 1}]}})
+    assert peak_memory(mill, "fetch", "c") < 450e6
+
+
 def test_a_document_too_long_for_the_library_is_refused_first_with_advice_that_works(mill):
     text = "".join(real_texts()) * 4
     mill.corpus(["short", text[:2_450_000]]).bpe().build()

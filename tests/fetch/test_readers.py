@@ -29,6 +29,7 @@ COMPRESS = {
     "bz2": bz2.compress,
     "xz": lzma.compress,
     "zst": lambda data: pa.compress(data, "zstd", asbytes=True),
+    "lz4": lambda data: pa.compress(data, "lz4", asbytes=True),
 }
 
 
