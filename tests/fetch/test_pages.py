@@ -162,7 +162,7 @@ TOO_MUCH = {
     "bodies": (numbered("<body a%d>", 40_000), "more than 1,024 attributes"),
     "names": (numbered("<p a%d>", 40_000), "different names"),
     "options": ("<select>" + "<option>a" * 40_000, "10,000 options"),
-    "copies": (f"<p><b title={'a' * 500_000}>" + "<p>a" * 40_000, "2,000,000 tags"),
+    "copies": (f"<p><b title={'a' * 500_000}>" + "<p>a" * 40_000, "1,000,000 tags"),
 }
 
 

@@ -5,9 +5,9 @@ Each message is a record with the fields `text` (the translation), `msgid`, `msg
 
 import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import partial
+from itertools import chain, islice
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -35,6 +35,7 @@ from tokmill.fetch.readers.settings import Reading
 from tokmill.fetch.readers.streams import Opened
 
 ORIGINAL = "en"  # the label of the msgid, in parallel text
+BEFORE_HEADER = 10_000  # messages, at most; as a rule there is none
 
 _BYTE_ORDERS = {b"\xde\x12\x04\x95": "<", b"\x95\x04\x12\xde": ">"}  # by how a .mo file starts
 _TOKEN = re.compile(
@@ -70,18 +71,18 @@ def read_gettext(file: Opened, reading: Reading) -> Records:
         _check_expansion(content, order, reading.max_document_size)
         named = _header(_compiled(content, order, "latin-1")).encode("latin-1")
         encoding = _charset(named) if reading.encoding == "utf-8" else reading.encoding
-        messages = partial(_compiled, content, order, encoding)
+        messages = _compiled(content, order, encoding)
     else:
-        messages = partial(_written, content, _encoding(content, reading))
-    header = _header(messages())
-    locale = locale_of(file.name, header)
+        messages = _written(content, _encoding(content, reading))
+    first = list(islice(messages, BEFORE_HEADER))
+    locale = locale_of(file.name, _header(first))
     yield 0, Locale(locale)
     wanted = reading.where.get("locale")
     is_wanted = not isinstance(wanted, list) or holds("locale", locale, wanted)
     if is_wanted and order and (count := _system_dependent(content, order)):
         yield 0, Note(f"{count:,} messages differ by system, and are left out; read the .po file")
     as_text = reading.model_copy(update={"use": "train"})
-    for message in (each for each in messages() if not _is_header(each)):
+    for message in (each for each in chain(first, messages) if not _is_header(each)):
         if is_wanted:
             yield message.line, _content(message, locale, as_text, reading.use == "parallel")
         else:  # under the source's name, so that no label comes of it
@@ -92,7 +93,7 @@ def _is_header(message: Message) -> bool:
     return not (message.original or message.context)
 
 
-def _header(messages: Iterator[Message]) -> str:
+def _header(messages: Iterable[Message]) -> str:
     return next(("".join(each.forms) for each in messages if _is_header(each)), "")
 
 

@@ -68,6 +68,7 @@ class Nesting:
         # For the page and each open cell: the formatting elements that no end tag has closed.
         self.unclosed: list[list[_Element]] = [[]]
         self.copied = 0  # nodes that the parser makes of those
+        self.in_form = False
 
     @property
     def in_xml(self) -> bool:
@@ -77,6 +78,8 @@ class Nesting:
     def text(self) -> None:
         """The `b` of `<p><b>one<p>two` is opened again in the second paragraph."""
         unclosed = self.unclosed[-1]
+        if not unclosed or unclosed[-1].is_open:
+            return
         at = len(unclosed)
         while at and not unclosed[at - 1].is_open:
             at -= 1
@@ -106,8 +109,12 @@ class Nesting:
 
     def end(self, name: str) -> None:
         name = _SAME.get(name, name)
-        if self.stack and self.stack[-1].xml and self.stack[-1].name == name:
-            self._cut(len(self.stack) - 1)
+        self.in_form &= name != "form"
+        stack, unclosed = self.stack, self.unclosed[-1]
+        if stack and stack[-1].name == name:  # as most are
+            if name in _FORMATTING and stack[-1] in unclosed:
+                unclosed.remove(stack[-1])
+            self._cut(len(stack) - 1)
         elif name in _FORMATTING:
             self._end_formatting(name)
         else:
@@ -123,12 +130,14 @@ class Nesting:
         elif name == "table":
             self._cut(self._find(name, _CELLS))
         elif name in _BLOCKS:
-            if name == "form" and self.counts[name] and not self.counts["template"]:
+            if name == "form" and self.in_form and not self.counts["template"]:
                 return False
+            self.in_form |= name == "form"
             for item in _ITEMS.get(name, ()):
                 self._cut(self._find(item, _AROUND_ITEMS))
-            self.end("p")
-        elif name in ("a", "nobr", "button"):
+            if self.counts.get("p"):
+                self.end("p")
+        elif name in ("a", "nobr", "button") and (self.counts.get(name) or self.unclosed[-1]):
             self.end(name)
         around, siblings = _SIBLINGS.get(name, ("", ()))
         if not around or self._find(around, _SCOPES) is not None:
