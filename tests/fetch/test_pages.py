@@ -142,6 +142,16 @@ def test_one_bad_byte_costs_a_wet_page_one_character(mill, capsys):
     assert "became U+FFFD" in capsys.readouterr().err
 
 
+def test_a_guessed_charset_is_told_of_with_advice_that_works(mill, capsys):
+    assert read(mill, "a.html", TEXT.encode("cp1251"), format="html") == [TEXT]
+    assert (
+        "is read as cp1251; if that is wrong, set encoding (to utf-8-sig" in capsys.readouterr().err
+    )
+    assert read(mill, "a.html", PAGE + b"<!--\xa9-->", format="html", encoding="utf-8-sig") == [
+        TEXT
+    ]
+
+
 def test_a_charset_that_browsers_refuse_is_not_read_as_one_character(mill):
     with pytest.raises(TokmillError, match="save it as UTF-8"):
         read(mill, "a.html", "<meta charset=iso-2022-kr>물".encode("iso2022_kr"), format="html")

@@ -16,15 +16,8 @@ from tokmill.documents.messages import ROLE_KEYS
 from tokmill.fetch.readers import streams
 from tokmill.fetch.readers.columnar import arrow_batches, converter, decoding
 from tokmill.fetch.readers.delimited import likely_header, numbered_header, top_rows
-from tokmill.fetch.readers.json_records import (
-    MAX_ROW,
-    Search,
-    first_array,
-    has_columns,
-    is_row,
-    json_values,
-    search_for,
-)
+from tokmill.fetch.readers.json_lines import MAX_ROW, first_array, is_row
+from tokmill.fetch.readers.json_records import Search, has_columns, json_values, search_for
 from tokmill.fetch.readers.records import Note, UnreadableError
 from tokmill.fetch.readers.settings import Reading
 from tokmill.fetch.readers.streams import Opened
@@ -104,12 +97,12 @@ def _rows(opened: Callable[[], AbstractContextManager[Opened]]) -> list[Any]:
     """Of a file with an array on each line, if those are rows or conversations."""
     rows = []
     with suppress(UnreadableError), opened() as file:
-        items, has_more, stream = first_array(file.stream)
+        items, has_more, stream = first_array(file.stream, Reading())
         if is_row(items, Reading()):
             return [{"messages": items}]
         if has_more and is_row(items, Reading(field="1")):
             for line in islice(streams.lines(stream, MAX_ROW), ROWS):
-                rows.append(first_array(io.BytesIO(line))[0])
+                rows.append(first_array(io.BytesIO(line), Reading())[0])
     return rows
 
 

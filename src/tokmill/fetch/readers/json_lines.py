@@ -4,18 +4,22 @@ import codecs
 import json
 import re
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import lru_cache
 from itertools import accumulate
-from typing import Any
+from typing import IO, Any
 
 from tokmill.core.records import MAX_DEPTH
-from tokmill.fetch.readers.conversations import ANCHORS
-from tokmill.fetch.readers.fields import from_record, side_row
+from tokmill.documents.messages import ROLE_KEYS
+from tokmill.fetch.readers import streams
+from tokmill.fetch.readers.conversations import ANCHORS, are_messages
+from tokmill.fetch.readers.fields import anchors, from_record, side_row
 from tokmill.fetch.readers.records import Broken, Content, Records, Row, too_large, undecodable
 from tokmill.fetch.readers.settings import Reading
 
 SCALARS = frozenset([str, int, float, bool, type(None)])
 TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep; flatten it"
+MAX_ROW = 8_000_000  # bytes; a longer array on the first line is taken for a list of records
 
 # The other fields may hold anything, such as an integer too long for `int`.
 DECODER = json.JSONDecoder(strict=False, parse_int=lambda text: int(text[:4000]))
@@ -28,6 +32,31 @@ def too_deep(text: str) -> bool:
     marks = re.finditer(r'(?s)"(?:[^"\\]++|\\.)*+"?|[\[\]{}]', text)
     steps = (1 if mark[0] in "[{" else -1 if mark[0] in "]}" else 0 for mark in marks)
     return any(depth > MAX_DEPTH for depth in accumulate(steps))
+
+
+def first_array(stream: IO[bytes], reading: Reading) -> tuple[list[Any], bool, IO[bytes]]:
+    """The array on the first line, if it may be a record; whether more follows; and the stream."""
+    start, limit = bytearray(), min(MAX_ROW, reading.max_document_size + 2)
+    while not start.strip() and len(start) < streams.HEAD and (line := stream.readline(limit)):
+        start += line
+    after, rest = streams.peek(stream)
+    items = []
+    with suppress(ValueError):
+        if (text := start.decode().strip()).startswith("[") and not too_deep(text):
+            items = DECODER.decode(text)
+    return items, bool(after.strip()), streams.joined(bytes(start), rest)
+
+
+def is_row(items: list[Any], reading: Reading) -> bool:
+    """Whether an array is one record, with numbered columns or of messages, and no list of them."""
+    if anchors(reading)[0].isdecimal():
+        return not all(isinstance(each, list | dict) for each in items)
+    return (
+        not (reading.field or reading.conversation or reading.takes_all)
+        and are_messages(items)
+        and not items[0].keys().isdisjoint(ROLE_KEYS)
+        and isinstance(from_record(items[0], reading.text_only), Broken)
+    )
 
 
 def read_lines(lines: Iterable[bytes], reading: Reading) -> Records:

@@ -11,15 +11,12 @@ columns that are used are held in memory.
 
 import re
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from itertools import chain, islice
 from typing import IO, Any, NamedTuple
 
-from tokmill.documents.messages import ROLE_KEYS
 from tokmill.fetch.readers import streams
-from tokmill.fetch.readers.conversations import are_messages
 from tokmill.fetch.readers.fields import anchors, from_record
-from tokmill.fetch.readers.json_lines import DECODER, read_lines, too_deep
+from tokmill.fetch.readers.json_lines import DECODER, first_array, is_row, read_lines, too_deep
 from tokmill.fetch.readers.json_scanner import Large, Scanner
 from tokmill.fetch.readers.lookup import MISSING, lookup, match_name
 from tokmill.fetch.readers.records import Broken, Note, Records, UnreadableError, too_large
@@ -28,7 +25,6 @@ from tokmill.fetch.readers.streams import Opened
 
 LOOKED_AT = 100  # entries of a place
 MAX_COLUMN_CHARS = 1_000_000_000
-MAX_ROW = 8_000_000  # bytes; a longer array on the first line is taken for a list of records
 EACH_ITEM = (
     "each string of each line's array is a document; if a line is a row, set field to the number "
     "of the column with the text"
@@ -174,7 +170,7 @@ def read_json(file: Opened, reading: Reading, long_line_is_record: bool = False)
             return
     elif head.lstrip().startswith(b"[") and not reading.records:
         stream = streams.with_newlines(stream) if streams.has_lone_returns(head) else stream
-        items, has_more, stream = first_array(stream)
+        items, has_more, stream = first_array(stream, reading)
         if is_row(items, reading):
             yield from read_lines(streams.lines(stream, reading.max_document_size), reading)
             return
@@ -193,31 +189,6 @@ def read_json(file: Opened, reading: Reading, long_line_is_record: bool = False)
             number,
             content._replace(line=line or None) if isinstance(content, Broken) else content,
         )
-
-
-def first_array(stream: IO[bytes]) -> tuple[list[Any], bool, IO[bytes]]:
-    """The array on the first line, if it may be a record; whether more follows; and the stream."""
-    start = bytearray()
-    while not start.strip() and len(start) < streams.HEAD and (line := stream.readline(MAX_ROW)):
-        start += line
-    after, rest = streams.peek(stream)
-    items = []
-    with suppress(ValueError):
-        if (text := start.decode().strip()).startswith("[") and not too_deep(text):
-            items = DECODER.decode(text)
-    return items, bool(after.strip()), streams.joined(bytes(start), rest)
-
-
-def is_row(items: list[Any], reading: Reading) -> bool:
-    """Whether an array is one record, with numbered columns or of messages, and no list of them."""
-    if anchors(reading)[0].isdecimal():
-        return not all(isinstance(each, list | dict) for each in items)
-    return (
-        not (reading.field or reading.conversation or reading.takes_all)
-        and are_messages(items)
-        and not items[0].keys().isdisjoint(ROLE_KEYS)
-        and not search_for(reading).is_record(items[0])
-    )
 
 
 def _is_wrapper(line: bytes, reading: Reading) -> bool:

@@ -73,7 +73,8 @@ def _page(content: bytes, content_type: str, reading: Reading, fields: Json) -> 
     found = from_record(fields | page, reading, content)
     if guess:
         note = (
-            f"a page declares no encoding, and is read as {guess}; if that is wrong, set encoding"
+            f"a page declares no encoding, and is read as {guess}; if that is wrong, set encoding "
+            "(to utf-8-sig, for UTF-8 with a bad byte)"
         )
     elif "\ufffd" in page["text"] and text.count("\ufffd") > content.count("\ufffd".encode()):
         note = "bytes that are not valid in a page's encoding became U+FFFD"
