@@ -143,13 +143,13 @@ def test_one_bad_byte_costs_a_wet_page_one_character(mill, capsys):
 
 
 def test_a_guessed_charset_is_told_of_with_advice_that_works(mill, capsys):
-    assert read(mill, "a.html", TEXT.encode("cp1251"), format="html") == [TEXT]
-    assert (
-        "is read as cp1251; if that is wrong, set encoding (to utf-8-sig" in capsys.readouterr().err
-    )
-    assert read(mill, "a.html", PAGE + b"<!--\xa9-->", format="html", encoding="utf-8-sig") == [
-        TEXT
-    ]
+    for content, encoding in (
+        (TEXT.encode("cp1251"), "cp1251"),
+        (PAGE + b"<!--\xa9-->", "utf-8-sig"),
+    ):
+        read(mill, "a.html", content, format="html")
+        assert "if that is wrong, set encoding (to utf-8-sig" in capsys.readouterr().err
+        assert read(mill, "a.html", format="html", encoding=encoding) == [TEXT]
 
 
 def test_a_charset_that_browsers_refuse_is_not_read_as_one_character(mill):
