@@ -9,6 +9,7 @@ import pytest
 from helpers import RAW, jsonl
 
 from tokmill.commands.init.fields import pick_fields
+from tokmill.core.errors import TokmillError
 from tokmill.fetch.readers.fields import from_record
 from tokmill.fetch.readers.settings import Reading
 
@@ -233,3 +234,17 @@ def test_a_conversation_is_no_pair_if_nothing_is_rejected_or_its_field_is_named(
     assert messages == talk("Q", "A") and "{chosen: messages, rejected: rejected_response}" in said
     advised = {"chosen": "messages", "rejected": "rejected_response"}
     assert read(record, conversation=advised) == (PAIR, "")
+
+
+def test_a_file_of_one_conversation_is_not_searched_for_records(mill):
+    mill.write("a.jsonl", jsonl([ANTHROPIC]))
+    assert "(conversations)" in mill.tokmill("init", "p", "--from", "a.jsonl")
+    with pytest.raises(TokmillError, match="block of type image"):
+        mill.corpus([answer([text("A"), IMAGE])]).build()
+
+
+def test_a_label_is_followed_in_json_that_holds_columns(mill):
+    columns = {"prompt": ["Q", "Q"], "completion": ["A", "A"], "label": [False, True]}
+    mill.write("a.json", json.dumps(columns))
+    mill.set(corpora={"c": {"sources": [{"path": "a.json"}], "clean": RAW}}).build()
+    assert [*map(json.loads, mill.texts(column="messages"))] == [UNLEARNED, talk("Q", "A")]

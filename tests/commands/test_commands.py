@@ -171,3 +171,22 @@ def test_progress_is_a_bar_on_a_terminal_and_lines_in_a_log(mill, monkeypatch, c
     with console.progress("one long step", 2) as advance:
         advance(1)
         wait_for(lambda: "one long step: 1 of 2\n" in capsys.readouterr().err)
+
+
+@pytest.mark.parametrize("path", ["texts", "texts/**/*.txt"])
+def test_init_gives_files_that_are_named_for_languages_a_label_each(mill, path):
+    names = [
+        "de.txt",
+        "wiki.en.1.txt",
+        "wiki.en.2.txt",
+        "rus_Cyrl/a.txt",
+        "rus_Cyrl/b.txt",
+        "notes.txt",
+    ]
+    for name in names:
+        mill.write(f"texts/{name}", f"The text of {name}.")
+    mill.tokmill("init", "p", "--from", path)
+    mill.folder /= "p"
+    mill.stage("fetch", "main")
+    found = {label: each["kept"] for label, each in mill.manifest("raw/main")["by_source"].items()}
+    assert found == {"de": 1, "en": 2, "rus_Cyrl": 2, "texts": 1}

@@ -309,3 +309,9 @@ def test_saving_warns_of_a_tekken_json(folder):
     path = folder("bytes", "PreTrained", {"tekken": {}})
     with pytest.warns(UserWarning, match="may read tekken.json"):
         tokmill.load(path).save(path)
+
+
+def test_commands_read_a_folder_the_same_way(mill, folder):
+    path = folder("characters", "Llama", {"added_tokens": {"<x>": 600}}, fix_mistral_regex=True)
+    said = mill.tokmill("show", path, "a<x>")
+    assert said.split()[-1] == "600" and "does not follow fix_mistral_regex" in said

@@ -6,11 +6,13 @@ import re
 import shutil
 import subprocess
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 import jinja2
 
 from tokmill.commands.init.jobs import choose_job, find_base, from_project
+from tokmill.commands.init.languages import by_language
 from tokmill.commands.init.sniff import Sniffed, sniff
 from tokmill.commands.upgrade import template_files
 from tokmill.core.errors import TokmillError
@@ -18,6 +20,7 @@ from tokmill.core.files import write_text
 from tokmill.core.phrases import plural, size
 from tokmill.core.records import Json
 from tokmill.documents.sampling import content_draw
+from tokmill.fetch.readers.settings import glob_pattern
 from tokmill.fetch.sources.locate import NoFilesError, Surroundings, locate
 from tokmill.fetch.sources.source import InputFile, Source
 from tokmill.fetch.sources.urls import without_secrets
@@ -79,7 +82,7 @@ def _scalar(value: object) -> str:
 
 def _named(sources: list[Json]) -> list[Json]:
     """With a name for each that would share its default one: as much of its path as differs."""
-    labels = [Source(path=each["path"]).label for each in sources]
+    labels = [Source(path=each["path"], name=each.get("name")).label for each in sources]
     for label in {each for each in labels if labels.count(each) > 1}:
         alike = [each for each, own in zip(sources, labels, strict=True) if own == label]
         words = [re.findall(r"\w[\w-]*", without_secrets(each["path"])) for each in alike]
@@ -93,21 +96,39 @@ def _named(sources: list[Json]) -> list[Json]:
     return sources
 
 
-def _look_at(path: str, folder: Path, job: str | None) -> tuple[Json, Sniffed, int]:
-    """A source's settings, what was seen of it, and its size."""
+def _sources(path: str, folder: Path) -> Iterator[tuple[Json, list[InputFile]]]:
+    """One source; or one for each language that its files are named for, and one for the rest."""
     if "://" not in path and folder.resolve().is_relative_to(Path(path).expanduser().resolve()):
         raise TokmillError(
             f"--from: {path} holds the project itself; "
             f"use a glob such as '{path}/*.txt', or another folder"
         )
-    sniffed = sniff(files := _files(path), as_turns=job == "finetune")
-    length = sum(file.size for file in files)
-    say(f"{path}: {plural(len(files), 'file')} ({size(length)}): " + "\n  ".join(sniffed.told))
-    return {"path": from_project(path, folder)} | sniffed.settings, sniffed, length
+    files = _files(path)
+    languages = {} if "://" in path else by_language([file.name for file in files])
+    top = re.split(r"[^/]*[*?[]", path)[0]  # the names start here
+    for label, glob in languages.items():
+        own = _files(inner := str(Path(top, glob.removesuffix("**"))))
+        files = [file for file in files if not glob_pattern(glob).match(file.name)]
+        yield {"path": inner, "name": label}, own
+    if files:
+        yield {"path": path} | ({"exclude": [*languages.values()]} if languages else {}), files
+
+
+def _look_at(
+    source: Json, files: list[InputFile], folder: Path, job: str | None
+) -> tuple[Json, Sniffed, int]:
+    """A source's settings, what was seen of it, and its size."""
+    sniffed, length = sniff(files, as_turns=job == "finetune"), sum(file.size for file in files)
+    told = "\n  ".join(sniffed.told)
+    say(f"{source['path']}: {plural(len(files), 'file')} ({size(length)}): {told}")
+    settings = source | sniffed.settings | {"path": from_project(source["path"], folder)}
+    if "exclude" in source:
+        settings["exclude"] = source["exclude"] + sniffed.settings.get("exclude", [])
+    return settings, sniffed, length
 
 
 def _params(paths: list[str], folder: Path, job: str | None, tokenizer: str | None) -> str:
-    looked = [_look_at(path, folder, job) for path in paths]
+    looked = [_look_at(*each, folder, job) for path in paths for each in _sources(path, folder)]
     sources, sniffed = _named([each[0] for each in looked]), [each[1] for each in looked]
     total, chat = sum(each[2] for each in looked), any(each.conversations for each in sniffed)
     base = find_base(tokenizer, folder) if tokenizer else None

@@ -15,6 +15,7 @@ from tokmill.core.records import Json
 from tokmill.documents.messages import ROLE_KEYS
 from tokmill.fetch.readers import streams
 from tokmill.fetch.readers.columnar import arrow_batches, converter, decoding
+from tokmill.fetch.readers.conversations import holds_messages
 from tokmill.fetch.readers.delimited import likely_header, numbered_header, top_rows
 from tokmill.fetch.readers.json_lines import MAX_ROW, first_array, is_row
 from tokmill.fetch.readers.json_records import Search, has_columns, json_values, search_for
@@ -73,6 +74,8 @@ def json_records(
         settings["records"] = place
         notes.append(f"records at {place}, the first place that has some")
     if place or len(records) != 1 or not isinstance(whole := records[0], dict):
+        return records
+    if holds_messages(whole):  # the lists in a conversation are its own
         return records
     inner = _searching(
         lambda each: isinstance(each, dict) and each != whole and not {"role", "content"} <= {*each}

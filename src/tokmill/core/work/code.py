@@ -22,8 +22,8 @@ PACKAGE = Path(__file__).parents[2]
 # Every package that is imported counts with its version, but for these where tokmill imports them.
 # There they read settings, draw progress or move bytes; and some are not installed everywhere.
 NEUTRAL = {
-    "aiohttp", "distributed", "dvc", "fsspec", "huggingface_hub", "pydantic", "rich", "ruamel",
-    "simdjson", "torch", "tqdm",
+    "aiohttp", "backports", "compression", "distributed", "dvc", "fsspec", "huggingface_hub",
+    "pydantic", "rich", "ruamel", "simdjson", "torch", "tqdm",
 }  # fmt: skip
 DISTRIBUTIONS = {"yaml": "pyyaml"}  # those of ours that are imported under another name
 

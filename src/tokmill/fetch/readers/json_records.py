@@ -15,6 +15,7 @@ from itertools import chain, islice
 from typing import IO, Any, NamedTuple
 
 from tokmill.fetch.readers import streams
+from tokmill.fetch.readers.conversations import COMPANIONS, holds_messages
 from tokmill.fetch.readers.fields import anchors, from_record
 from tokmill.fetch.readers.json_lines import DECODER, first_array, is_row, read_lines, too_deep
 from tokmill.fetch.readers.json_scanner import Large, Scanner
@@ -140,7 +141,6 @@ def _column(value: Any) -> dict[object, Any]:
 
 # How an object starts that is spread over lines. The last is `{"data": [`, then a record a line.
 _SPREAD = rb'\{\s*\n|\{[^\n]*[,{[]\s*\n\s+["{]|\{[^\n]*\[\s*\n\{[^\n]*(,\s*\n|\n\s*\])'
-COMPANIONS = ["input", "output", "completion", "response", "rejected", "system", "tools"]
 
 
 def is_json_lines(head: bytes) -> bool:
@@ -224,6 +224,8 @@ def search_for(reading: Reading) -> Search:
     def is_record(value: Any) -> bool:
         if not isinstance(value, dict) or has_columns(value):
             return False
+        if not (reading.field or reading.conversation) and holds_messages(value):
+            return True  # even a broken one, so that its own fault is told
         return not isinstance(from_record(value, text_only), Broken)
 
     return Search(
