@@ -63,6 +63,13 @@ def test_no_document_comes_again_until_its_source_is_spent(built, seed):
         assert all(len(set(each)) == len(each) for each in passes)
 
 
+def test_show_and_trace_count_from_a_phases_start(built):
+    chunked(built, phases=[{"tokens": 2000, "mix": {"en": "100%"}}, {"mix": {"de": "100%"}}])
+    assert " de: ccc" in built.tokmill("show", "chunks/k", "--phase", 1, "--rows", 0)
+    said = built.tokmill("trace", "chunks/k", "--phase", 1, "--step", 0, "--batch-size", 2)
+    assert re.search(r"(?m)^  de .* 100.0%$", said)
+
+
 def test_one_phase_is_a_plain_mixture(built):
     chunked(built, mix=MIX, tokens="200k", shuffle=2)
     plain = letters(built)

@@ -108,13 +108,14 @@ def test_a_step_is_traced_to_its_sources_and_records(mill, kind):
                 "file": "c.jsonl",
                 "record": n + 1,
                 "n": n,
-                "kept.file": "x",
+                "kept_file": "x",
             }
             assert rows[index][segment["column"]] in (0, mill.library().token_to_id(label))
             tokens[label] += int(segment["length"])
             lines.add(str(n + 1))
     said = mill.tokmill("trace", "chunks/k", "--step", 2, "--batch-size", 4)
     assert set(re.findall(r"c\.jsonl:(\d+)", said)) == lines and "step 2: rows 8 to 11" in said
+    assert rows.fingerprint in said
     assert all(
         re.search(rf"(?m)^  {label} +\d+ +{count} ", said) for label, count in tokens.items()
     )
@@ -140,6 +141,10 @@ def test_bits_per_byte_are_by_source_and_the_same_for_any_tokenizer(mill, kind, 
     assert found.by_source == pytest.approx({"en": 2, "ru": 3}) and 2.3 < found.overall < 2.5
     assert sum(found.bytes.values()) == 9 * (23 + 16) - sum(widths[row[0]] for row in rows)
     assert rows.bits_per_byte(dict(enumerate(losses))) == found
-    for wrong, told in ((losses[1:], "items for"), ([nats[row] for row in rows], "but the first")):
+    for wrong, told in (
+        (losses[1:], "items for"),
+        ([nats[row] for row in rows], "but the first"),
+        ([-each for each in losses], "negate them"),
+    ):
         with pytest.raises(TokmillError, match=told):
             rows.bits_per_byte(wrong)

@@ -80,3 +80,20 @@ def test_settings_that_another_corpus_shares_are_not_edited(mill):
     assert "choose from c, d" in mill.tokmill("freeze", ok=False)
     assert "anchors or aliases" in mill.tokmill("freeze", "c", ok=False)
     assert (mill / "params.yaml").read_text() == text and not (mill / "heldout").exists()
+
+
+def test_a_later_source_is_told_of_and_can_be_frozen_too(mill, capsys):
+    def build(label):
+        rows = ({"text": f"Text {n} of {label}.", "lang": label} for n in range(200))
+        mill.write(f"in/{label}.jsonl", jsonl(rows))
+        mill.stage("fetch", "c"), mill.stage("clean", "c")
+        return set(mill.texts(split="heldout")), capsys.readouterr().err
+
+    mill.write("params.yaml", PARAMS["one line"].replace(", keep_fields: n", ""))
+    first, _ = build("a")
+    mill.tokmill("freeze")
+    assert "no held-out text has the label b; to validate on that too" in build("b")[1]
+    mill.write("params.yaml", (mill / "params.yaml").read_text().replace("null", "300"))
+    both, _ = build("b")
+    assert "heldout/c-2.jsonl" in mill.tokmill("freeze")
+    assert build("b") == (both, "") and first < both

@@ -17,10 +17,15 @@ class Batches:
     def __init__(
         self, rows: int, size: int, start: int, rank: int, world_size: int, drop_last: bool | None
     ) -> None:
-        size, start, rank, world_size = map(operator.index, (size, start, rank, world_size))
+        given = {"batch_size": size, "start": start, "rank": rank, "world_size": world_size}
+        for name in (name for name, value in given.items() if not hasattr(value, "__index__")):
+            raise TypeError(f"{name} is {given[name]!r}; give a whole number, as with int()")
+        size, start, rank, world_size = map(operator.index, given.values())
+        if size < 1:
+            raise SettingError("batch_size", f"expected 1 or more, not {size}")
         if not 0 <= rank < world_size:
             raise SettingError("rank", f"expected 0 or more, and below world_size ({world_size})")
-        if size < 1 or size % world_size:
+        if size % world_size:
             advice = f"it is the whole batch, so give a multiple of {world_size}"
             problem = f"{plural(world_size, 'rank')} cannot share {plural(size, 'row')} evenly"
             raise SettingError("batch_size", f"{problem}; {advice}")

@@ -16,7 +16,7 @@ from tokmill.chunks.batches import Batches
 from tokmill.chunks.formats.parquet import PAIR_COLUMNS
 from tokmill.chunks.rows import IGNORE, SEGMENT
 from tokmill.chunks.scoring import BitsPerByte, bits_per_byte
-from tokmill.chunks.stored import Build, RowShard
+from tokmill.chunks.stored import BRING_BACK, Build, RowShard
 from tokmill.core.arrays import Array
 from tokmill.core.errors import SettingError, TokmillError
 from tokmill.core.files import digest
@@ -214,8 +214,8 @@ class ChunkRows:
 
 
 def _as_dict(origin: Json, kept: Json) -> Json:
-    """A kept field that is named like one of ours, such as `file`, becomes `kept.file`."""
-    return origin | {f"kept.{k}" if k in origin else k: v for k, v in kept.items()}
+    """A kept field that is named like one of ours, such as `file`, becomes `kept_file`."""
+    return origin | {f"kept_{k}" if k in origin else k: v for k, v in kept.items()}
 
 
 def open_chunks(
@@ -247,6 +247,6 @@ def open_chunks(
     if fingerprint is not None and fingerprint != rows.fingerprint:
         raise TokmillError(
             f"{folder}: these are not the rows that had the fingerprint {fingerprint}; give the "
-            "same split and phase, or bring that build back: git checkout its commit, then make"
+            f"same split and phase, or bring that build back: {BRING_BACK}"
         )
     return rows

@@ -45,6 +45,10 @@ def bits_per_byte(
                 f"{loss.shape}; give one for each token but the first, as "
                 'cross_entropy(logits[:-1], ids[1:], reduction="none") does',
             )
+        if loss.min(initial=0) < -1e-3:
+            raise SettingError(
+                "losses", "some are below 0; if they are log-probabilities, negate them"
+            )
         counted = widths[row.ids] * (1 if row.mask is None else row.mask > 0)
         for _, column, length, _, _, label in row.segments.tolist():
             places = np.arange(max(1, column + positions), column + length)

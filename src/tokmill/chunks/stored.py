@@ -21,6 +21,7 @@ from tokmill.core.arrays import Array, mapped, offsets_of
 from tokmill.core.errors import TokmillError
 from tokmill.core.work.manifest import MANIFEST, Artifact, damaged, parse_artifact, read_manifest
 
+BRING_BACK = "git checkout its commit, then dvc checkout"
 OPEN_SHARDS = 64
 MAPPED_FILES = 16_384  # Linux allows a process 65,530 mappings
 
@@ -93,8 +94,7 @@ class Build:
         if self._is_rebuilt():
             raise TokmillError(
                 f"{self.folder}: rebuilt or removed since it was opened, so those rows are gone; "
-                "make it with the old settings and sources, and resume. To go on building during a "
-                "run, train on a copy: cp -al takes no space"
+                f"to bring that build back, {BRING_BACK}. A copy (cp -al) is safe from make"
             )
         raise damaged(self.folder / name)
 

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from tokmill.chunks.rows import ChunkFigures
+from tokmill.chunks.stored import BRING_BACK
 from tokmill.core.errors import TokmillError
 from tokmill.core.records import Json
 from tokmill.core.work.manifest import MANIFEST, Artifact, open_artifact
@@ -24,8 +25,8 @@ def _corpus(chunks: Artifact[ChunkFigures]) -> Artifact[CleanFigures]:
             return corpus
     if found:
         raise TokmillError(
-            f"{found[0].folder} has changed since {chunks.label} was built; run make, or for an "
-            "earlier build git checkout its commit, and dvc checkout"
+            f"{found[0].folder} has changed since {chunks.label} was built. To trace these rows, "
+            f"bring their build back: {BRING_BACK}; for new ones, run make"
         )
     raise TokmillError(f"tracing needs data/{label}; run this in the project, after dvc pull there")
 

@@ -64,6 +64,7 @@ def _parser() -> argparse.ArgumentParser:
         "--rows", type=_rows, default=range(3), help="such as 5 or 0:10 (default 0:3)"
     )
     show.add_argument("--split", choices=("train", "heldout"), default="train")
+    show.add_argument("--phase", type=_number, help="count rows from this phase's start")
     show.add_argument("--all", action="store_true", help="do not shorten long text")
     trace = command(
         "trace", "show which files and records some rows, or a training step, come from"
@@ -120,7 +121,7 @@ def _run(given: argparse.Namespace) -> str | None:
         case "show":
             from tokmill.commands.show import show
 
-            show(given.targets, given.rows, given.split, given.all)
+            show(given.targets, given.rows, given.split, given.all, given.phase)
             return None
         case "trace":
             from tokmill.commands.trace import trace

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -37,10 +38,12 @@ def freeze(project: Project, name: str | None) -> str:
     own = {each.label for each in settings.sources if each.use == "heldout"}
     shards = [each for each in shards_of(corpus, "heldout") if each.source not in own]
     if not shards:
-        why = "has only held-out sources of its own" if own else "holds nothing out; raise holdout"
-        raise TokmillError(f"there is nothing to freeze: {corpus.label} {why}")
-    if (path := Path("heldout", f"{name}.jsonl")).exists():
-        raise TokmillError(f"{path} exists; rename it, here and in params.yaml, and freeze again")
+        raise TokmillError(
+            f"there is nothing to freeze: {corpus.label} holds out no {'more ' * bool(own)}text of "
+            "its training sources; set clean.holdout_min or holdout, run make, and freeze then"
+        )
+    names = chain([name], (f"{name}-{number}" for number in count(2)))
+    path = next(each for stem in names if not (each := Path("heldout", f"{stem}.jsonl")).exists())
     source = {"path": str(path), "name": "frozen", "use": "heldout", "source_field": "source"}
     while source["name"] in {each.label for each in settings.sources}:
         source["name"] += "-more"
@@ -57,9 +60,9 @@ def freeze(project: Project, name: str | None) -> str:
             f"the repairs change {plural(unsteady, 'document')} of {path} once more, and the "
             "originals then stay in training; near_dedup finds most of those"
         )
-    count = plural(sum(each.amount.documents for each in shards), "held-out document")
+    frozen = plural(sum(each.amount.documents for each in shards), "held-out document")
     return (
-        f"{path}: {count} ({size(path.stat().st_size)}), and params.yaml holds out these and no "
+        f"{path}: {frozen} ({size(path.stat().st_size)}), and params.yaml now draws no "
         "others. Run make, and keep the file: with git, or if it is large with dvc add"
     )
 

@@ -54,7 +54,9 @@ def find_built(target: str) -> Path:
     )
 
 
-def show(arguments: list[str], rows: range, split: str, everything: bool) -> None:
+def show(
+    arguments: list[str], rows: range, split: str, everything: bool, phase: int | None = None
+) -> None:
     console, first = Console(highlight=False), find_built(arguments[0])
     if (first / TOKENIZER_FILE).is_file():
         if len(arguments) < 2:
@@ -67,7 +69,7 @@ def show(arguments: list[str], rows: range, split: str, everything: bool) -> Non
             )
         )
     elif open_artifact(first).label.startswith("chunks/") and len(arguments) == 1:
-        for line in _chunk_lines(first, rows, split, everything):
+        for line in _chunk_lines(ChunkRows(first, split, False, phase=phase), rows, everything):
             console.print(line, soft_wrap=True)
     else:
         raise TokmillError("show takes one chunks folder, or tokenizers and a text")
@@ -132,11 +134,14 @@ class _Decoder:
         return line
 
 
-def _chunk_lines(folder: Path, wanted: range, split: str, everything: bool) -> Iterator[Text]:
+def _chunk_lines(rows: ChunkRows, wanted: range, everything: bool) -> Iterator[Text]:
+    folder, split, total = rows.folder, rows.split, len(rows)
     figures = open_artifact(folder, ChunkFigures).figures
-    total = figures.splits[split].rows
     if wanted.start >= total:
-        raise TokmillError(f"{folder}: {split} has {plural(total, 'row')}, numbered from 0")
+        part = split if rows.phase is None else f"phase {rows.phase}"
+        raise TokmillError(
+            f"chunks/{folder.name}: {part} has {plural(total, 'row')}, numbered from 0"
+        )
     if figures.dtype is None:
         lines = (
             line
@@ -147,7 +152,6 @@ def _chunk_lines(folder: Path, wanted: range, split: str, everything: bool) -> I
             yield Text(f"row {index:,} of {total:,}", "bold")
             yield Text("  " + _shortened(json.loads(line)["text"], everything) + "\n")
         return
-    rows = ChunkRows(folder, split, labels=False)
     decoded = _Decoder(read_model(folder / "tokenizer"), everything)
     for index in range(wanted.start, min(wanted.stop, total)):
         row = rows.row(index)

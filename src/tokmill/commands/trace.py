@@ -50,3 +50,4 @@ def trace(
             for label, size in sizes.most_common()
         ]
         yield from (f"  {line}" for line in table([("source", "documents", unit, "share"), *lines]))
+        yield f"The rows' fingerprint is {rows.fingerprint}; it should be the run's."

@@ -1,7 +1,7 @@
 """clean: repair, filter and de-duplicate raw shards, and hold some documents out."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -88,6 +88,8 @@ def clean(raw_folder: Path, settings: Clean, out: Output) -> str:
             "check the sources, or loosen the clean settings"
         )
     by_source = _by_source(raw.figures, shards)
+    if not (settings.holdout or settings.holdout_min):
+        out.warn(*_unmatched_labels(by_source))
     kept = corpus_columns(parts).kept
     for name in kept:
         if kept[name] == "json" and any(
@@ -116,6 +118,17 @@ def clean(raw_folder: Path, settings: Clean, out: Output) -> str:
         f"{f'; dropped {dropped}' if dropped else ''}{_of_parallel(figures.parallel)}"
         f"{out.reuse(write_rows)}"
     )
+
+
+def _unmatched_labels(by_source: dict[str, Cleaned]) -> Iterator[str]:
+    """Where the held-out text goes by the training text's labels, as a frozen set does."""
+    train = {label for label, each in by_source.items() if each.train.documents}
+    heldout = {label for label, each in by_source.items() if each.heldout.documents}
+    if train & heldout and (lacking := sorted(train - heldout)):
+        yield (
+            f"no held-out text has the label {some(lacking, 8)}; to validate on that too, set "
+            "holdout_min, run make, and then tokmill freeze"
+        )
 
 
 def _place_parallel(
