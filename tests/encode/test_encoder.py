@@ -14,7 +14,7 @@ from tokmill.core.errors import TokmillError
 from tokmill.core.spans import Spans
 from tokmill.encode import encoder as encoder_module
 from tokmill.encode.encoder import Encoder
-from tokmill.encode.reference import Judge
+from tokmill.encode.reference import Reference
 from tokmill.encode.word_models import word_model
 from tokmill.models.families import parse_model
 from tokmill.split.presets import isolate
@@ -184,7 +184,7 @@ def test_a_tokenizer_of_deepseek_v3s_form_is_on_the_fast_path(trained):
 def test_the_safety_net_holds_with_a_judge_in_another_process_and_if_that_dies(
     trained, judge_lives
 ):
-    judge = Judge(trained / "data/models/gpt2/tokenizer.json")
+    judge = Reference(str(trained / "data/models/gpt2/tokenizer.json"))
     text = real_texts()[0]
     assert judge.encode([text]) == [trained.library("gpt2").encode(text).ids]
     if not judge_lives:

@@ -10,11 +10,13 @@ import re
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pyarrow.parquet as pq
 import pytest
 from helpers import ROOT, Mill
 
 import tokmill
+from tokmill.chunks.rows import SEGMENT
 from tokmill.commands.upgrade import template_files
 from tokmill.pipeline.params import Params
 from tokmill.pipeline.stages import STAGES
@@ -59,7 +61,10 @@ def content(mill, label):
             for name in ("interval", "lost_rate", "split_character_rate", "trained_on"):
                 figures.pop(name, None)
         return read
-    return {name: each for name, each in mill.hashes(label).items() if not name.endswith(grown)}
+    found = {name: each for name, each in mill.hashes(label).items() if not name.endswith(grown)}
+    for name in (each for each in found if each.startswith("segments/")):  # with one field more
+        found[name] = np.load(mill / "data" / label / name)[[*SEGMENT.names[:5]]].tolist()
+    return found
 
 
 @pytest.mark.parametrize("scripts", ["old", "new"])
@@ -81,7 +86,7 @@ def test_stored_chunks_and_tokenizers_open_whole(old):
         rows = tokmill.open_chunks(old / "data/chunks" / name)
         found = {}
         for row in map(rows.row, range(len(rows))):
-            for _, column, length, start, document in row.segments.tolist():
+            for _, column, length, start, document, _ in row.segments.tolist():
                 ids = found.setdefault(document, [])
                 ids[start : start + length] = row.ids[column : column + length].tolist()
         texts, judge = old.texts(entry["corpus"]), old.library(entry["tokenizer"])
