@@ -188,7 +188,7 @@ def test_the_safety_net_holds_with_a_judge_in_another_process_and_if_that_dies(
     text = real_texts()[0]
     assert judge.encode([text]) == [trained.library("gpt2").encode(text).ids]
     if not judge_lives:
-        judge._process.kill()
+        judge._worker.end()
     right, wrong = (Encoder(trained.model("models/gpt2"), judge) for _ in range(2))
     wrong._encode_words = Encoder(trained.model("models/o200k"))._encode_words
     right.check(Spans.from_bytes([text.encode()]), lambda text: "shard")
