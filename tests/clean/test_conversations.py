@@ -10,6 +10,7 @@ from helpers import RAW, jsonl
 from tokmill.clean import near_duplicates
 
 NEAR = {"near_dedup": True, "holdout": "0%"}
+SIGNS = ["+", "-", "*", "/", "%", "<", ">", "=", "!=", "<=", ">=", "&", "|", "^", "≤", "+ -"]
 QUESTION = (
     "A ferry leaves the café every twelve minutes\nand carries forty people, so how many cross?"
 )
@@ -57,6 +58,13 @@ def test_conversations_that_share_a_long_text_all_stay(mill, say):
         lambda long, n: talk(f"{long} {say(8)}", long[:300]),
         lambda long, n: talk(f"{long} What is {n} squared?", str(n * n)),
         lambda long, n: talk(long, say(3)),
+        lambda long, n: talk(f"{long}\nName {say(1)}", long[:300]),
+        lambda long, n: talk(f"{long[:700]} Is {say(1)} safe? {long[700:]}", "No"),
+        lambda long, n: talk(long, f"{long[:300]} {n} {long[300:600]}"),
+        lambda long, n: talk(long, f"{long[:300]} a {SIGNS[n]} b {long[300:600]}"),
+        lambda long, n: talk(long, f"{long[:600]} So it is {say(1)}."),
+        lambda long, n: talk(f"Is x {SIGNS[n]} y when x is 3?", "True", long),
+        lambda long, n: {"messages": talk(long, long)["messages"] + talk(say(2), "No")["messages"]},
         lambda long, n: talk(long, "ok", reasoning_content=say(9)),
         lambda long, n: talk(long, "", tool_calls=call(n)),
         lambda long, n: talk(long[:99], "yes", say(50)),
@@ -81,13 +89,42 @@ def test_a_near_copy_is_dropped_for_its_own_original(mill, say, monkeypatch, sha
     first += [{"prompt": passage, "chosen": long[0][0], "rejected": long[0][1]}]
     copies = [talk(user.replace(passage[700:706], "typo"), a, system) for user, a in asked[::-1]]
     copies += [talk(user.upper(), f"{a}!", f"{system} Thanks") for user, a in asked]
-    copies += [talk(f"{user} thank you", f"Sure. {a} Hope this helps", say(9)) for user, a in long]
+    copies += [talk(f"{user} thank you", f"Sure. {a} Hope this helps", system) for user, a in long]
     copies += [talk(f"{han[:300]}的{han[301:]}", "是"), f"{page} again"]
     copies += [talk(first[26]["messages"][0]["content"], "", tool_calls=call(page, id="b"))]
     copies += [first[-1] | {"rejected": f"{long[0][1]} too"}]
     mill.corpus(first + copies, clean=NEAR, shard_size=shard_size).build()
     assert kept(mill) == [*range(1, len(first) + 1)]
     assert evidence(mill)[0].startswith("a near copy of c.jsonl:20 of c")
+
+
+def test_a_verdict_a_mark_or_what_a_pair_teaches_is_no_small_edit(mill, say):
+    asked, start, end = say(300), say(40), say(40)
+    good, bad, worse = (f"{start} {word} {end}" for word in ("safe", "risky", "fatal"))
+    rows = [talk(asked, good) | {"label": False}, talk(asked, good)]
+    rows += [talk(asked, f"{start} {word} {end}") for word in ("True", "False", "isn't safe")]
+    sides = [(good, good), (good, bad), (bad, good), (good, worse)]
+    rows += [{"prompt": asked, "chosen": one, "rejected": other} for one, other in sides]
+    copies = [talk(asked, bad), talk(asked, bad, weight=0), rows[-1] | {"prompt": asked.upper()}]
+    mill.corpus(rows + copies, clean=NEAR).build()
+    assert kept(mill) == [*range(1, len(rows) + 1)]
+
+
+def test_the_example_of_a_near_copy_shows_where_it_differs(mill, say):
+    asked, start, end = say(300), say(40), say(40)
+    rows = [talk(asked, f"{start} colour {end}"), talk(f" {asked.upper()}", f"{start} hue {end}")]
+    mill.corpus(rows, clean=NEAR).build()
+    example = json.loads((mill / "data/clean/c/examples.jsonl").read_text())
+    assert " hue " in example["text"] and " colour " in example["evidence"]
+
+
+def test_a_quotation_is_found_in_json_within_an_answer(mill):
+    latex = QUESTION.replace("twelve", r"\frac{a}{b} \times").replace("people", "carts")
+    once = json.dumps({"q": QUESTION, "half": "\ud83d"})
+    calls = (once, json.dumps({"arguments": once}))
+    rows = [talk("Go.", f'A 5" nail. <tool_call>{each}</tool_call>') for each in calls]
+    rows += [talk("Go.", f'Solve "{latex}"'), talk("Go.", r"C:\users\new")]
+    assert avoiding(mill, rows, [QUESTION, latex]) == [4]
 
 
 def avoiding(mill, rows, benchmark):

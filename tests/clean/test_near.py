@@ -76,10 +76,9 @@ def test_the_first_copy_stays_across_shards_in_any_script(mill, monkeypatch, mem
     dropped = mill.manifest("clean/c")["by_source"]["c"]["dropped"]
     assert (dropped["near_duplicate"], dropped["duplicate"]) == (120, 1)
     second = examples(mill, "near_duplicate")[1]
-    assert (second["record"], second["evidence"]) == (
-        62,
-        f"a near copy of c.jsonl:2 of c: {pages[1][:300]}",
-    )
+    named, shown = second["evidence"].split(": ")
+    assert (second["record"], named) == (62, "a near copy of c.jsonl:2 of c")
+    assert pages[1][390:410] in shown and copies[1][390:410] in second["text"]
 
 
 def test_a_chain_of_links_is_one_group():

@@ -1,6 +1,7 @@
 """Find the documents that share 13 words in a row with a benchmark."""
 
 import json
+import re
 from collections import Counter
 from dataclasses import dataclass
 from functools import partial
@@ -25,6 +26,7 @@ ENTRY = np.dtype([("hash", "<u8"), ("benchmark", "<u4"), ("record", "<u4")])
 # Of each dropped row: the record that it quotes first, and the quotation's bytes in `searched`.
 MATCH = np.dtype([("record", "<u4"), ("start", "<u4"), ("stop", "<u4")])
 INDEX, SIEVE, MATCHES = "index.bin", "sieve.bin", "matches.bin"
+ESCAPES = re.compile(r'(?:\\(?:u[0-9a-fA-F]{4}|["\\/bfnrt]))+')  # JSON's
 
 
 @dataclass(frozen=True)
@@ -41,10 +43,21 @@ def benchmark_names(shards: list[FilteredShard]) -> list[str]:
     return [*dict.fromkeys(each.shard.source for each in shards)]
 
 
+def _and_unescaped(text: str) -> str:
+    """JSON may stand within a text, as a tool call does, and hold JSON again.
+
+    The text as it is counts too, since LaTeX looks like escapes.
+    """
+    forms = [text]
+    for _ in range(2 * ("\\" in text)):
+        forms.append(ESCAPES.sub(lambda found: json.loads(f'"{found[0]}"'), forms[-1]))
+    return "\n".join(dict.fromkeys(forms)).encode(errors="replace").decode()
+
+
 def searched(turns: list[Json], tools: Any) -> str:
     """All of a conversation. What its turns say comes first, as a quotation may span several."""
     rest = [turn | {"content": None} for turn in turns if len(turn) > 2]
-    return text_in([[turn["content"] for turn in turns], rest, tools])
+    return _and_unescaped(text_in([[turn["content"] for turn in turns], rest, tools]))
 
 
 def _instructions(shards: list[FilteredShard]) -> set[str]:

@@ -1,5 +1,6 @@
 """A few examples for each source and reason of clean, with the evidence for them."""
 
+import re
 from collections import Counter, defaultdict
 from dataclasses import replace
 
@@ -12,7 +13,6 @@ from tokmill.clean.steps import Cleaning
 from tokmill.clean.turns import viewed
 from tokmill.clean.verdicts import EXAMPLE_CHARS, EXAMPLES, Example
 from tokmill.core.arrays import offsets_of, read_range
-from tokmill.documents.columns import TEXT
 from tokmill.documents.documents import Documents, Origin
 
 Place = tuple[int, int]  # a shard, and a row of it
@@ -33,8 +33,8 @@ def _first_few(cleaning: Cleaning) -> list[tuple[Example, Place | None]]:
     return kept
 
 
-def _read(cleaning: Cleaning, places: list[Place]) -> dict[Place, tuple[Origin, str, bytes]]:
-    """With its text, and all that is searched for quotations. Each shard is read once."""
+def _read(cleaning: Cleaning, places: list[Place]) -> dict[Place, tuple[Origin, bytes]]:
+    """With all its text that is searched for quotations. Each shard is read once."""
     wanted, found = defaultdict(list), {}
     for shard, row in places:
         wanted[shard].append(row)
@@ -43,7 +43,7 @@ def _read(cleaning: Cleaning, places: list[Place]) -> dict[Place, tuple[Origin, 
             for row in (each for each in own if each in rows):
                 one = Documents(documents.table.slice(row - rows.start, 1))
                 [whole] = viewed(one, searched).to_bytes()
-                found[shard, row] = one.origin(0), one.values(TEXT)[0], whole
+                found[shard, row] = one.origin(0), whole
     return found
 
 
@@ -59,6 +59,16 @@ def _quoted(cleaning: Cleaning, shard: int, row: int) -> tuple[Place, slice]:
     return (home, int(record - starts[home])), slice(start, stop)
 
 
+def _where_they_differ(*texts: str) -> list[str]:
+    """Two texts, each from a little before the first word that is not the same in both."""
+    starts = [0, 0]
+    for pair in zip(*(re.finditer(r"\w{1,30}|$", each) for each in texts), strict=False):
+        if pair[0][0].casefold() != pair[1][0].casefold():
+            starts = [max(0, word.start() - 60) for word in pair]
+            break
+    return [text[at : at + EXAMPLE_CHARS] for text, at in zip(texts, starts, strict=True)]
+
+
 def first_examples(cleaning: Cleaning) -> list[Example]:
     examples, order = _first_few(cleaning), cleaning.order
     reasons = {place: example.reason for example, place in examples if place}
@@ -72,17 +82,20 @@ def first_examples(cleaning: Cleaning) -> list[Example]:
             others[place] = order[home], row
         elif reason == AVOIDED:
             others[place], matches[place] = _quoted(cleaning, *place)
-    read = _read(cleaning, [*others.values(), *matches])
+    near = [place for place in others if reasons[place] == NEAR_DUPLICATE]
+    read = _read(cleaning, [*others.values(), *matches, *near])
 
-    def evidence(place: Place) -> str | None:
+    def shown(example: Example, place: Place) -> Example:
         if place not in others:
-            return cleaning.shards[place[0]].first.evidence.get(place[1])
-        origin, text, _ = read[others[place]]
+            return replace(example, evidence=cleaning.shards[place[0]].first.evidence.get(place[1]))
+        origin, whole = read[others[place]]
         other = f"{origin} of {origin.source}" if origin.file else str(origin)
         if place in matches:
-            return f"{other} has: {read[place][2][matches[place]].decode()[:EXAMPLE_CHARS]}"
+            quoted = read[place][1][matches[place]].decode()[:EXAMPLE_CHARS]
+            return replace(example, evidence=f"{other} has: {quoted}")
         if place in exact:
-            return f"the same as {other}"
-        return f"a near copy of {other}: {text[:EXAMPLE_CHARS]}"
+            return replace(example, evidence=f"the same as {other}")
+        own, original = _where_they_differ(read[place][1].decode(), whole.decode())
+        return replace(example, text=own, evidence=f"a near copy of {other}: {original}")
 
-    return [replace(each, evidence=evidence(place)) if place else each for each, place in examples]
+    return [shown(each, place) if place else each for each, place in examples]
