@@ -239,11 +239,22 @@ def test_what_cannot_be_followed_is_told(folder, file_of, name, settings, told):
 
 @pytest.mark.parametrize(
     ("settings", "message"),
-    [({"truncation_side": "up"}, "left or right"), ({"files": {MAP: [1]}}, f"{MAP}.json is no")],
+    [
+        ({"truncation_side": "up"}, "left or right"),
+        ({"files": {MAP: [1]}}, f"{MAP}.json is no"),
+        ({"files": {"added_tokens": {"<x>": "x"}}}, "'<x>' in added_tokens.json"),
+    ],
 )
 def test_a_bad_file_beside_it_is_named(folder, settings, message):
-    with pytest.raises(TokmillError, match=message):
+    with pytest.raises(TokmillError, match=f"{message}.*; mend that file$"):
         tokmill.load(folder("bytes", **settings))
+
+
+@pytest.mark.parametrize("prefix", [True, False])
+def test_a_prefix_space_that_is_not_applied_is_named(folder, prefix):
+    with pytest.warns(UserWarning, match="follows the file") as told:
+        tokmill.load(folder("bytes", "GPT2", add_prefix_space=prefix))
+    assert ("does not apply add_prefix_space" in str(told[0].message)) == prefix
 
 
 def test_the_pipeline_follows_every_file_and_tells_what_it_cannot(mill, hub, folder, tmp_path):

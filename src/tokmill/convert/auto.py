@@ -36,6 +36,10 @@ USUAL_ROLES = (
 )
 
 
+class BadFileError(ValueError):
+    """Names a file, and what is wrong in it."""
+
+
 def understand(files: Mapping[str, str], repo: str = "") -> Tokenizer:
     """`files` has the text of those of FILES that there are, and of the named templates."""
     file, config = _parsed(files, TOKENIZER_FILE), _parsed(files, CONFIG)
@@ -56,10 +60,12 @@ def understand(files: Mapping[str, str], repo: str = "") -> Tokenizer:
             f"{TOKENIZER_FILE}, and AutoTokenizer does not; correct tokenizer_class in {CONFIG}"
         )
     elif rebuilt and _cuts_otherwise(WordRules.of(file), WordRules.of(rebuilt)):
+        unused = f", and does not apply add_prefix_space in {CONFIG}"
+        unused *= _adds_prefix(WordRules.of(file)) != _adds_prefix(WordRules.of(rebuilt))
         warnings.append(
             f"AutoTokenizer splits text as {name}Tokenizer does, and not as {TOKENIZER_FILE} says, "
-            "so some of its ids differ. tokmill follows the file, as the model's training did; "
-            "give AutoTokenizer the folder that tokmill writes"
+            "so some of its ids differ. tokmill follows the file, as the model's training did"
+            f"{unused}; give AutoTokenizer the folder that tokmill writes"
         )
         rebuilt |= WordRules.of(file)._asdict()
     named, others = _special_tokens(settings)
@@ -92,7 +98,7 @@ def _parsed(files: Mapping[str, str], name: str) -> Json:
     try:
         return {**json.loads(files.get(name, "{}"))}
     except (ValueError, TypeError) as error:
-        raise ValueError(f"{name} is no JSON object: {error}") from None
+        raise BadFileError(f"{name} is no JSON object: {error}") from None
 
 
 def _text(token: Any) -> Any:
@@ -128,9 +134,12 @@ def _stated(config: Json, files: Mapping[str, str], file: Json) -> tuple[Json, d
         else:
             stated[key] = [*(stated.get(key) or ()), *(value or ())]
     special = [*map(_text, [*map(stated.get, ROLES), *(stated.get(EXTRA) or ())])]
+    ids = _parsed(files, ADDED)
+    for text in (text for text, index in ids.items() if not isinstance(index, int)):
+        raise BadFileError(f"the id of {text[:40]!r} in {ADDED} must be a whole number")
     added = {
         index: {"content": text, "normalized": text not in special, "special": text in special}
-        for text, index in _parsed(files, ADDED).items()
+        for text, index in ids.items()
     }
     return stated | names, added | {each["id"]: each for each in file.get("added_tokens", ())}
 
@@ -146,7 +155,7 @@ def _with_defaults(stated: Json, known: TokenizerClass | None, file: Json) -> Js
     settings |= stated
     for key in ("truncation_side", "padding_side"):
         if settings.get(key, "right") not in ("left", "right"):
-            raise ValueError(f"{key} in {CONFIG} must be left or right")
+            raise BadFileError(f"{key} in {CONFIG} must be left or right")
     if known and "extra_ids" in known.defaults:  # T5's sentinels
         listed = settings.get(OLD_EXTRA) or []
         if not any("<extra_id_" in _text(each) for each in listed):
@@ -172,6 +181,10 @@ def _usual_roles(file: Json) -> Json:
     return roles
 
 
+def _adds_prefix(rules: WordRules) -> bool:
+    return any(step.get("add_prefix_space") for step in rules.splits)
+
+
 def _cuts_otherwise(old: WordRules, new: WordRules) -> bool:
     """Of rules over bytes, and but for the space before a text."""
     one, other = ((each.normalizers, spelled_out(each)) for each in (old, new))
@@ -186,7 +199,7 @@ def _rebuilt(file: Json, parts: Parts) -> Json | None:
     if family != parts.model["type"] or old.is_byte_level != new.is_byte_level:
         return None
     model = model | {k: v for k, v in parts.model.items() if (model.get(k) or None) != (v or None)}
-    has_prefix = any(step.get("add_prefix_space") for step in (*old.splits, *new.splits))
+    has_prefix = _adds_prefix(old) or _adds_prefix(new)
     is_same = new.is_byte_level and not has_prefix and not _cuts_otherwise(old, new)
     decodes_bytes = new.is_byte_level and (file.get("decoder") or {}).get("type") == "ByteLevel"
     return file | {

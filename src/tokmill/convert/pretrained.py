@@ -8,7 +8,7 @@ from typing import Self
 
 from pydantic import model_validator
 
-from tokmill.convert.auto import FILES, understand
+from tokmill.convert.auto import FILES, BadFileError, understand
 from tokmill.core.cache import cache_folder, read_checked, write_checked
 from tokmill.core.errors import SettingError, TokmillError, first_line, raise_if_exhausted
 from tokmill.core.files import digest, file_hash
@@ -80,10 +80,10 @@ def read_pretrained(settings: Pretrained, files: dict[str, Path]) -> Tokenizer:
         return understand(texts, settings.hub or "")
     except Exception as error:  # the library raises nothing more exact
         raise_if_exhausted(error)
+        is_named = isinstance(error, BadFileError)
+        advice = "mend that file" if is_named else "it needs files that tokenizers 0.23 reads"
         raise SettingError(
-            "",
-            f"cannot load {settings.hub or settings.path} ({first_line(error)}); "
-            "it needs files that tokenizers 0.23 reads",
+            "", f"cannot load {settings.hub or settings.path} ({first_line(error)}); {advice}"
         ) from None
 
 
