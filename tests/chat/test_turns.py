@@ -77,6 +77,22 @@ def test_a_records_label_is_followed_in_every_container(mill, capsys, record, la
     assert capsys.readouterr().err.count("Label: false is not learned") == 3
 
 
+@pytest.mark.parametrize("mark", [{"weight": 0}, {"loss": False}, {"train": "false"}])
+def test_any_mark_on_a_record_leaves_all_its_answers_unlearned(mill, capsys, mark):
+    record = {"instruction": "Q", "output": "A"} | mark
+    assert from_every_container(mill, [record]) == [(UNLEARNED, [])]
+    assert capsys.readouterr().err.count("false is not learned") == 3
+    assert read(record | {"history": [["Q", "A"]]})[0] == UNLEARNED * 2
+    assert read(record, conversation={"user": "instruction", "assistant": "output"})[0] == UNLEARNED
+
+
+@pytest.mark.parametrize("mark", [{"loss_mask": [0, 0, 0, 1]}, {"masked": [True] * 3 + [False]}])
+def test_a_list_beside_the_messages_marks_each(mill, capsys, mark):
+    [(messages, _)] = from_every_container(mill, [{"messages": talk(*"QARB")} | mark])
+    assert messages[1::2] == [UNLEARNED[1], says("assistant", "B")]
+    assert not capsys.readouterr().err
+
+
 def test_a_label_that_may_be_a_class_or_is_the_answer_is_learned_where_fields_are_named():
     named = {"conversation": {"user": "q", "assistant": "a"}}
     assert read({"q": "Q", "a": "A", "label": "False"}, **named)[0] == UNLEARNED
@@ -90,7 +106,11 @@ def test_a_label_that_may_be_a_class_or_is_the_answer_is_learned_where_fields_ar
     ("record", "words"),
     [
         (answer(grade="poor", id=0, tags=[], note=None), "unknown keys (grade, id)"),
-        (answer(loss=0.37), "unknown keys (loss)"),
+        (answer(loss="off"), "the value of loss in a message is neither"),
+        (answer() | {"weight": 0.5}, "weight is neither true nor false"),
+        (answer() | {"loss_mask": [0, 0, 1]}, "one for each message"),
+        (answer() | {"masked": True}, "masked: true is learned"),
+        ({"prompt": "Q", "chosen": "A", "rejected": "B", "weight": 0}, "weight is not followed"),
         (answer(weight=0.5), "counts as 1"),
         (answer() | {"label": "spam"}, "neither true nor false"),
         (answer() | {"images": ["a.png"]}, "images is left out"),
@@ -176,6 +196,33 @@ def test_of_a_request_and_its_response_only_the_output_is_learned():
     output = [{"type": "reasoning", "encrypted_content": "x"}, says("assistant", [text("B")])]
     messages, said = read({"input": talk("Q", "A", "R"), "output": output})
     assert messages == [*UNLEARNED, *talk("R", "B")] and "encrypted" in said
+
+
+def test_a_response_to_a_plain_question_is_read_with_it(mill):
+    output = [says("assistant", [text("A", "output_text")], type="message")]
+    record = {"instructions": "S", "input": "Q", "output": output}
+    assert from_every_container(mill, [record]) == [([says("system", "S"), *talk("Q", "A")], [])]
+    assert not pick_fields([record]).settings
+    mill.write("one.json", json.dumps(record))
+    assert "(conversations)" in mill.tokmill("init", "p", "--from", "one.json")
+
+
+def test_results_stand_in_the_order_of_their_calls():
+    failed = RESULTS[0] | {"is_error": True}
+    messages, said = read({"messages": talk("Q", USES, [RESULTS[1], failed], "A")})
+    assert [each["content"] for each in messages[2:4]] == ["is 1", "is 2"]
+    assert "the call failed" in said and "weight" not in said
+    assert read({"messages": [*PLAIN[:3], PLAIN[4], PLAIN[3], *PLAIN[5:]]})[0] == PLAIN
+
+
+def test_system_blocks_and_the_texts_around_a_call_are_kept_apart():
+    record = answer([text("a"), text("b"), USES[0], text("c")]) | {"system": [text("S"), text("T")]}
+    assert [each["content"] for each in read(record)[0]] == ["S\n\nT", "Q", "ab\n\nc"]
+
+
+def test_a_field_that_is_neither_text_nor_messages_is_named():
+    broken = from_record(answer() | {"rejected_response": ["B"]}, Reading())
+    assert broken.reason.startswith("rejected_response holds a list, not one text")
 
 
 def test_a_result_that_is_a_list_of_data_stays_whole():

@@ -7,29 +7,24 @@ follow the prompt's, each with `"preference": "chosen"` or `"rejected"`.
 import json
 import re
 from collections.abc import Iterator, Mapping
+from itertools import groupby
 from typing import Any
 
 from tokmill.core.phrases import some
 from tokmill.core.records import Json
 from tokmill.documents.messages import (
     KNOWN_ROLES,
+    MARKS,
     PREFERENCE,
     REASONING,
     SIDES,
-    marks,
     normal_message,
-    truth,
     written_text,
 )
 from tokmill.fetch.readers.content_blocks import are_blocks, flattened, normal_tool
-from tokmill.fetch.readers.conversations import (
-    are_messages,
-    from_text,
-    media_notes,
-    parsed,
-    verdict_fields,
-)
+from tokmill.fetch.readers.conversations import are_messages, from_text, media_notes, parsed
 from tokmill.fetch.readers.lookup import MISSING, dump, is_empty, kind_of, lookup
+from tokmill.fetch.readers.marks import RecordMarks, unfollowed_marks, without_learning
 from tokmill.fetch.readers.records import Row
 from tokmill.fetch.readers.settings import Turns
 
@@ -39,7 +34,8 @@ KNOWN_KEYS = {
     "name",
     "tool_calls",
     "tool_call_id",
-    "weight",
+    "is_error",
+    *MARKS,
     PREFERENCE,
     *REASONING,
 }
@@ -48,8 +44,8 @@ _REQUEST = re.compile(r"""\s*\{\s*["'](messages|tools|parallel_tool_calls)["']""
 
 
 class _Assembler:
-    def __init__(self, record: Json, roles: Mapping[str, str]) -> None:
-        self.record, self.roles = record, roles
+    def __init__(self, record: Json, shape: Turns, roles: Mapping[str, str]) -> None:
+        self.record, self.shape, self.roles = record, shape, roles
         self.absent: list[str] = []
         self.written: list[str] = []  # the text of each message, as the record has it
         self.notes: list[str] = []
@@ -87,7 +83,11 @@ class _Assembler:
                         {"role": "assistant", "content": answer},
                     ]
             else:
-                raise ValueError(f"expected text or messages, not {kind_of(value)}; correct field")
+                names = (each for each in self.shape.names if lookup(self.record, each) == value)
+                raise ValueError(
+                    f"{next(names, 'a field')} holds {kind_of(value)}, not one text or messages; "
+                    "mend it, or name the right fields under conversation"
+                )
         if texts:
             items.append({"role": role, "content": "\n\n".join(texts)})
         items = flattened(items, self.notes)
@@ -95,8 +95,8 @@ class _Assembler:
         turns = [normal_message(item, self.roles) for item in items]
         for item, turn in zip(items, turns, strict=True):
             if len(item) > 2:
-                self.notes += _unfollowed_marks(item, turn["role"])
-        return turns
+                self.notes += unfollowed_marks(item, turn["role"])
+        return _in_order_of_calls(turns) if len(turns) > 2 else turns
 
     def pair(self, prompt: list[Json], shape: Turns) -> list[Json]:
         sides = [self.values(names) for names in (shape.chosen, shape.rejected)]
@@ -130,34 +130,16 @@ class _Assembler:
             for turn in turns[shared:]
         ]
 
-    def is_bad(self, shape: Turns, by_default: bool) -> bool:
-        """Whether the record says that its answer is one to avoid."""
-        for name in verdict_fields(shape, self.record):
-            if is_empty(value := self.record[name]) or (said := truth(value)):
-                continue
-            is_number = str(value).strip() in ("0", "0.0")  # which may be the first of some classes
-            if said is None:
-                if by_default:
-                    self.notes.append(f"{name} is neither true nor false, so the answer is learned")
-            elif is_number and not by_default:
-                self.notes.append(
-                    f"an answer with {name}: 0 is learned, since that may be a class; "
-                    f"if it marks a bad answer, set where: {{{name}: 1}}"
-                )
-            else:
-                advice = "; if 0 is a class, name the other fields under conversation" * is_number
-                self.notes.append(f"an answer with {name}: false is not learned{advice}")
-                return True
-        return False
-
     def system(self, names: list[str]) -> list[Json]:
         """Anthropic's may be a list of blocks, which a cell holds as text."""
-        values = self.values(names)
-        lists = [from_text(v) if isinstance(v, str) and v[:2] == "[{" else None for v in values]
-        return self.turns(
-            [new if are_blocks(new) else old for old, new in zip(values, lists, strict=True)],
-            "system",
-        )
+        values = []
+        for value in self.values(names):
+            blocks = from_text(value) if isinstance(value, str) and value[:2] == "[{" else value
+            if are_blocks(blocks):
+                values.append([x for block in blocks for x in ({"text": "\n\n"}, block)][1:])
+            else:
+                values.append(value)
+        return self.turns(values, "system")
 
     def tools(self, names: list[str]) -> str:
         tools = next(iter(self.values(names)), self.request_tools)
@@ -178,22 +160,23 @@ class _Assembler:
         return dump(tools) if tools else ""
 
 
-def _unfollowed_marks(item: Json, role: str) -> Iterator[str]:
-    marked = marks(item)
-    if role != "assistant":
-        for key in filter(marked.get, marked):
-            yield f"{key} asks to learn a message that is no answer, but only answers are learned"
-    elif "weight" not in marked and not is_empty(item.get("weight")):
-        yield "a weight that is neither 0 nor 1 counts as 1"
+def _in_order_of_calls(turns: list[Json]) -> list[Json]:
+    """Most templates write no ids, so only its place says which call a result answers."""
+    found: list[Json] = []
+    for are_results, run in groupby(turns, lambda turn: turn["role"] == "tool"):
+        own = [*run]
+        if are_results and found:
+            ids = [str(call.get("id")) for call in found[-1].get("tool_calls", ())]
+            places = {each: place for place, each in enumerate(ids)}
+            if all(str(turn.get("tool_call_id")) in places for turn in own):
+                own.sort(key=lambda turn: places[str(turn.get("tool_call_id"))])
+        found += own
+    return found
 
 
 def _trimmed(turn: Json) -> Json:
     """Without what many templates leave out."""
     return turn | {"content": turn["content"].strip()}
-
-
-def _unlearned(turns: list[Json]) -> list[Json]:
-    return [turn | {"weight": 0} if turn["role"] == "assistant" else turn for turn in turns]
 
 
 def _is_exchange(value: Any) -> bool:
@@ -214,14 +197,15 @@ def assemble(
     record: Json, shape: Turns, roles: Mapping[str, str], by_default: bool = False
 ) -> str | Row:
     """Raises ValueError for a record that is no conversation."""
-    parts = _Assembler(record, roles)
+    parts = _Assembler(record, shape, roles)
     notes = parts.notes
     listed = [parsed(each) for each in parts.values(shape.messages)[:1]]
     if by_default and listed and not (shape.user or are_messages(listed[0])):
         return _plain(listed[0])
-    turns = parts.turns(listed, "user")
+    marked = RecordMarks(record, shape, notes)
+    turns = parts.turns([*map(marked.applied, listed)], "user")
     asked = parts.values(shape.user)
-    turns += _unlearned(
+    turns += without_learning(
         parts.turns([*map(parts.unwrapped, asked)] if shape.chosen else asked, "user")
     )
     has_pair = any(
@@ -235,16 +219,20 @@ def assemble(
             f"{shape.messages[0]} is read as a conversation, and {unused} left out; "
             f"for preference pairs set conversation: {{chosen: {chosen}, rejected: {rejected}}}"
         )
+        turns = without_learning(turns) if marked.unlearned(by_default) else turns
     elif has_pair or (shape.chosen and not shape.messages):
         turns = parts.pair(turns, shape)
+        marked.pass_over()
     elif shape.assistant:
         if not (answer := parts.turns(parts.values(shape.assistant), "assistant")) and turns:
             if (name := shape.assistant[0]) in parts.absent:
                 raise ValueError(f"there is no {name}; correct conversation, or mend the record")
             raise ValueError(f"the answer, {name}, is empty; mend it")
-        turns += _unlearned(answer) if parts.is_bad(shape, by_default) else answer
-    elif parts.is_bad(shape, by_default):
-        turns = _unlearned(turns)
+        unlearned = marked.unlearned(by_default)
+        turns = without_learning(turns) if unlearned == "all" else turns
+        turns += without_learning(answer) if unlearned else answer
+    elif marked.unlearned(by_default):
+        turns = without_learning(turns)
     if not turns:
         return ""
     text = "\n".join(parts.written)  # without the system field, as holding out has always drawn it
@@ -271,6 +259,11 @@ def _oddities(turns: list[Json], roles: Mapping[str, str]) -> Iterator[str]:
                 "if it is another name for user or assistant, say so under roles"
             )
         if len(turn) > 2:
+            if turn.get("is_error"):
+                yield (
+                    "a tool's result has is_error, which most chat templates leave out; "
+                    "if the model should see that the call failed, say so in the result's text"
+                )
             unknown.update(key for key in turn.keys() - KNOWN_KEYS if not is_empty(turn[key]))
         elif role == "assistant" and not turn["content"]:
             yield "an answer is empty, and teaches the model to say nothing"

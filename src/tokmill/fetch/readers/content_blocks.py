@@ -86,9 +86,13 @@ def _joined(parts: list[Json]) -> Json:
     if len(parts) == 1:
         return parts[0]
     message = {key: value for part in parts for key, value in part.items() if value is not None}
-    for key, between in (("content", ""), ("reasoning_content", "\n\n")):
-        if texts := [part[key] for part in parts if part.get(key)]:
-            message[key] = between.join(map(str, texts))
+    runs = groupby(parts, lambda part: "content" in part)  # a call or a thought ends a run of text
+    for key, texts in (
+        ("content", ["".join(str(part.get("content") or "") for part in run) for _, run in runs]),
+        ("reasoning_content", [part.get("reasoning_content") for part in parts]),
+    ):
+        if any(texts):
+            message[key] = "\n\n".join(map(str, filter(None, texts)))
     if calls := [part["tool_calls"] for part in parts if part.get("tool_calls")]:
         message["tool_calls"] = [
             call for each in calls for call in (each if isinstance(each, list) else [each])

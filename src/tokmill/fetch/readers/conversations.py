@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Any
 
 from tokmill.core.records import Json
-from tokmill.documents.messages import truth
+from tokmill.documents.messages import MARKS, truth
 from tokmill.fetch.readers.content_blocks import is_message
 from tokmill.fetch.readers.lookup import is_empty, match_name
 from tokmill.fetch.readers.settings import Turns
@@ -31,13 +31,15 @@ _QUESTIONS = (
     *((name,) for name in ("prompt", "question", "input", "query")),
 )
 _ANSWERS = ("output", "completion", "response")
-_VERDICTS = ("label", "kto_tag")  # of unpaired preferences: whether the answer is a good one
+VERDICTS = ("label", "kto_tag")  # of unpaired preferences: whether the answer is a good one
+_MARKS = tuple(dict.fromkeys((*VERDICTS, *MARKS)))
 _MEDIA = ("image", "images", "video", "videos", "audio", "audios")
-ITEMS = "input"  # OpenAI's Responses API has its messages there; many other records have a text
+# OpenAI's Responses API has messages in either; many other records have a text there
+ITEMS, OUTPUT = "input", "output"
 # All else that may belong to a conversation
 COMPANIONS = (
     *(name for names in _QUESTIONS for name in names),
-    *(*_ANSWERS, *_REJECTED, *_VERDICTS),
+    *(*_ANSWERS, *_REJECTED, *VERDICTS),
     *("system", "system_prompt", "instructions", "history", "tools", "functions"),
 )
 
@@ -48,7 +50,7 @@ def _present(names: tuple[str, ...], *wanted: str) -> list[str]:
 
 
 def verdict_fields(shape: Turns, names: Collection[str]) -> list[str]:
-    return [name for name in _present(tuple(names), *_VERDICTS) if name not in shape.names]
+    return [name for name in _present(tuple(names), *_MARKS) if name not in shape.names]
 
 
 def media_notes(names: Collection[str]) -> list[str]:
@@ -62,7 +64,7 @@ def media_notes(names: Collection[str]) -> list[str]:
 def usual_shape(names: Collection[str], has_items: bool = False) -> Turns | None:
     """The conversation that a record with these fields holds, if any.
 
-    `has_items` says that its field `input` may hold messages.
+    `has_items` says that its field `input` or `output` may hold messages.
     """
     return _usual_shape(tuple(names), None, has_items)
 
@@ -74,7 +76,7 @@ def around(field: str, names: Collection[str]) -> Turns:
 
 def shape_of(record: Json, field: str | None = None) -> Turns | None:
     """As those two, where the values have a say."""
-    shape = _usual_shape(tuple(record), field, holds_messages(record, ITEMS))
+    shape = _usual_shape(tuple(record), field, holds_messages(record, ITEMS, OUTPUT))
     if shape and shape.chosen and shape.chosen[0].strip().lower() not in _CHOSEN:
         rejected = record[name := shape.rejected[0]]
         if is_empty(rejected) or (truth(rejected) is not None and name.lower() == "rejected"):
@@ -84,7 +86,8 @@ def shape_of(record: Json, field: str | None = None) -> Turns | None:
 
 def holds_messages(record: Json, *fields: str) -> bool:
     """In one of `fields`, or else in any usual one; whether or not they can be read."""
-    values = (parsed(record.get(name)) for name in fields or (*LISTS, ITEMS))
+    usual = (*LISTS, ITEMS, OUTPUT) if ITEMS in record else LISTS
+    values = (parsed(record.get(name)) for name in fields or usual)
     return any(are_messages(each) and is_message(each[0]) for each in values)
 
 

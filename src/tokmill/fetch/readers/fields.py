@@ -52,7 +52,10 @@ def needed(
     else:
         text = [each for each in TEXT_FIELDS if match_name(each, names)]
         # Beside a text, only messages stand in for an empty one.
-        shape = conversations.usual_shape(names, not text and may_be_messages(conversations.ITEMS))
+        has_items = not text and any(
+            map(may_be_messages, (conversations.ITEMS, conversations.OUTPUT))
+        )
+        shape = conversations.usual_shape(names, has_items)
         if shape and (conversations.has_list(shape) or not text):
             text += _with_verdict(shape, names)
     return list(dict.fromkeys([*text, *reading.side_fields]))
