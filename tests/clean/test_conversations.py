@@ -92,6 +92,7 @@ def test_a_near_copy_is_dropped_for_its_own_original(mill, say, monkeypatch, sha
     copies += [talk(f"{user} thank you", f"Sure. {a} Hope this helps", system) for user, a in long]
     copies += [talk(f"{han[:300]}的{han[301:]}", "是"), f"{page} again"]
     copies += [talk(first[26]["messages"][0]["content"], "", tool_calls=call(page, id="b"))]
+    copies += [talk(user, a.replace(a[350:356], "well-known"), system) for user, a in long]
     copies += [first[-1] | {"rejected": f"{long[0][1]} too"}]
     mill.corpus(first + copies, clean=NEAR, shard_size=shard_size).build()
     assert kept(mill) == [*range(1, len(first) + 1)]

@@ -9,6 +9,7 @@ UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u9fff"  # each charac
 WORD = re.compile(rf"[^\W\d{UNSPACED}]+|\d+|\S")
 PUNCTUATION = re.compile(
     r"""[.,;:!](?=[\s.,;:!"'\u201d]|$)|["'\u2018-\u201f«»…、。\uff01\uff0c\uff1a\uff1b]"""
+    r"|[-._](?<=[^\W\d]{2}.)(?=[^\W\d]{2})"  # as in well-known
 )
 QUESTION_MARKS = {"?", "\uff1f", "\u061f"}
 DECISIVE = {"true", "false", "yes", "no", "not", "never", "cannot", "t"}  # t, as in isn't
