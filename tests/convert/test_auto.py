@@ -117,8 +117,9 @@ def keeps_the_files_split(source, saved):
     with pytest.warns(UserWarning, match="give AutoTokenizer the folder that tokmill writes"):
         tokmill.load(source).save(saved)
     file = Tokenizer.from_file(str(source / "tokenizer.json"))
-    ours, theirs = (AutoTokenizer.from_pretrained(each)(PLAIN_TEXTS) for each in (saved, source))
-    assert ours.input_ids == [file.encode(each).ids for each in PLAIN_TEXTS] != theirs.input_ids
+    plain = {"add_special_tokens": False}
+    ours, theirs = (AutoTokenizer.from_pretrained(x)(PLAIN_TEXTS, **plain) for x in (saved, source))
+    assert ours.input_ids == [file.encode(x, **plain).ids for x in PLAIN_TEXTS] != theirs.input_ids
 
 
 def flagged(text, **flags):
