@@ -31,6 +31,9 @@ peer addr:⟦2001:db8::5⟧ closed, IPv6:⟦2001:db8::1⟧, 地址:⟦2001:db8::
 src:⟦2001:db8:1:2:3:4:5:6⟧ face:⟦2001:db8:1:2:3:4:5:6⟧ addr:⟦::ffff:10.0.0.1⟧
 ⟦2001:db8::5⟧: refused, ⟦2001:db8::5⟧:54321, ⟦2001:db8:1:2:3:4:5:6⟧:443 addr:⟦fe80::1⟧%eth0
 from ⟦192.0.2.7⟧. Then host:⟦10.1.2.3⟧:80 and 地址⟦10.1.2.3⟧端口
+_⟦bob@example.com⟧_ __⟦b_b@example.de⟧__ ⟦bob@example.com⟧_2020.pdf ⟦bob@example.org⟧_old.txt
+IP ⟦203.0.113.7⟧.54321 > ⟦10.0.0.1⟧.80: Flags, ⟦198.51.100.2⟧.443 > ⟦203.0.113.7⟧.5432: Flags
+ip_⟦203.0.113.7⟧ access.log.⟦203.0.113.7⟧ ⟦10.0.0.1⟧_access.log ⟦192.168.001.010⟧ ⟦010.001.002.003⟧
 ⟦192.168.1.1⟧ Router
 ⟦10.0.0.1⟧. Next
 ⟦8.8.8.8⟧ Google
@@ -53,6 +56,9 @@ Version 1.2.3.4, "version": "110.0.1.200", AssemblyVersion("1.0.0.0"), __version
 opencv-python==4.8.0.76 Chrome/120.0.0.0 tool-1.2.3.4.tar.gz firmware 3.0.0.4 版本1.2.3.4
 12:30:45 00:1a:2b:3c:4d:5e MD5:aa:bb:cc:dd:ee:ff:00:11:22:33:44:55:66:77:88:99
 Sections 4.4.6.4 and 4.4.7.1; Avsnitt 4.2.13.1, ”Guidad”; novas-3.1.1.3, upgraded to 2.6.8.1
+RFC 1122, 4.2.2.13 and RFC1122, 3.2.1.3; libcublas.so.12.1.3.1 tool_1.2.3.4
+a@b.to_dense() q@k.is_cuda
+1.3.6.1.2021 1.3.6.1.4.1.99.1.2.3 100.000.000.000 120.100.200.100.000 01.23.45.67.89 192.168.001.300
 getopt -o a:b::c std::a::b Foo::add::dec x[1::2] x[2000::2]
 """
 

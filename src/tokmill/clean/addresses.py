@@ -26,7 +26,10 @@ _PRIVATE = (
     "private test tld uucp テスト 测试 測試 испытание тест δοκιμή परीक्षा 테스트 إختبار"
 )
 _SURE = ("com", "org", "edu", "gov")  # no attribute or method has these names
-_ASCII_END = re.compile(r"(?:xn--[a-z\d-]+|[a-z]+)\b", re.ASCII | re.IGNORECASE)
+_ASCII_END = re.compile(  # an underscore may follow, but not as in a@b.to_dense
+    rf"(?:{'|'.join(_SURE)})(?=_)|(?:xn--[a-z\d-]+|[a-z]+)(?![a-z\d]|_++[a-z])",
+    re.ASCII | re.IGNORECASE,
+)
 _NO_HOST = re.compile(r"(?:self|this)\.(?!com\b)|[\d.]+x\.(?!com\b)")  # x@self.net, logo@2x.ai
 _CALL = re.compile(r"\([a-z\d\"')-]")
 _ESCAPES = ("\\n", "\\r", "\\t")  # as before a decorator in a string
@@ -104,13 +107,17 @@ def replace_emails(text: str) -> str:
         at = found.start()
         local = _email().local.match(text[max(done, at - LOCAL_CHARS) : at][::-1])
         if local and not text.endswith(_ESCAPES, 0, at) and (end := _host_end(found)):
-            pieces += [text[done : at - local.end()], "<email>"]
+            name = local[0].rstrip("_") if text.startswith("_", end) else local[0]  # _emphasis_
+            pieces += [text[done : at - len(name)], "<email>"]
             done = end
     return "".join([*pieces, text[done:]])
 
 
 _DOTTED = r"(?:\d{1,3}\.){3}\d{1,3}"
-_IPV4 = re.compile(rf"(?<![\w.]){_DOTTED}(?!\w|\.\d)", re.ASCII)
+_END = r"(?![^\W_]|\.\d)"
+_PORT = rf"\.(?:\d{{4,5}}{_END}|\d{{1,3}}(?: >|: ))"  # as tcpdump writes it
+_IPV4 = re.compile(rf"(?=\d)(?<![^\W_])(?<!\d\.){_DOTTED}(?:{_END}|(?=({_PORT})))", re.ASCII)
+_PADDED = ("192.168.", "010.")  # any other may be an amount, such as 100.000.000.000
 _IPV6 = re.compile(
     rf"(?<!\w)(?:[\da-fA-F]{{0,4}}:){{2,}}+(?:(?:{_DOTTED}|[\da-fA-F]{{1,4}})\b)?", re.ASCII
 )
@@ -136,8 +143,8 @@ _VERSION = _after(
 _RELEASE = _after("v release build rev revision firmware patch since as_of upgrade_to upgraded_to")
 _SECTION = _after(
     "§ section subsection sec sect clause subclause chapter paragraph para article annex appendix "
-    "table figure fig item step rule requirement see abschnitt kapitel chapitre sección seção "
-    "sezione раздел разделе пункт пункте 第",
+    "table figure fig item step rule requirement see rfc abschnitt kapitel chapitre sección "
+    "seção sezione раздел разделе пункт пункте 第",
     others=r"(?: (?:dna |ro |ot |,)[\d.]++)*",  # and, or, to
 )
 _PINNED = re.compile(r" ?=[=~<>] ?(?!rdda|pi\b|tsoh|crs|tsd)[\w\]]")  # name==, but not addr==
@@ -157,6 +164,9 @@ def _is_numbering(found: re.Match[str]) -> bool:
         return True
     if numbers[0] >= SMALL or found[0] in _RESOLVERS:
         return False
+    is_joined = found[1] or before.startswith((".", "_")) or text.startswith("_", end)
+    if is_joined and numbers[:2] != [10, 0]:  # as in libcublas.so.12.1.3.1
+        return True
     if any(each.match(before) for each in (_RELEASE, _PINNED, _PRODUCT)):
         return True
     if _PACKAGE.match(text, end) or (numbers[0] < 10 and re.match("-[a-z]", before)):
@@ -177,7 +187,8 @@ def _is_address(text: str) -> bool:
 
 
 def _ipv4(found: re.Match[str]) -> str:
-    return "<ip>" if _is_address(found[0]) and not _is_numbering(found) else found[0]
+    plain = re.sub(r"\b0+\B", "", found[0]) if found[0].startswith(_PADDED) else found[0]
+    return "<ip>" if _is_address(plain) and not _is_numbering(found) else found[0]
 
 
 def _ipv6(found: re.Match[str]) -> str:
