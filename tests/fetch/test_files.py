@@ -77,6 +77,38 @@ def test_joined_zip_files_are_all_read_and_one_stored_inside_is_read_once(mill):
             read(mill, "a.zip", cut, on_error="skip")
 
 
+def test_a_split_zip_file_is_refused_with_the_way_to_join_it(mill):
+    last = zipped({"a.txt": "one"}).replace(b"PK\5\6\0\0\0\0", b"PK\5\6\2\0\2\0")[20:]
+    with pytest.raises(TokmillError, match=r"a\.zip: .*split into parts.*zip -s 0"):
+        read(mill, "a.zip", last)
+
+
+def tarred(text):
+    with tarfile.open(fileobj=(out := io.BytesIO()), mode="w") as archive:
+        member = tarfile.TarInfo("a.txt")
+        member.size = len(text)
+        archive.addfile(member, io.BytesIO(text.encode()))
+    return out.getvalue()
+
+
+def test_joined_tar_files_are_all_read_unless_one_is_damaged(mill):
+    one, two = tarred("one"), tarred("two")
+    assert read(mill, "a.tar", one + bytes(10_240) + two) == ["one", "two"]
+    assert read(mill, "a.tgz", gzip.compress(one) + gzip.compress(two)) == ["one", "two"]
+    for rest in (two[:100], two[:514], two[:1024], b"?" + two[1:] + one, bytes(512) + two[512:]):
+        with pytest.raises(TokmillError, match=r"a\.tar: .*cut off or damaged"):
+            read(mill, "a.tar", one + rest, on_error="skip")
+
+
+@pytest.mark.parametrize("path", ["in", "in.zip"])
+def test_a_trailing_slash_excludes_a_folder_at_any_depth(mill, path):
+    files = {name: name for name in ("a/dev/b.txt", "b/dev", "dev/a.txt", "dev/c/d.txt", "devs/a")}
+    mill.write("in.zip", zipped(files))
+    for name in files:
+        mill.write(f"in/{name}", name)
+    assert read(mill, path, exclude=["dev/"]) == ["b/dev", "devs/a"]
+
+
 def test_a_member_with_a_bad_name_is_read_or_named(mill):
     with pytest.raises(TokmillError, match=r"a\.zip: the name of its member \\xff\\xfe\.txt"):
         read(mill, "a.zip", zipped({"é.txt": "one"}).replace("é".encode(), b"\xff\xfe"))
@@ -108,6 +140,14 @@ def test_the_keys_of_partitioned_parquet_are_fields(mill, shard_size):
     assert read(mill, "in", shard_size=shard_size, **settings) == ["a", "d", "c"]
     assert mill.texts(column="source") == ["a/b c", "in", "x"]
     assert mill.texts(column="year") == [1999, 2024, 2024]
+
+
+@pytest.mark.parametrize("path", ["in/lang=%s/**/*.parquet", "in/lang=%s"])
+def test_a_key_that_the_path_spells_out_gets_advice_that_works(mill, path):
+    pq.write_to_dataset(pa.table({"text": [*"ab"], "lang": ["en", "ru"]}), mill / "in", ["lang"])
+    with pytest.raises(TokmillError, match=r"in path, write lang=\* for lang=ru"):
+        read(mill, path % "ru", where={"lang": "ru"})
+    assert read(mill, path % "*", where={"lang": "ru"}) == ["b"]
 
 
 def test_a_column_goes_before_a_folders_key(mill):

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import random
 import tracemalloc
 import zlib
 
@@ -142,14 +143,36 @@ def test_one_bad_byte_costs_a_wet_page_one_character(mill, capsys):
     assert "became U+FFFD" in capsys.readouterr().err
 
 
-def test_a_guessed_charset_is_told_of_with_advice_that_works(mill, capsys):
-    for content, encoding in (
-        (TEXT.encode("cp1251"), "cp1251"),
-        (PAGE + b"<!--\xa9-->", "utf-8-sig"),
-    ):
-        read(mill, "a.html", content, format="html")
-        assert "if that is wrong, set encoding (to utf-8-sig" in capsys.readouterr().err
-        assert read(mill, "a.html", format="html", encoding=encoding) == [TEXT]
+@pytest.mark.parametrize("text", [TEXT, "Mühle", "mill"])
+def test_one_bad_byte_costs_a_page_with_no_charset_one_character(mill, capsys, text):
+    page = b"<p>" + text.encode() + b"\xff"
+    assert read(mill, "a.html", page, format="html") == [text + "\ufffd"]
+    assert "became U+FFFD; if it is in another encoding, set encoding" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"), [(TEXT, "cp1251"), ("Le blé, l'été", "cp1252"), ("磨坊建在河边。", "gbk")]
+)
+def test_a_legacy_page_with_no_charset_gets_advice_that_works(mill, text, encoding):
+    pages = response(PAGE) + response(f"<p>{text}".encode(encoding))
+    with pytest.raises(TokmillError, match=r"a\.warc:2: the page names no charset.*set encoding"):
+        read(mill, "a.warc", pages)
+    assert read(mill, "a.warc", encoding=encoding) == [TEXT, text]
+
+
+def test_a_binary_body_is_no_page_whatever_its_label(mill):
+    noise = random.Random(0).randbytes(3000)
+    bodies = [b"\x89PNG\r\n\x1a\n" + noise, b"%PDF-1.4\n", gzip.compress(PAGE), brotli(PAGE)]
+    kinds = ["", "text/html", "text/html; charset=iso-8859-1", "text/plain; charset=iso-8859-1"]
+    binary = [response(body, kind=kind) for body in bodies for kind in kinds]
+    pages = [
+        response(PAGE.decode().encode("utf-16")),
+        response(TEXT.encode("utf-16-le"), kind="text/plain; charset=utf-16le"),
+        response(PAGE.replace(b"<p>", b"\0<p>")),
+        response(b"<p>mill" + bytes(500)),
+    ]
+    assert read(mill, "a.warc", b"".join(binary + pages)) == [TEXT] * 3 + ["mill"]
+    assert mill.manifest("clean/c")["dropped"]["not_a_page"] == len(binary)
 
 
 def test_a_charset_that_browsers_refuse_is_not_read_as_one_character(mill):
@@ -168,6 +191,8 @@ TOO_MUCH = {
     "slashes": ("<div/>" * 40_000, "nested more than"),
     "in a picture": ("<svg><style>" + "<g>" * 40_000, "nested more than"),
     "deep text": ("<div>" * 2000 + "word " * 120_000, "too deep for its size"),
+    "indents": ("<ol>" * 1000 + "<li>x" * 30_000, "indented by lists"),
+    "empty lists": ("<div><ol></div><ul></ul>" * 500 + "<p>x" * 30_000, "indented by lists"),
     "attributes": ("<p" + numbered(" a%d='>'", 100_000) + ">a", "more than 1,024 attributes"),
     "bodies": (numbered("<body a%d>", 40_000), "more than 1,024 attributes"),
     "names": (numbered("<p a%d>", 40_000), "different names"),
@@ -200,3 +225,22 @@ def test_a_page_counts_as_deep_only_if_the_parser_makes_it_so(monkeypatch, part)
     monkeypatch.setattr(html_limits, "MAX_DEPTH", 30)
     page = part * 60
     assert bool(html_limits.excess(page)) == (depth(HTMLTree.parse(page).body) > 30)
+
+
+@pytest.mark.parametrize(
+    ("limit", "value"),
+    [("DEPTH", 12), ("NESTED", 3000), ("NODES", 200), ("ATTRIBUTES", 2), ("INDENTS", 30)],
+)
+def test_a_page_that_skips_the_count_is_within_the_limits(monkeypatch, limit, value):
+    parts = (
+        "<p>x|<b>|</b>|<a>|</a>|<a>x</a>|<span>|</span>|<li>|</li>|<ol>|</ol>|<div>|</div>|<svg>|x|"
+        "<script>|</script>|<!--|-->|<i a='|'>|<body a>|<body b c>|</p a b c>|<table><td>|"
+        f"<b><span><a>x</a></span></b>|<li><a><code>x</code></a></li>|<em title={'a' * 900}>"
+    ).split("|")
+    rng = random.Random(0)
+    pages = ["".join(rng.choices(rng.sample(parts, 4), k=rng.randrange(50))) for _ in range(500)]
+    monkeypatch.setattr(html_limits, f"MAX_{limit}", value)
+    skipping = [page for page in pages if html_limits._is_far_below(page)]
+    monkeypatch.setattr(html_limits, "_is_far_below", lambda page: False)
+    assert skipping and not any(map(html_limits.excess, skipping))
+    assert any(map(html_limits.excess, pages))

@@ -106,8 +106,19 @@ def by_label(source: Source, inputs: list[SavedInput]) -> dict[str, Fetched]:
     for name in never:
         if name in source.where or name == source.source_field:
             setting = "where" if name in source.where else "source_field"
-            raise SettingError(setting, f"no record has the field {name}; correct it")
+            raise SettingError(setting, _no_field(name, source))
     return labels or {source.label: NOTHING}
+
+
+def _no_field(name: str, source: Source) -> str:
+    for folder in (source.path or "").split("/"):
+        key, _, value = folder.partition("=")
+        if key.lower() == name.lower() and value and "*" not in value:
+            return (
+                f"no record has the field {name}, since a folder that path spells out gives none; "
+                f"in path, write {key}=* for {folder}"
+            )
+    return f"no record has the field {name}; correct it"
 
 
 def _absent(inputs: list[SavedInput]) -> Counter[str]:
@@ -127,7 +138,7 @@ def warnings(source: Source, files: list[InputFile], inputs: list[SavedInput]) -
     for text in strays([splits_of(files, source), *(each.members for each in results)], source):
         yield f"source {source.label}: {text}"
     for name in never:
-        yield f"source {source.label}: no record has the field {name}; correct it"
+        yield f"source {source.label}: {_no_field(name, source)}"
     for name, count in _absent(inputs).items():
         if name in source.where and name not in never:
             lacking = f"{plural(count, 'record')} without it"

@@ -9,7 +9,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import IO, Any, NamedTuple
+from typing import IO, Any, NamedTuple, Self
 
 from tokmill.core.errors import first_line, raise_if_exhausted
 from tokmill.core.phrases import size
@@ -19,6 +19,7 @@ from tokmill.fetch.readers.records import UnreadableError
 FREE_BYTES = 100_000_000  # that any archive may unpack to
 MEMBER_COST = 512  # bytes, so that empty members count too
 MAX_NESTING = 3
+ZIP_END = 22 + 65_535  # the most bytes in a zip file's last record, with its comment
 
 
 class Member(NamedTuple):
@@ -117,6 +118,13 @@ def _joined_zips(whole: IO[bytes], budget: Budget) -> list[zipfile.ZipFile]:
     starts_as_zip = whole.read(4) in (b"PK\3\4", b"PK\5\6")
     archives: list[zipfile.ZipFile] = []
     end = whole.seek(0, io.SEEK_END)
+    whole.seek(max(0, end - ZIP_END))
+    _, has_end, record = whole.read().rpartition(b"PK\5\6")
+    if has_end and len(record) >= 18 and record[:2] not in (b"\0\0", b"\xff\xff"):  # its number
+        raise UnreadableError(
+            "this zip archive is split into parts (NAME.z01 and so on, then NAME.zip); "
+            "join them with zip -s 0 NAME.zip --out whole.zip, and use that"
+        )
     while True:
         part = _Start(whole, end)
         if archives and (end <= 0 or not (starts_as_zip or zipfile.is_zipfile(part))):
@@ -147,8 +155,20 @@ def zip_members(stream: IO[bytes], budget: Budget) -> Iterator[Member]:
                     yield Member(name, each.file_size, _guarded(member, "zip"))
 
 
+class _TarHeader(tarfile.TarInfo):
+    """With `ignore_zeros`, tarfile would pass over a damaged header too."""
+
+    @classmethod
+    def fromtarfile(cls, archive: tarfile.TarFile) -> Self:
+        try:
+            return super().fromtarfile(archive)
+        except tarfile.InvalidHeaderError as error:  # type: ignore[attr-defined, unused-ignore]
+            raise tarfile.ReadError(str(error)) from None
+
+
 def tar_members(stream: IO[bytes], budget: Budget) -> Iterator[Member]:
-    """In the order in which they are stored."""
+    """In the order in which they are stored. Zeros end an archive, and another may follow."""
+    end = 0  # of the last member
     read = filled = 0  # how far the stream is read, and where its last byte but zeros is
 
     def watch(block: bytes) -> None:
@@ -159,8 +179,14 @@ def tar_members(stream: IO[bytes], budget: Budget) -> Iterator[Member]:
         budget.spend(len(block))
 
     stream = streams.watched(stream, watch)
-    with _unpacking("tar"), tarfile.open(fileobj=stream, mode="r|", bufsize=1 << 16) as archive:
+    with (
+        _unpacking("tar"),
+        tarfile.open(
+            fileobj=stream, mode="r|", bufsize=1 << 16, tarinfo=_TarHeader, ignore_zeros=True
+        ) as archive,
+    ):
         while each := archive.next():
+            end = archive.offset
             archive.members.clear()  # type: ignore[attr-defined]  # it would remember them all
             if each.issparse() or budget.spent + each.size > budget.limit:
                 budget.spend(each.size)
@@ -169,6 +195,6 @@ def tar_members(stream: IO[bytes], budget: Budget) -> Iterator[Member]:
                 yield Member(name, each.size, member and _guarded(member, "tar"))
         while stream.read(streams.BLOCK):
             pass
-        # tarfile takes a missing or broken header for the end, which is marked by zeros.
-        if filled > archive.offset or read < archive.offset + tarfile.BLOCKSIZE:
+        # tarfile takes a missing or cut header for the end, which is marked by zeros.
+        if filled > end or read < end + tarfile.BLOCKSIZE:
             raise tarfile.ReadError("it does not end properly")

@@ -8,6 +8,12 @@ from collections import Counter
 from dataclasses import dataclass
 
 NODE_SIZE = 100  # so many characters of a copied tag count as one more node
+MOST_COPIES = 8  # that one tag causes of one element
+
+
+def weight(attributes: str) -> int:
+    """The nodes that one copy of an element counts as."""
+    return 1 + len(attributes.split()) + len(attributes) // NODE_SIZE
 
 
 def _names(text: str) -> frozenset[str]:
@@ -18,12 +24,12 @@ _VOID = _names(
     "area base basefont bgsound br col embed frame hr image img input keygen link meta param "
     "source track wbr html head body"
 )
-_FORMATTING = _names("a b big code em font i nobr s small strike strong tt u")
+FORMATTING = _names("a b big code em font i nobr s small strike strong tt u")
 _TABLE, _TEMPLATE = _names("table"), _names("template")
 _TABLE_PARTS = _names("caption colgroup tbody td tfoot th thead tr")
 _CELLS = _names("applet caption marquee object td template th")
 _HOLD_HTML = {"svg": _names("foreignobject desc title"), "math": _names("mi mo mn ms mtext")}
-_END_XML = _FORMATTING - {"a", "font"} | _names(
+_END_XML = FORMATTING - {"a", "font"} | _names(
     "blockquote body br center dd div dl dt embed h1 head hr img li listing menu meta ol p pre "
     "ruby span sub sup table ul var"
 )
@@ -100,7 +106,7 @@ class Nesting:
             self._push(element := _Element(name, attributes))
             if name in _CELLS:
                 self.unclosed.append([])
-            elif name in _FORMATTING:
+            elif name in FORMATTING:
                 unclosed = self.unclosed[-1]
                 alike = [e for e in unclosed if e.name == name and e.attributes == attributes]
                 if len(alike) == 3:  # the parser keeps no more
@@ -112,10 +118,10 @@ class Nesting:
         self.in_form &= name != "form"
         stack, unclosed = self.stack, self.unclosed[-1]
         if stack and stack[-1].name == name:  # as most are
-            if name in _FORMATTING and stack[-1] in unclosed:
+            if name in FORMATTING and stack[-1] in unclosed:
                 unclosed.remove(stack[-1])
             self._cut(len(stack) - 1)
-        elif name in _FORMATTING:
+        elif name in FORMATTING:
             self._end_formatting(name)
         else:
             self._cut(self._find(name, _BARRIERS.get(name, _SPECIAL)))
@@ -159,7 +165,7 @@ class Nesting:
             blocks = [n for n in range(at, len(self.stack)) if self.stack[n].name in _SPECIAL]
             if not blocks:
                 self._cut(at)
-            elif len(blocks) < 8:  # they stay open, each with a copy of it inside
+            elif len(blocks) < MOST_COPIES:  # they stay open, each with a copy of it inside
                 self._cut(blocks[-1] + 1)
                 self.counts[name] -= 1
                 self._copy(self.stack.pop(at), len(blocks))
@@ -186,5 +192,4 @@ class Nesting:
                 self.unclosed.pop()
 
     def _copy(self, element: _Element, times: int = 1) -> None:
-        attributes = element.attributes
-        self.copied += times * (1 + len(attributes.split()) + len(attributes) // NODE_SIZE)
+        self.copied += times * weight(element.attributes)

@@ -1,5 +1,7 @@
 """Web pages: HTML files, and a crawl's WARC and WET files. A page is one document."""
 
+import re
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from typing import IO, Any
 
@@ -11,7 +13,15 @@ from tokmill.fetch.readers.bodies import body_of
 from tokmill.fetch.readers.compression import DamagedError
 from tokmill.fetch.readers.fields import from_record
 from tokmill.fetch.readers.html_limits import excess
-from tokmill.fetch.readers.records import Broken, Content, Records, Row, UnreadableError, too_large
+from tokmill.fetch.readers.records import (
+    Broken,
+    Content,
+    Records,
+    Row,
+    UnreadableError,
+    too_large,
+    undecodable,
+)
 from tokmill.fetch.readers.settings import Reading
 from tokmill.fetch.readers.streams import Opened
 
@@ -22,25 +32,29 @@ HEADERS = {  # the fields of a crawled page, beside `text`
     "language": "WARC-Identified-Content-Language",
 }
 NOTES = ("metadata:", "urn:")  # how the address of a crawler's log or settings starts
+_CONTROL = re.compile("[\0-\x08\x0e-\x1a]")  # a twelfth of all bytes in compressed data
 
 
-def _decoded(content: bytes, content_type: str, reading: Reading) -> tuple[str, str]:
-    """As a browser reads it, with U+FFFD for a bad byte. And the encoding, if that is a guess."""
+def _decoded(content: bytes, content_type: str, reading: Reading) -> tuple[str, bool]:
+    """With U+FFFD for a bad byte. And whether the page itself told its charset."""
     from w3lib import encoding as web
 
     if (marked := streams.encoding_of(content[: streams.HEAD], "utf-8")) != "utf-8":
-        return content.decode(marked, "replace"), ""
-    if not content.isascii() and streams.is_utf8(content):  # it may have kept an old label
-        return content.decode("utf-8-sig"), ""
+        return content.decode(marked, "replace"), True
+    if content.startswith(BOM_UTF8) or (not content.isascii() and streams.is_utf8(content)):
+        return content.decode("utf-8-sig", "replace"), True  # it may have kept an old label
     declared = web.http_content_type_encoding(content_type)
     if not declared and not _is_plain(content_type):
         declared = web.html_body_declared_encoding(content)
     if declared:
-        return web.to_unicode(content, declared), ""
-    if reading.encoding != "utf-8":
-        return content.decode(reading.encoding, "replace"), ""
-    encoding, text = web.html_to_unicode(content_type, content)
-    return text, "" if text.isascii() else encoding
+        return web.to_unicode(content, declared), True
+    return content.decode(reading.encoding, "replace"), False
+
+
+def _is_binary(text: str) -> bool:
+    """Whatever its label. Text may have a stray control character, or be padded with NULs."""
+    start = text[:4096].rstrip("\0")
+    return start.startswith("%PDF-") or len(_CONTROL.findall(start)) > 2 + len(start) / 50
 
 
 def _is_plain(content_type: str) -> bool:
@@ -64,22 +78,22 @@ def _page(content: bytes, content_type: str, reading: Reading, fields: Json) -> 
     """Its main text; or all of it, if it is `text/plain`."""
     if len(content) > reading.max_document_size:
         return too_large(reading, content)
-    text, guess = _decoded(content, content_type, reading)
+    text, is_declared = _decoded(content, content_type, reading)
+    if _is_binary(text):
+        return Row("", dropped=NOT_A_PAGE)
+    bad = text.count("\ufffd") - content.count("\ufffd".encode())
+    if not is_declared and bad > 1 and 2 * bad > len(text) - len(text.encode("ascii", "ignore")):
+        return Broken(f"the page names no charset, and is {undecodable(reading).reason}", content)
     if text == "\ufffd" and len(content) > 3:  # ISO-2022-KR and the like
         return Broken("browsers do not read this page's charset; save it as UTF-8", content)
     if not _is_plain(content_type) and (problem := excess(text)):
         return Broken(f"the page {problem}; simplify it", content)
     page = {"text": text} if _is_plain(content_type) else _main_text(text)
     found = from_record(fields | page, reading, content)
-    if guess:
-        note = (
-            f"a page declares no encoding, and is read as {guess}; if that is wrong, set encoding "
-            "(to utf-8-sig, for UTF-8 with a bad byte)"
-        )
-    elif "\ufffd" in page["text"] and text.count("\ufffd") > content.count("\ufffd".encode()):
-        note = "bytes that are not valid in a page's encoding became U+FFFD"
-    else:
+    if bad <= 0 or "\ufffd" not in page["text"]:
         return found
+    note = "bytes that are not valid in a page's encoding became U+FFFD"
+    note += "" if is_declared else "; if it is in another encoding, set encoding"
     row = Row(found) if isinstance(found, str) else found
     return row if isinstance(row, Broken) else row._replace(notes=(*row.notes, note))
 
@@ -108,9 +122,7 @@ def _content(record: Any, reading: Reading) -> Content:
     http, kind = record.http_headers, record.content_type or ""
     if http:
         kind = http.get_header("Content-Type") or "text/html"
-    if record.rec_type == "conversion" and "charset" not in kind.lower():
-        kind = "text/plain; charset=utf-8" if reading.encoding == "utf-8" else "text/plain"
-    elif record.rec_type == "conversion":
+    if record.rec_type == "conversion":
         kind = f"text/plain;{kind.partition(';')[2]}"
     failed = record.rec_type == "revisit" or (http and http.get_statuscode() != "200")
     is_note = record.rec_type == "resource" and (fields["url"] or "").startswith(NOTES)

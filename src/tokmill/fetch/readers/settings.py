@@ -183,5 +183,6 @@ class Reading(Settings):
 
     def wants(self, name: str) -> bool:
         """Whether a file that the source matches, or a member of an archive, is to be read."""
-        globs = (form for each in self.exclude for form in (each, f"**/{each}", f"**/{each}/**"))
+        given = (f"{each}**" if each.endswith("/") else each for each in self.exclude)
+        globs = (form for each in given for form in (each, f"**/{each}", f"**/{each}/**"))
         return not any(glob_pattern(each).match(name) for each in globs)
