@@ -23,6 +23,7 @@ MAX_INDENTS = 10_000_000  # pieces of text, each counted once for every list aro
 _NAME = r"[^\s/>][^\s/>=]*+"
 _VALUE = r"""(?:\s*+=\s*+(?:"[^"]*+"?|'[^']*+'?|[^\s>]*+))?+"""
 _ALL = rf"(?:[\s/]*+{_NAME}{_VALUE})*+"
+_USUAL = r'(?: [a-z-]++="[^"]*+")*+'  # a quicker pattern for most of those
 _ATTRIBUTES = re.compile(f"({_NAME}){_VALUE}", re.ASCII)
 _TAG = re.compile(
     rf"<(/?)([a-zA-Z][^\s/>]*+)({_ALL})([\s/]*+)>?"
@@ -38,12 +39,12 @@ def _content(levels: int) -> str:
     """A pattern for text and closed inline elements."""
     if not levels:
         return "[^<]*+"
-    start = rf"<(?P<n{levels}>{'|'.join(sorted(_INLINE))})(?=[ >]){_ALL}>"
+    start = rf"<(?P<n{levels}>{'|'.join(sorted(_INLINE))}){_USUAL}>"
     return rf"[^<]*+(?:{start}{_content(levels - 1)}</(?P=n{levels})>[^<]*+){{0,500}}"
 
 
 _ANY_TAG = re.compile(  # but the commonest end tags, which have under 1,000 names
-    rf"<(?!/(?:[a-z]\w?|span|code|div)>)(?=(/?[a-zA-Z][^\s/>]*+)({_ALL})"
+    rf"<(?!/(?:[a-z]\w?|span|code|div)>)(?=(/?[a-zA-Z][^\s/>]*+)({_USUAL}(?=>)|{_ALL})"
     rf"(?:>{_content(_LEVELS)}</\1(?P<closed>>))?)",
     re.ASCII,
 )
