@@ -295,3 +295,12 @@ def test_a_label_is_followed_in_json_that_holds_columns(mill):
     mill.write("a.json", json.dumps(columns))
     mill.set(corpora={"c": {"sources": [{"path": "a.json"}], "clean": RAW}}).build()
     assert [*map(json.loads, mill.texts(column="messages"))] == [UNLEARNED, talk("Q", "A")]
+
+
+def test_a_mark_counts_in_json_that_is_laid_out_as_columns(mill):
+    mill.write(
+        "a.json", json.dumps({"prompt": ["Q", "R"], "completion": ["A", "B"], "weight": [1, 0]})
+    )
+    mill.set(corpora={"c": {"sources": [{"path": "a.json"}], "clean": RAW}}).build()
+    answers = [json.loads(each)[-1] for each in mill.texts(column="messages")]
+    assert [each.get("weight") for each in answers] == [None, 0]

@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterator
 from itertools import chain, islice
 from typing import IO, Any, NamedTuple
 
+from tokmill.documents.messages import MARKS
 from tokmill.fetch.readers import streams
 from tokmill.fetch.readers.conversations import COMPANIONS, holds_messages
 from tokmill.fetch.readers.fields import anchors, from_record
@@ -220,6 +221,7 @@ def search_for(reading: Reading) -> Search:
     if not (reading.field or reading.conversation):
         text += COMPANIONS
     used = text + [each for name in reading.side_fields for each in (name, name.partition(".")[0])]
+    used += [key for key in MARKS if key not in ("train", "training")]  # those may name a split
 
     def is_record(value: Any) -> bool:
         if not isinstance(value, dict) or has_columns(value):
