@@ -79,20 +79,25 @@ def feeding(bench):
         "Read shuffled rows of large.jsonl",
         [
             reading("tokmill", "ours"),
+            reading("tokmill, with labels", "labelled"),
             reading("tokmill, opening and one batch", "first"),
             reading("Megatron's GPTDataset", "megatron", f"PYTHONPATH={ROOT / '.venv-torch'}"),
         ],
     )
 
 
-def ours():
+def ours(**options):
     import tokmill
 
-    return tokmill.open_chunks("data/chunks/indexed")
+    return tokmill.open_chunks("data/chunks/indexed", **options)
+
+
+def labelled():
+    return ours(labels=True)
 
 
 def megatron():
-    """With all that it can be spared turned off: masks and positions."""
+    """It always gives labels too. All that can be turned off is."""
     from types import SimpleNamespace
 
     import numpy as np
