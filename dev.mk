@@ -50,7 +50,7 @@ test: setup
 	@touch $@
 
 test-torch: setup .venv-torch/installed
-	PYTHONPATH=$(CURDIR)/.venv-torch $(BIN)/python -m pytest -q -m torch --disable-warnings
+	OMP_NUM_THREADS=1 PYTHONPATH=$(CURDIR)/.venv-torch $(BIN)/python -m pytest -q -n auto --dist worksteal -m torch --disable-warnings
 
 LLAMA := $(if $(shell command -v llama-tokenize),,.venv-llama/installed)
 
