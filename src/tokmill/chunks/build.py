@@ -4,7 +4,7 @@ The first step and the last are saved work. The order is quick to find, and is f
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from itertools import accumulate
@@ -126,13 +126,12 @@ class _Split:
         files: dict[str, tuple[Saved[Any], str]] = {}
         listed: list[RowFile] = []
         is_phased = bool(phases and settings.phases)
-        for number, saved in (
-            (n, x) for n, each in enumerate(packed) for x in each if x.result.rows
-        ):
-            stem = f"{self.name}-{len(listed):05d}"
-            phase = number if is_phased else None
-            listed.append(RowFile(stem + self.route.suffix, saved.result.rows, phase))
-            files |= {name.replace(STEM, stem): (saved, name) for name in saved.files}
+        for number, shards in enumerate(packed):
+            for saved in (each for each in shards if each.result.rows):
+                stem = f"{self.name}-{len(listed):05d}"
+                phase = number if is_phased else None
+                listed.append(RowFile(stem + self.route.suffix, saved.result.rows, phase))
+                files |= {name.replace(STEM, stem): (saved, name) for name in saved.files}
         split = Split(
             **vars(total(RowFigures, [figures, *(x.result for each in packed for x in each)])),
             shards=listed,
@@ -163,20 +162,22 @@ class _Split:
         """For each phase, what it draws from the sources, and its shards."""
         self.mixer = Mixer(self.blocks, self.labels, self.route.channels, self.settings.shuffle)
         sizes = {label: each.tokens for label, each in self.available.items()}
-        drawn = [dict.fromkeys(self.labels, Portion()) for _ in phases]
-        packed: list[list[Saved[RowFigures]]] = []
-
-        def counted(entries: Array) -> Array:
-            more = portions(self.labels, entries["source"], entries["length"])
-            drawn[len(packed)] = _added([drawn[len(packed)], more])
-            return entries
-
+        drawn: list[dict[str, Portion]] = []
+        packed = []
         for number, phase in enumerate(phases):
             used = {label: each.tokens for label, each in _added(drawn).items() if each.tokens}
             with in_phase(self.settings, number):
                 quotas = (mixture := self.settings.mixture(phase)).quotas(sizes, used)
-            packed.append(self._pack(map(counted, self.mixer.order(mixture, quotas)), phase, True))
+            drawn.append(dict.fromkeys(self.labels, Portion()))
+            order = self._counted(self.mixer.order(mixture, quotas), drawn[-1])
+            packed.append(self._pack(order, phase, scattered=True))
         return drawn, packed
+
+    def _counted(self, order: Iterable[Array], drawn: dict[str, Portion]) -> Iterator[Array]:
+        """The same order, which is added to `drawn` as it passes."""
+        for entries in order:
+            drawn |= _added([drawn, portions(self.labels, entries["source"], entries["length"])])
+            yield entries
 
     def _pack(
         self, order: Iterable[Array], phase: Phase, scattered: bool

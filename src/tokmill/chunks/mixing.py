@@ -48,6 +48,7 @@ class Mixer:
         self, blocks: Sequence[Block], labels: list[str], channels: Channels, seed: int | None
     ) -> None:
         self.blocks, self.labels, self.channels, self.seed = blocks, labels, channels, seed
+        self.parts = np.empty(0, int)  # by label: its part of the phase that is being drawn, or -1
         self.times = [np.zeros(each.size, np.uint8) for each in blocks]  # each sequence has come
 
     def order(self, mixture: Mixture, quotas: dict[str, int]) -> Iterator[Array]:

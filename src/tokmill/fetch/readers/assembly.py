@@ -98,8 +98,8 @@ class _Assembler:
                 self.notes += unfollowed_marks(item, turn["role"])
         return _in_order_of_calls(turns) if len(turns) > 2 else turns
 
-    def pair(self, prompt: list[Json], shape: Turns) -> list[Json]:
-        sides = [self.values(names) for names in (shape.chosen, shape.rejected)]
+    def pair(self, prompt: list[Json]) -> list[Json]:
+        sides = [self.values(names) for names in (self.shape.chosen, self.shape.rejected)]
         if not prompt:
             sides = [[_transcript(each) for each in side] for side in sides]
         chosen, rejected = (self.turns(side, "assistant") for side in sides)
@@ -221,7 +221,7 @@ def assemble(
         )
         turns = without_learning(turns) if marked.unlearned(by_default) else turns
     elif has_pair or (shape.chosen and not shape.messages):
-        turns = parts.pair(turns, shape)
+        turns = parts.pair(turns)
         marked.pass_over()
     elif shape.assistant:
         if not (answer := parts.turns(parts.values(shape.assistant), "assistant")) and turns:
