@@ -122,7 +122,7 @@ class ConversationEncoder:
             advice = "for a template that renders tool calls, " + (
                 "set chat_template: chatml in the tokenizers entry"
                 if in_project
-                else 'give chat_template="chatml" to training or to extend'
+                else 'give chat_template="chatml" to tokmill.load, or to training'
             )
             if lacking := [each for each in BUILT_IN["chatml"] if each not in self.render.specials]:
                 setting = "add_special_tokens: " if in_project else "the special tokens "
