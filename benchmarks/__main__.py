@@ -38,8 +38,11 @@ def main():
     bench = Bench(given.folder.resolve(), (given.corpus or given.folder).resolve())
     for name in given.only:
         for title, entries in CASES[name](bench):
-            entries = [each for each in entries if each.name not in given.skip]
-            rows = race(entries, bench.folder, given.rounds, given.repeat_long)
+            if isinstance(entries[0], dict):  # measured by the case itself
+                rows = entries
+            else:
+                entries = [each for each in entries if each.name not in given.skip]
+                rows = race(entries, bench.folder, given.rounds, given.repeat_long)
             print(f"\n### {title}\n\n{table(rows)}", end="", flush=True)
             if given.write:
                 record(title, rows)

@@ -15,6 +15,9 @@ CHARTED = (
 
 
 def table(rows):
+    if "tool" not in rows[0]:  # a case's own columns
+        cells = [rows[0], ["---", *["--:"] * (len(rows[0]) - 1)], *(row.values() for row in rows)]
+        return "".join(f"| {' | '.join(each)} |\n" for each in cells)
     lines = ["| tool | seconds | against the first | peak MB | runs | output |"]
     lines.append("|---|--:|--:|--:|--:|---|")
     for row in rows:

@@ -140,7 +140,7 @@ def test_the_memory_budget_does_not_change_the_bytes(mill, monkeypatch):
     monkeypatch.setenv("TOKMILL_MEMORY", "20KB")
     mill.build()
     assert mill.hashes() == before
-    assert len(list((mill / ".tokmill/work/find_duplicates").glob("*/rows.bin"))) > 5
+    assert len(list((mill / ".tokmill/work/find_links").glob("*/links.bin"))) > 5
 
 
 @pytest.mark.parametrize(("take", "count"), [(7, 7), ("10%", 10), ("2.5%", 2), (1000, 100)])

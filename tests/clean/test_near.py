@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from helpers import RAW, jsonl, real_texts
 
-from tokmill.clean import near_duplicates
+from tokmill.clean import duplicates, near_duplicates
 from tokmill.clean.ngrams import ngrams
 from tokmill.core.spans import Texts
 
@@ -87,8 +87,8 @@ def test_a_chain_of_links_is_one_group():
     for pair in links:
         joined = {groups[each] for each in pair}
         groups = [min(joined) if each in joined else each for each in groups]
-    near_duplicates._join(back, np.array(links).ravel())
-    near_duplicates._roots(back, roots := np.arange(300))
+    duplicates._join(back, np.array(links).ravel())
+    duplicates._roots(back, roots := np.arange(300))
     assert roots.tolist() == groups
 
 

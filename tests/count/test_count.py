@@ -1,5 +1,6 @@
 from collections import Counter
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from helpers import RAW, jsonl, odd_texts, real_texts
@@ -56,8 +57,10 @@ def test_workers_memory_and_engine_do_not_change_the_bytes(mill, monkeypatch, en
     mill.build("corpora")
     count(mill, split="o200k", normalize=["nfkc"])
     assert mill.hashes() == before
-    spilled = list((mill / ".tokmill/work/count_shard").glob("*/1.text"))
-    assert bool(spilled) == ("TOKMILL_MEMORY" in env)
+    runs = (mill / ".tokmill/work/count_shard").glob("*/runs.arrow")
+    assert any(pa.ipc.open_file(each).num_record_batches > 1 for each in runs) == (
+        "TOKMILL_MEMORY" in env
+    )
 
 
 def test_a_weight_counts_a_source_as_if_it_were_repeated(mill):

@@ -7,15 +7,17 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
+from functools import partial
 from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tokmill.chunks.blocks import Block, DocumentError, Filled
+from tokmill.chunks.gather import GROUP, Contents, Places, through_piles
 from tokmill.chunks.indexed import MAX_BLOCK, block_file
 from tokmill.chunks.mixing import Mixer
-from tokmill.chunks.order import Contents, entries_of, in_order, most_entries, shuffled
+from tokmill.chunks.order import entries_of, grouped, in_order, most_entries, shuffled
 from tokmill.chunks.routes import Call, Route
 from tokmill.chunks.rows import (
     STEM,
@@ -28,8 +30,10 @@ from tokmill.chunks.rows import (
     portions,
 )
 from tokmill.chunks.settings import INDEXED, Chunks, Phase
+from tokmill.core import machine
 from tokmill.core.arrays import Array
 from tokmill.core.errors import SettingError, within
+from tokmill.core.files import digest
 from tokmill.core.records import total
 from tokmill.core.work.saved import Saved, Work
 from tokmill.documents.shards import Shard, find_documents
@@ -40,6 +44,19 @@ class Written(NamedTuple):
 
     figures: Split
     files: dict[str, tuple[Saved[Any], str]]  # by its name in the artifact: a task, and its file
+
+
+class Packed(NamedTuple):
+    """One shard."""
+
+    result: RowFigures
+    saved: Saved[list[RowFigures]]
+    number: int  # among those of its task
+
+    def files(self, stem: str) -> dict[str, tuple[Saved[Any], str]]:
+        """As in `Written`."""
+        own = (name for name in self.saved.files if name.startswith(f"{self.number}/"))
+        return {name.partition("/")[2].replace(STEM, stem): (self.saved, name) for name in own}
 
 
 def build(
@@ -121,17 +138,21 @@ class _Split:
             whole = total(Portion, _added(drawn).values())
             figures = replace(figures, documents=whole.documents, tokens=whole.tokens)
         else:
-            order = in_order(self.blocks) if seed is None else shuffled(self.blocks, channels, seed)
+            order = (
+                in_order(self.blocks)
+                if seed is None
+                else shuffled(self.blocks, channels, seed, self.work.store)
+            )
             drawn, packed = [self.available], [self._pack(order, Phase(), seed is not None)]
         files: dict[str, tuple[Saved[Any], str]] = {}
         listed: list[RowFile] = []
         is_phased = bool(phases and settings.phases)
         for number, shards in enumerate(packed):
-            for saved in (each for each in shards if each.result.rows):
+            for shard in (each for each in shards if each.result.rows):
                 stem = f"{self.name}-{len(listed):05d}"
                 phase = number if is_phased else None
-                listed.append(RowFile(stem + self.route.suffix, saved.result.rows, phase))
-                files |= {name.replace(STEM, stem): (saved, name) for name in saved.files}
+                listed.append(RowFile(stem + self.route.suffix, shard.result.rows, phase))
+                files |= shard.files(stem)
         split = Split(
             **vars(total(RowFigures, [figures, *(x.result for each in packed for x in each)])),
             shards=listed,
@@ -150,15 +171,13 @@ class _Split:
         }
 
     def _phase_figures(
-        self, phase: Phase, drawn: dict[str, Portion], packed: list[Saved[RowFigures]]
+        self, phase: Phase, drawn: dict[str, Portion], packed: list[Packed]
     ) -> PhaseFigures:
         rows, tokens = sum(x.result.rows for x in packed), sum(x.tokens for x in drawn.values())
         length = phase.length or self.settings.length
         return PhaseFigures(length, rows, tokens, self._with_passes(drawn))
 
-    def _mixed(
-        self, phases: list[Phase]
-    ) -> tuple[list[dict[str, Portion]], list[list[Saved[RowFigures]]]]:
+    def _mixed(self, phases: list[Phase]) -> tuple[list[dict[str, Portion]], list[list[Packed]]]:
         """For each phase, what it draws from the sources, and its shards."""
         self.mixer = Mixer(self.blocks, self.labels, self.route.channels, self.settings.shuffle)
         sizes = {label: each.tokens for label, each in self.available.items()}
@@ -169,7 +188,7 @@ class _Split:
             with in_phase(self.settings, number):
                 quotas = (mixture := self.settings.mixture(phase)).quotas(sizes, used)
             drawn.append(dict.fromkeys(self.labels, Portion()))
-            order = self._counted(self.mixer.order(mixture, quotas), drawn[-1])
+            order = self._counted(self.mixer.order(mixture, quotas, self.work.store), drawn[-1])
             packed.append(self._pack(order, phase, scattered=True))
         return drawn, packed
 
@@ -179,31 +198,40 @@ class _Split:
             drawn |= _added([drawn, portions(self.labels, entries["source"], entries["length"])])
             yield entries
 
-    def _pack(
-        self, order: Iterable[Array], phase: Phase, scattered: bool
-    ) -> list[Saved[RowFigures]]:
+    def _pack(self, order: Iterable[Array], phase: Phase, scattered: bool) -> list[Packed]:
         """A shard in the corpus's order depends only on its own blocks; an index, on none."""
-        reads = self.settings.format != INDEXED or "mask" in self.route.channels
-        stored = [each.stored for each in self.blocks] if reads else []
-        packed: list[Saved[RowFigures]] = []
-        calls: list[Call] = []
-        held, most = 0, most_entries()
+        channels = self.route.channels
+        if self.settings.format == INDEXED:  # only a mask is read, to count what is learned
+            channels = {name: each for name, each in channels.items() if name != "ids"}
+        hashes = [each.stored.hash for each in self.blocks] if channels else []
+        folders, whole = [each.stored.path for each in self.blocks], digest(hashes)
+        size = self._task_tokens() if scattered and channels else 0
 
-        def run() -> None:
-            holds_gil = self.route.writes_in_python
-            packed.extend(self.work.run(self.route.write, calls, holds_gil=holds_gil))
-            calls.clear()
+        def call(shards: list[Call]) -> Call:
+            entries = np.concatenate([each[0] for each in shards])
+            self.used_blocks[homes := entries["block"]] = True
+            own = whole if scattered else digest(hashes[homes[0] : homes[-1] + 1])
+            places = Places.of(folders, homes, entries["position"])
+            counts = [len(each[0]) for each in shards]
+            return Contents(entries, counts, channels, own, places), *shards[-1][1:]
 
-        for entries, *arguments in self.route.shards(order, phase):
-            self.used_blocks[entries["block"]] = True
-            first, last = entries["block"][[0, -1]].tolist()
-            own = (0, stored) if scattered else (first, stored[first : last + 1])
-            calls.append((Contents(entries, *own), *arguments))
-            if (held := held + len(entries)) > most:
-                run()
-                held = 0
-        run()
-        return packed
+        shards = self.route.shards(order, phase)
+        calls = map(call, grouped(shards, lambda shard: int(shard[0]["length"].sum()), size))
+        prepare: Any = partial(through_piles, size=size, work=self.work) if size else nullcontext
+        holds_gil = self.route.writes_in_python
+        return [
+            Packed(figures, saved, number)
+            for some in grouped(calls, lambda each: len(each[0].entries), most_entries())
+            for saved in self.work.run(self.route.write, some, holds_gil=holds_gil, prepare=prepare)
+            for number, figures in enumerate(saved.result)
+        ]
+
+    def _task_tokens(self) -> int:
+        """How much one task gathers from all over. A small corpus still gives several tasks."""
+        tokens = sum(each.length for each in self.blocks)
+        width = sum(np.dtype(each).itemsize for each in self.route.channels.values())
+        most = machine.memory_per_worker() // (4 * width)
+        return max(1, min(tokens // max(4, len(self.blocks) // GROUP), most))
 
     def _with_blocks(self, split: Split, files: dict[str, tuple[Saved[Any], str]]) -> Split:
         """Add the blocks that the index points into to `files`."""

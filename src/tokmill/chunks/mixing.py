@@ -8,6 +8,7 @@ phase first ends the pass that an earlier one began.
 
 from collections.abc import Iterator, Sequence
 from itertools import count
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -51,7 +52,7 @@ class Mixer:
         self.parts = np.empty(0, int)  # by label: its part of the phase that is being drawn, or -1
         self.times = [np.zeros(each.size, np.uint8) for each in blocks]  # each sequence has come
 
-    def order(self, mixture: Mixture, quotas: dict[str, int]) -> Iterator[Array]:
+    def order(self, mixture: Mixture, quotas: dict[str, int], scratch: Path) -> Iterator[Array]:
         numbers = {part: number for number, part in enumerate(quotas)}
         self.parts = np.array([numbers.get(mixture.part_of(each), -1) for each in self.labels])
         runs: list[list[Run]] = [[] for _ in self.blocks]
@@ -70,7 +71,7 @@ class Mixer:
 
         every = [run for own in runs for run in own]
         size, tokens = sum(run.size for run in every), sum(run.tokens for run in every)
-        for entries in key_ranges(draw, size, tokens, self.channels):
+        for entries in key_ranges(draw(), size, tokens, self.channels, scratch):
             # Within a range, each part's documents are spread evenly by their own lengths.
             order, along = np.argsort(entries["key"], kind="stable"), np.empty(len(entries))
             for part in np.unique(parts := entries["part"][order]):

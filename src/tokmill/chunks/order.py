@@ -1,18 +1,21 @@
 """The order of a split: which sequence comes where. No id moves until a shard gathers its own.
 
 An order is a stream of arrays of ENTRY. To shuffle or to mix, each entry gets a key, and they come
-in order of key. If they do not all fit in memory, the keys are drawn again for each share of them.
+in order of key. If they do not all fit in memory, they wait in a temporary file.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import TypeVar
 
 import numpy as np
 
-from tokmill.chunks.blocks import Block, Channels, copy_runs
+from tokmill.chunks.blocks import Block, Channels
 from tokmill.core import machine
-from tokmill.core.arrays import Array, mapped, offsets_of
-from tokmill.core.work.keys import Stored
+from tokmill.core.arrays import Array, by_value, offsets_of
+from tokmill.core.files import writing_to
 from tokmill.documents.sampling import seeded_hashes
 
 ENTRY = np.dtype(
@@ -27,6 +30,7 @@ ENTRY = np.dtype(
         ("part", "<i4"),  # of a mixture
     ]
 )
+T = TypeVar("T")
 RANGE_BYTES = 64_000_000  # of ids, in one range of keys
 
 
@@ -49,7 +53,9 @@ def in_order(blocks: Sequence[Block]) -> Iterator[Array]:
     return (entries[entries["length"] > 0] for entries in map(entries_of, blocks))
 
 
-def shuffled(blocks: Sequence[Block], channels: Channels, seed: int) -> Iterator[Array]:
+def shuffled(
+    blocks: Sequence[Block], channels: Channels, seed: int, scratch: Path
+) -> Iterator[Array]:
     """The sequences of one document stay together."""
 
     def draw() -> Iterator[Array]:
@@ -58,29 +64,59 @@ def shuffled(blocks: Sequence[Block], channels: Channels, seed: int) -> Iterator
             yield entries
 
     count, length = sum(each.size for each in blocks), sum(each.length for each in blocks)
-    for entries in key_ranges(draw, count, length, channels):
+    for entries in key_ranges(draw(), count, length, channels, scratch):
         yield entries[np.argsort(entries["key"], kind="stable")]
 
 
 def key_ranges(
-    draw: Callable[[], Iterable[Array]], count: int, length: int, channels: Channels
+    drawn: Iterable[Array], count: int, length: int, channels: Channels, scratch: Path
 ) -> Iterator[Array]:
     """`count` entries with `length` tokens, a range of keys at a time, and within that as drawn."""
     ranges = 1 + length * sum(np.dtype(each).itemsize for each in channels.values()) // RANGE_BYTES
     lows = np.array([(each << 64) // ranges for each in range(1, ranges)], np.uint64)
     step = max(1, ranges * most_entries() // max(1, count))
-    for first in range(0, ranges if count else 0, step):
-        held, places = [], []
-        for entries in draw():
-            own = lows.searchsorted(entries["key"], "right")
-            held.append(entries[wanted := (first <= own) & (own < first + step)])
-            places.append(own[wanted])
-        entries, order = (
-            np.concatenate(held),
-            np.argsort(own := np.concatenate(places), kind="stable"),
+    if step < ranges:
+        shares = _spilled(
+            drawn, lambda entries: lows.searchsorted(entries["key"], "right") // step, scratch
         )
-        for rows in np.split(order, np.flatnonzero(np.diff(own[order])) + 1):
-            yield entries[rows]
+    else:
+        shares = iter([np.concatenate([np.empty(0, ENTRY), *drawn])])
+    for entries in filter(len, shares):
+        yield from (entries[rows] for rows in by_value(lows.searchsorted(entries["key"], "right")))
+
+
+def _spilled(
+    drawn: Iterable[Array], share_of: Callable[[Array], Array], scratch: Path
+) -> Iterator[Array]:
+    """The entries of one share after the other, each as drawn, by way of a file."""
+    places = defaultdict(list)  # by share: the start and the size of each of its stretches
+    with writing_to(scratch), TemporaryFile(dir=scratch) as file:
+        for some in grouped(drawn, len, most_entries()):
+            shares = share_of(entries := np.concatenate(some))
+            for rows in filter(len, by_value(shares)):
+                places[shares[rows[0]]].append((file.tell(), file.write(entries[rows].tobytes())))
+
+        def read(start: int, size: int) -> bytes:
+            file.seek(start)
+            return file.read(size)
+
+        for share in sorted(places):
+            yield np.frombuffer(b"".join(read(*each) for each in places[share]), ENTRY)
+
+
+def grouped(items: Iterable[T], size_of: Callable[[T], int], least: int) -> Iterator[list[T]]:
+    """
+    >>> [*grouped(["ab", "c", "def", "g"], len, 3)]
+    [['ab', 'c'], ['def'], ['g']]
+    """
+    held, size = list[T](), 0
+    for item in items:
+        held.append(item)
+        if (size := size + size_of(item)) >= least:
+            yield held
+            held, size = [], 0
+    if held:
+        yield held
 
 
 def cut(order: Iterable[Array], size: int, cost: Callable[[Array], Array]) -> Iterator[Array]:
@@ -99,36 +135,3 @@ def cut(order: Iterable[Array], size: int, cost: Callable[[Array], Array]) -> It
         spent = int(before[-1])
     if held:
         yield np.concatenate(held)
-
-
-class Contents(NamedTuple):
-    """What one shard is made of."""
-
-    entries: Array
-    first_block: int
-    blocks: list[Stored]  # from that one on, at least as far as the entries need
-
-    @property
-    def offsets(self) -> Array:
-        return offsets_of(self.entries["length"])
-
-    def gather(self, channels: Channels) -> dict[str, Array]:
-        """By channel, the entries' values end to end."""
-        entries, places = self.entries, self.offsets
-        values = {name: np.empty(places[-1], dtype) for name, dtype in channels.items()}
-        if not values:
-            return values
-        order = np.argsort(entries["block"], kind="stable")
-        for rows in np.split(order, np.flatnonzero(np.diff(entries["block"][order])) + 1):
-            folder = self.blocks[entries["block"][rows[0]] - self.first_block].path
-            starts, lengths = entries["position"][rows], entries["length"][rows]
-            is_one_run = np.ptp(starts - places[rows]) == 0 and rows[-1] - rows[0] < len(rows)
-            for name, target in values.items():
-                if is_one_run:
-                    with (folder / f"{name}.bin").open("rb") as stream:
-                        stream.seek(starts[0] * target.itemsize)
-                        stream.readinto(target[places[rows[0]] : places[rows[-1] + 1]].data)
-                else:
-                    source = np.frombuffer(mapped(folder / f"{name}.bin")[0], np.uint8)
-                    copy_runs(source.view(target.dtype), starts, target, places[rows], lengths)
-        return values

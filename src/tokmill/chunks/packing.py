@@ -14,12 +14,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tokmill.chunks.blocks import Channels, DocumentError, copy_runs
+from tokmill.chunks.blocks import DocumentError, copy_runs
 from tokmill.chunks.formats import FORMATS
 from tokmill.chunks.formats.npy import save
 from tokmill.chunks.formats.parquet import write_pairs
+from tokmill.chunks.gather import Contents, Gathered
 from tokmill.chunks.indexed import write_index
-from tokmill.chunks.order import Contents
 from tokmill.chunks.rows import SEGMENT, SIDE_FOLDERS, STEM, RowFigures, Rows, filled_lengths
 from tokmill.chunks.settings import INDEXED, Packing, Tail
 from tokmill.core.arrays import Array, batches, offsets_of
@@ -135,7 +135,6 @@ STRETCHES, LEAST_ROWS = 40, 16  # of a shard, within which `best_fit` may move a
 class Layout(NamedTuple):
     """All that shapes a shard, but for its documents."""
 
-    channels: Channels
     format: str
     packing: Packing
     length: int
@@ -182,8 +181,8 @@ def _plan(lengths: Array, values: dict[str, Array], layout: Layout) -> Plan:
     return plan
 
 
-def _fill(contents: Contents, given: dict[str, Array], plan: Plan, layout: Layout) -> Rows:
-    """`given` has the entries' values end to end, in the channels that the rows are to have."""
+def _fill(contents: Gathered, plan: Plan, layout: Layout) -> Rows:
+    given = contents.values
     segments, entries = np.zeros(len(plan.rows), SEGMENT), contents.entries[plan.documents]
     segments["row"], segments["length"] = plan.rows, plan.lengths
     segments["document"], segments["source"] = entries["document"], entries["source"]
@@ -229,18 +228,17 @@ def _write(folder: Path, rows: Rows, layout: Layout) -> None:
             save(folder / side / f"{STEM}.npy", rows.values[name].reshape(shape))
 
 
-def pack_shard(folder: Path, contents: Contents, layout: Layout) -> RowFigures:
-    is_indexed = layout.format == INDEXED  # then only a mask is read, to count what is learned
-    values = contents.gather(
-        {k: v for k, v in layout.channels.items() if k != "ids" or not is_indexed}
-    )
-    plan = _plan(contents.entries["length"], values, layout)
+def pack_shards(folder: Path, contents: Contents, layout: Layout) -> list[RowFigures]:
+    return [_pack(own, each, layout) for own, each in contents.shards(folder)]
+
+
+def _pack(folder: Path, contents: Gathered, layout: Layout) -> RowFigures:
+    plan = _plan(contents.entries["length"], contents.values, layout)
     available, placed = int(contents.offsets[-1]), int(plan.lengths.sum())
     if not placed:
         return RowFigures(dropped=available)
-    rows = _fill(contents, values, plan, layout)
-    del values
-    if is_indexed:
+    rows = _fill(contents, plan, layout)
+    if layout.format == INDEXED:
         entries = contents.entries[plan.documents]
         write_index(
             folder / STEM, rows.segments, entries["block"], entries["position"] + plan.starts

@@ -14,7 +14,7 @@ from tokmill.chunks.blocks import Channels, Filled
 from tokmill.chunks.encode import Encoding, encode_shard
 from tokmill.chunks.fim import Infilling
 from tokmill.chunks.order import cut
-from tokmill.chunks.packing import Layout, broken_at, pack_shard, window_tokens
+from tokmill.chunks.packing import Layout, broken_at, pack_shards, window_tokens
 from tokmill.chunks.rows import RowFigures
 from tokmill.chunks.settings import Chunks, Phase
 from tokmill.core.arrays import Array
@@ -32,14 +32,14 @@ class Route(Protocol):
     channels: Channels
     template: tuple[list[int], list[int]]  # the ids that go before each row, and after it
     encode: Task[Filled]  # a clean shard into a block
-    write: Task[RowFigures]  # a shard of rows
+    write: Task[list[RowFigures]]  # one or more shards of rows
     encodes_in_python: bool  # even with our kernels
     writes_in_python: bool
 
     def encoding(self, shard: Shard, split: str) -> Call: ...
 
     def shards(self, order: Iterable[Array], phase: Phase) -> Iterator[Call]:
-        """For each shard its entries, and then the other arguments of `write`."""
+        """For each shard its entries, and the other arguments of a `write` that ends with it."""
 
 
 class IdRoute:
@@ -58,7 +58,7 @@ class IdRoute:
         self.channels = {"ids": str(settings.dtype_for(figures.vocab_size))}
         self.template: tuple[list[int], list[int]] = ([], [])
         self.encode: Task[Filled] = encode_shard
-        self.write: Task[RowFigures] = pack_shard
+        self.write: Task[list[RowFigures]] = pack_shards
         self.encodes_in_python = bool(chat or fim)
         self.writes_in_python = settings.packing == "windows"
         ids, (prefix, suffix), bos = figures.token_ids, figures.template, None
@@ -76,7 +76,6 @@ class IdRoute:
         newline = settings.separator == "newline"
         self._encoding = Encoding(tokenizer, slow, self.channels, newline, bos, eos)
         self.layout = Layout(
-            self.channels,
             settings.format,
             settings.packing,
             settings.length,
@@ -113,7 +112,7 @@ class TextRoute:
         self.suffix, self.channels = text_rows.SUFFIX, text_rows.CHANNELS
         self.template: tuple[list[int], list[int]] = ([], [])
         self.encode: Task[Filled] = text_rows.mark_tokens
-        self.write: Task[RowFigures] = text_rows.cut_text
+        self.write: Task[list[RowFigures]] = text_rows.cut_text
         self.encodes_in_python, self.writes_in_python = False, True
 
     def encoding(self, shard: Shard, split: str) -> Call:

@@ -12,7 +12,7 @@ import numpy as np
 
 from tokmill.chunks.blocks import Batch, DocumentError, Filled, with_newlines, write_block
 from tokmill.chunks.formats.npy import save
-from tokmill.chunks.order import Contents
+from tokmill.chunks.gather import Contents, Gathered
 from tokmill.chunks.rows import SEGMENT, STEM, RowFigures
 from tokmill.core.arrays import Array, offsets_of
 from tokmill.core.spans import Texts
@@ -82,16 +82,20 @@ def _row_length(text: Array, ends: Array, length: int, encoder: Encoder) -> int:
 
 
 def cut_text(
-    folder: Path,
-    contents: Contents,
-    tokenizer: Stored,
-    slow: bool,
-    length: int,
-    drop_tail: bool,
+    folder: Path, contents: Contents, tokenizer: Stored, slow: bool, length: int, drop_tail: bool
+) -> list[RowFigures]:
+    """Only the last shard may drop its tail."""
+    encoder, last = load_encoder(tokenizer, slow), len(contents.counts) - 1
+    return [
+        _cut(own, each, encoder, length, drop_tail and number == last)
+        for number, (own, each) in enumerate(contents.shards(folder))
+    ]
+
+
+def _cut(
+    folder: Path, contents: Gathered, encoder: Encoder, length: int, drop_tail: bool
 ) -> RowFigures:
-    """Write one shard."""
-    encoder, values = load_encoder(tokenizer, slow), contents.gather(CHANNELS)
-    text, ends = values["text"], values["token_ends"]
+    text, ends = contents.values["text"], contents.values["token_ends"]
     edges, dropped = [0], 0
     with (folder / f"{STEM}{SUFFIX}").open("wb") as out:
         while len(text):
@@ -111,7 +115,7 @@ def cut_text(
     return RowFigures(rows=len(edges) - 1, dropped=dropped)
 
 
-def _segments(edges: Array, contents: Contents) -> Array:
+def _segments(edges: Array, contents: Gathered) -> Array:
     """As for ids, but in bytes. `edges` are those of the rows."""
     offsets = contents.offsets
     cuts = np.union1d(edges, offsets[offsets < edges[-1]])

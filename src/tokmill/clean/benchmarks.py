@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from tokmill.clean.duplicates import ROWS, STARTS
+from tokmill.clean.duplicates import COPIES, Copies, Line, write_copies
 from tokmill.clean.ngrams import VARIED, counted_ngrams, ngrams
 from tokmill.clean.turns import SYSTEM, parts_of, text_in, viewed
 from tokmill.clean.verdicts import STAYS, FilteredShard
@@ -23,8 +23,8 @@ from tokmill.documents.columns import MESSAGES
 WORDS = 13
 # `benchmark` is a place in `benchmark_names`; `record` counts on through all benchmarks' shards.
 ENTRY = np.dtype([("hash", "<u8"), ("benchmark", "<u4"), ("record", "<u4")])
-# Of each dropped row: the record that it quotes first, and the quotation's bytes in `searched`.
-MATCH = np.dtype([("record", "<u4"), ("start", "<u4"), ("stop", "<u4")])
+# Of each dropped row: its first quotation's bytes in `searched`.
+MATCH = np.dtype([("start", "<u4"), ("stop", "<u4")])
 INDEX, SIEVE, MATCHES = "index.bin", "sieve.bin", "matches.bin"
 ESCAPES = re.compile(r'(?:\\(?:u[0-9a-fA-F]{4}|["\\/bfnrt]))+')  # JSON's
 
@@ -37,6 +37,7 @@ class Indexed:
 @dataclass(frozen=True)
 class Overlap:
     by_benchmark: dict[str, int]  # a document counts for each one that it matches
+    line: Line
 
 
 def benchmark_names(shards: list[FilteredShard]) -> list[str]:
@@ -136,7 +137,7 @@ def find_overlap(folder: Path, filtered: FilteredShard, index: Stored, names: li
         np.memmap(index.path / SIEVE, bool, "r"),
     )
     known, stays = np.ascontiguousarray(entries["hash"]), filtered.verdicts()["reason"] == STAYS
-    counts, dropped, matches = Counter[int](), [np.empty(0, np.uint32)], [np.empty(0, MATCH)]
+    counts, copies, matches = Counter[int](), Copies([], [], []), [np.empty(0, MATCH)]
     for rows, documents in filtered.documents():
         hashes, first, edges = ngrams(texts := viewed(documents, searched), WORDS, any_number=False)
         hits, places = _hits(hashes, known, sieve)
@@ -145,11 +146,12 @@ def find_overlap(folder: Path, filtered: FilteredShard, index: Stored, names: li
         pairs = np.unique(owners * len(names) + entries["benchmark"][places])
         counts.update((pairs % len(names)).tolist())
         own, firsts = np.unique(owners, return_index=True)
-        dropped.append((own + rows.start).astype(np.uint32))
+        copies.rows.extend((own + rows.start).tolist())
+        copies.originals.extend((quoted := entries[places[firsts]])["record"].tolist())
+        copies.names.extend(names[each] for each in quoted["benchmark"])
         matches.append(found := np.empty(len(own), MATCH))
-        found["record"] = entries["record"][places[firsts]]
         found["start"], found["stop"] = edges[hits[firsts]].T - texts.starts[own]
-    write_array(folder / ROWS, *dropped)
-    write_array(folder / STARTS, np.array([0, sum(map(len, dropped))], np.int64))
+    with (folder / COPIES).open("wb") as stream:
+        line = write_copies(stream, copies)
     write_array(folder / MATCHES, *matches)
-    return Overlap({name: counts[number] for number, name in enumerate(names)})
+    return Overlap({name: counts[number] for number, name in enumerate(names)}, line)

@@ -4,10 +4,7 @@ import re
 from collections import Counter, defaultdict
 from dataclasses import replace
 
-import numpy as np
-
 from tokmill.clean.benchmarks import MATCH, MATCHES, searched
-from tokmill.clean.duplicates import ROWS, originals
 from tokmill.clean.filtering import AVOIDED, DUPLICATE, IN_HELDOUT, NEAR_DUPLICATE
 from tokmill.clean.steps import Cleaning
 from tokmill.clean.turns import viewed
@@ -47,16 +44,11 @@ def _read(cleaning: Cleaning, places: list[Place]) -> dict[Place, tuple[Origin, 
     return found
 
 
-def _quoted(cleaning: Cleaning, shard: int, row: int) -> tuple[Place, slice]:
-    """The benchmark's record that a row matches, and which of its own bytes do."""
-    overlap = cleaning.shards[shard].overlap
-    assert overlap
-    at = int(np.fromfile(overlap.folder / ROWS, np.uint32).searchsorted(row))
-    [(record, start, stop)] = read_range(overlap.folder / MATCHES, MATCH, at, at + 1).tolist()
-    shards = [each.filtered.shard for each in cleaning.shards]
-    starts = offsets_of([each.amount.documents * (each.use == "avoid") for each in shards])
-    home = int(starts.searchsorted(record, "right")) - 1
-    return (home, int(record - starts[home])), slice(start, stop)
+def _place(cleaning: Cleaning, number: int, among: list[int]) -> Place:
+    """Of a document, by its number among some shards."""
+    starts = offsets_of([cleaning.shards[at].filtered.shard.amount.documents for at in among])
+    home = int(starts.searchsorted(number, "right")) - 1
+    return among[home], int(number - starts[home])
 
 
 def _where_they_differ(*texts: str) -> list[str]:
@@ -70,22 +62,31 @@ def _where_they_differ(*texts: str) -> list[str]:
 
 
 def first_examples(cleaning: Cleaning) -> list[Example]:
-    examples, order = _first_few(cleaning), cleaning.order
+    examples, shards = _first_few(cleaning), cleaning.shards
     reasons = {place: example.reason for example, place in examples if place}
     exact = [place for place in reasons if reasons[place] in (DUPLICATE, IN_HELDOUT)]
-    firsts = originals(cleaning.hashes, [(order.index(shard), row) for shard, row in exact])
-    others = {place: (order[home], row) for place, (home, row) in zip(exact, firsts, strict=True)}
-    matches = dict[Place, slice]()
-    for place, reason in reasons.items():
-        if reason == NEAR_DUPLICATE and cleaning.near:
-            home, row = cleaning.near.original(order.index(place[0]), place[1])
-            others[place] = order[home], row
-        elif reason == AVOIDED:
-            others[place], matches[place] = _quoted(cleaning, *place)
+    benchmarks = [at for at, each in enumerate(shards) if each.filtered.shard.use == "avoid"]
+    others, matches, names = dict[Place, Place](), dict[Place, slice](), dict[Place, str]()
+    for (shard, row), reason in reasons.items():
+        if reason in (DUPLICATE, IN_HELDOUT, NEAR_DUPLICATE, AVOIDED):
+            copies = shards[shard].repeats[reason].read()
+            original, names[shard, row] = (
+                copies.originals[at := copies.rows.index(row)],
+                copies.names[at],
+            )
+            if reason == AVOIDED and (overlap := shards[shard].overlap):
+                others[shard, row] = _place(cleaning, original, benchmarks)
+                matches[shard, row] = slice(
+                    *read_range(overlap.folder / MATCHES, MATCH, at, at + 1).item()
+                )
+            elif reason == NEAR_DUPLICATE:
+                others[shard, row] = _place(cleaning, original, cleaning.order)
     near = [place for place in others if reasons[place] == NEAR_DUPLICATE]
     read = _read(cleaning, [*others.values(), *matches, *near])
 
     def shown(example: Example, place: Place) -> Example:
+        if place in exact:
+            return replace(example, evidence=f"the same as {names[place]}")
         if place not in others:
             return replace(example, evidence=cleaning.shards[place[0]].first.evidence.get(place[1]))
         origin, whole = read[others[place]]
@@ -93,8 +94,6 @@ def first_examples(cleaning: Cleaning) -> list[Example]:
         if place in matches:
             quoted = read[place][1][matches[place]].decode()[:EXAMPLE_CHARS]
             return replace(example, evidence=f"{other} has: {quoted}")
-        if place in exact:
-            return replace(example, evidence=f"the same as {other}")
         own, original = _where_they_differ(read[place][1].decode(), whole.decode())
         return replace(example, text=own, evidence=f"a near copy of {other}: {original}")
 

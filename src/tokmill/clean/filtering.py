@@ -11,7 +11,7 @@ import numpy as np
 import xxhash
 from pydantic import Field
 
-from tokmill.clean.duplicates import save_hashes
+from tokmill.clean.duplicates import save_hashes, saving_origins
 from tokmill.clean.filters import FILTERS
 from tokmill.clean.filters.filter import Check, Drop
 from tokmill.clean.filters.language import language_of
@@ -133,7 +133,7 @@ def _filter(folder: Path, shard: Shard, settings: Clean, own: Stored | None) -> 
     repaired: dict[str, Counter[str]] = defaultdict(Counter)
     examples, labels, hide = [], [], partial(withheld, settings=settings)
     with (folder / CHANGES).open("w", encoding="utf-8") as changes:
-        for original in (each for documents in shard.documents() for each in documents):
+        for original in (each for documents in saving_origins(folder, shard) for each in documents):
             document, applied = repair(original, steps) if steps else (original, [])
             if label := language_of(document, settings) if relabels else None:
                 labels.append(label)

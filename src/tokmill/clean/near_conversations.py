@@ -12,17 +12,21 @@ from typing import NamedTuple
 import numpy as np
 import xxhash
 
+from tokmill.clean.duplicates import LINKS
+from tokmill.clean.hashes import Fields, read_partition
 from tokmill.clean.ngrams import ngrams
 from tokmill.clean.small_edits import Words, are_near, words_of
 from tokmill.clean.turns import SYSTEM, parts_of, text_in
-from tokmill.core.arrays import read_range, write_array
+from tokmill.core.arrays import mapped, write_array
 from tokmill.core.spans import Texts
 from tokmill.core.work.keys import Stored
+from tokmill.core.work.tree import Partition
 from tokmill.documents.messages import PREFERENCE, SIDES
 
-# Of each linked conversation: the first of its group, its own number, and its bytes in TURNS.
-LINKED = np.dtype([("group", "<i8"), ("number", "<i8"), ("start", "<i8"), ("stop", "<i8")])
-INDEX, TURNS, LINKS = "index.bin", "turns.bin", "links.bin"
+# Of each linked conversation: a hash of its group, where it starts in TURNS, its size there, and
+# its number in the corpus.
+LINKED: Fields = (("high", "<u8"), ("number", "<i8"), ("size", "<i8"), ("document", "<i8"))
+INDEX, TURNS = "index.bin", "turns.bin"
 
 WORDS = 5
 CANDIDATES = 3
@@ -59,21 +63,19 @@ def _parsed(line: bytes) -> _Conversation:
     return _Conversation(json.dumps(outline), parts)
 
 
-def check_links(folder: Path, shards: list[Stored], part: int, parts: int) -> None:
+def check_links(folder: Path, partition: Partition, turns: Stored) -> None:
     """Link each true copy in some of the groups to its original."""
-    indexes = (np.fromfile(each.path / INDEX, LINKED) for each in shards)
-    chosen = [index[index["group"] % parts == part] for index in indexes]
-    homes, entries = np.repeat(range(len(shards)), [*map(len, chosen)]), np.concatenate(chosen)
+    entries, every = read_partition(partition, LINKED), mapped(turns.path)[0]
 
     @lru_cache(16)
     def read(at: int) -> _Conversation:
-        path, (_, _, start, stop) = shards[homes[at]].path / TURNS, entries[at].tolist()
-        return _parsed(read_range(path, np.uint8, start, stop).tobytes())
+        _, start, size, _ = entries[at].tolist()
+        return _parsed(bytes(every[start : start + size]))
 
     links, group, owners = list[int](), None, dict[int, int]()  # by 5-gram, the first to have it
-    for at in map(int, np.argsort(entries["group"], kind="stable")):
-        if entries["group"][at] != group or len(owners) > REMEMBERED:
-            group, owners = entries["group"][at], {}
+    for at in map(int, np.argsort(entries["high"], kind="stable")):
+        if entries["high"][at] != group or len(owners) > REMEMBERED:
+            group, owners = entries["high"][at], {}
         hashes = (own := read(at)).hashes()
         # What many share, an early one has first. So the latest owners are the most alike.
         alike = sorted({*map(owners.get, hashes, [-1] * len(hashes))} - {-1})[-CANDIDATES:]
@@ -81,5 +83,5 @@ def check_links(folder: Path, shards: list[Stored], part: int, parts: int) -> No
         if original is None:
             owners |= {each: at for each in hashes if each not in owners}
         else:
-            links += entries["number"][[at, original]].tolist()
+            links += entries["document"][[at, original]].tolist()
     write_array(folder / LINKS, np.array(links, np.int64))

@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple, TypeVar
 
-from tokmill.clean import duplicates
 from tokmill.clean.benchmarks import Overlap, benchmark_names, find_overlap, index_benchmarks
-from tokmill.clean.duplicates import Duplicates
+from tokmill.clean.duplicates import HASHES, ORIGINS, Duplicates, search
 from tokmill.clean.filtering import (
     ALWAYS_COUNTED,
     AVOIDED,
@@ -19,7 +18,6 @@ from tokmill.clean.filtering import (
     runs_in_python,
 )
 from tokmill.clean.holdout import DRAWS, Drawn, draw_rows, more_rows
-from tokmill.clean.near_duplicates import NearCopies
 from tokmill.clean.near_duplicates import search as search_near
 from tokmill.clean.parallel import Gathered, gather_parallel
 from tokmill.clean.repairs import Repairs
@@ -28,6 +26,7 @@ from tokmill.clean.writing import Columns, WrittenShard, write_rows
 from tokmill.core.records import total, total_by_name
 from tokmill.core.work.keys import Stored
 from tokmill.core.work.saved import Saved, Work
+from tokmill.core.work.tree import Node
 from tokmill.documents.columns import common
 from tokmill.documents.figures import Amount, Cleaned, Fetched
 from tokmill.documents.shards import SPLITS, Shard
@@ -44,13 +43,12 @@ class CleanShard(NamedTuple):
     first: Filtered
     written: Saved[WrittenShard]
     overlap: Saved[Overlap] | None
+    repeats: dict[str, Duplicates]  # by reason
 
 
 class Cleaning(NamedTuple):
     shards: list[CleanShard]
     order: list[int]  # in which they were searched: the user's held-out ones first, so theirs stay
-    hashes: list[Stored]  # in that order
-    near: NearCopies | None
     too_short: dict[str, int]  # by benchmark: the records that nothing can match
     parallel: Saved[Gathered] | None
 
@@ -69,32 +67,35 @@ def clean_shards(shards: list[Shard], settings: Clean, own: Stored | None, work:
     saved = work.run(filter_rows, calls, holds_gil=many or runs_in_python(rules))
     filtered = [_filtered(shard, each) for shard, each in zip(shards, saved, strict=True)]
     order = sorted(range(len(shards)), key=lambda index: not shards[index].is_heldout)
-    near = search_near([filtered[index] for index in order], work) if settings.near_dedup else None
-    hashes = [saved[index].stored(duplicates.HASHES) for index in order]
-    found = {NEAR_DUPLICATE: [*map(near.of, range(len(shards)))]} if near else {}
+    hashes = [Node.of([saved[at]], HASHES, shards[at].amount.documents) for at in order]
+    origins: list[Stored | None] = [saved[at].stored(ORIGINS) for at in order]
+    found = {}
+    if settings.near_dedup:
+        found[NEAR_DUPLICATE] = search_near([filtered[at] for at in order], origins, work)
     if settings.dedup:
-        found[DUPLICATE] = duplicates.search(hashes, work)
+        found[DUPLICATE] = search(hashes, origins, work)
     if heldout := sum(shard.is_heldout for shard in shards):
-        found[IN_HELDOUT] = duplicates.search(hashes, work, against=heldout)
+        found[IN_HELDOUT] = search(hashes, origins, work, against=heldout)
     if parallel := _parallel(shards, settings, work):
-        reported = parallel.stored(duplicates.HASHES)
-        found[IN_PARALLEL] = duplicates.search([reported, *hashes], work, against=1)[1:]
+        texts = parallel.result.figures.report * len(parallel.result.figures.labels)
+        hashes, origins = [Node.of([parallel], HASHES, texts), *hashes], [None, *origins]
+        found[IN_PARALLEL] = search(hashes, origins, work, against=1)[1:]
     repeats = {
         index: {key: each[at] for key, each in found.items()} for at, index in enumerate(order)
     }
     overlaps, too_short = _overlaps(filtered, work)
     for index, overlap in overlaps.items():
-        repeats[index][AVOIDED] = Duplicates.of([overlap.folder], 0)
+        repeats[index][AVOIDED] = Duplicates(overlap.folder, *overlap.result.line)
     columns = corpus_columns(shards)
     more = _topped_up(filtered, repeats, settings.holdout_min, work)
     written = work.run(
         write_rows, [(each, repeats[at], more[at], columns) for at, each in enumerate(filtered)]
     )
     cleaned = [
-        CleanShard(filtered[at], saved[at].result, written[at], overlaps.get(at))
+        CleanShard(filtered[at], saved[at].result, written[at], overlaps.get(at), repeats[at])
         for at in range(len(shards))
     ]
-    return Cleaning(cleaned, order, hashes, near, too_short, parallel)
+    return Cleaning(cleaned, order, too_short, parallel)
 
 
 def _filtered(shard: Shard, saved: Saved[Filtered]) -> FilteredShard:

@@ -33,6 +33,16 @@ def batches(offsets: Array, size: int) -> list[tuple[int, int]]:
     return [(edges[index], edges[index + 1]) for index in range(len(edges) - 1)]
 
 
+def by_value(values: Array) -> list[Array]:
+    """The places of each distinct value, from the least.
+
+    >>> [each.tolist() for each in by_value(np.array([7, 2, 7]))]
+    [[1], [0, 2]]
+    """
+    order = np.argsort(values, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(values[order])) + 1)
+
+
 def numbers(array: Array) -> pa.Array:
     array = np.ascontiguousarray(array)
     kind = pa.from_numpy_dtype(array.dtype)

@@ -1,21 +1,23 @@
 """Count a corpus's words, in two steps that are each saved.
 
-Each shard is counted on its own; the totals are then added up by hash bucket. Weights and
-`min_count` apply only to that second step, so changing them rereads no text.
+Each shard is counted on its own; the totals are then added up by hash bucket, in a tree.
+Weights and `min_count` apply only to that second step, so changing them rereads no text.
 """
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
+from tokmill.core.arrays import Array
 from tokmill.core.errors import SettingError
 from tokmill.core.records import total
 from tokmill.core.work.saved import Saved, Work
-from tokmill.count.counter import Run
-from tokmill.count.counting import HASHES, add_counts, bucket_ranges, count_shard
+from tokmill.core.work.tree import Node, partitions, reduced
+from tokmill.count.counting import HASHES, RUNS, add_counts, bucket_ranges, count_shard
 from tokmill.count.counts import CountFigures, Totals, Volume
+from tokmill.count.runs import MERGE_BYTES, Weighing, merge_runs
 from tokmill.count.settings import FINEST, Words
 from tokmill.count.sketch import Sketch
 from tokmill.documents.shards import Shard
@@ -77,37 +79,33 @@ def count_shards(
         check_shards(shards)
     calls = [(each, rules, words.skip or [], share, slow) for each in shards]
     counted = work.run(count_shard, calls, holds_gil=slow)
-    runs: list[tuple[str, Run]] = []
     volumes: dict[str, list[Volume]] = {}
     for saved in counted:
-        stored, labels = saved.stored(), enumerate(saved.result.runs)
-        runs += [(label, Run(stored, str(at), 1)) for at, label in labels if is_counted(label)]
         for label in filter(is_counted, saved.result.volumes):
             volumes.setdefault(label, []).append(saved.result.volumes[label])
     by_source = {label: total(Volume, each) for label, each in volumes.items()}
     weights = weigh(by_source, words.weights, words.temperature or 1)
 
-    def added(some: list[Run], length: int, scale: int) -> list[Saved[Totals]]:
-        calls = [(some, buckets, words.min_count, scale) for buckets in bucket_ranges(length)]
+    def added(by_label: dict[str, int], others: int, scale: int) -> list[Saved[Totals]]:
+        labels = {label for label in by_source if by_label.get(label, others)}
+        nodes = [Node.of([x], RUNS) for x in counted if not labels.isdisjoint(x.result.volumes)]
+        weighing = Weighing(by_label, others)
+        nodes = reduced(nodes, merge_runs, (weighing,), MERGE_BYTES, work)
+        files = len(bucket_ranges(sum(by_source[label].bytes for label in labels)))
+        calls = [(each, weighing, words.min_count, scale) for each in partitions(nodes, files)]
         return work.run(add_counts, calls)
 
-    whole = added(
-        [run._replace(weight=weights.by_label[label]) for label, run in runs],
-        sum(each.bytes for each in by_source.values()),
-        weights.scale,
-    )
+    def hashes() -> Iterator[Array]:
+        for saved in counted:
+            every, places = np.fromfile(saved.folder / HASHES, np.int64), saved.result.sketched
+            yield from (every[slice(*places[label])] for label in filter(is_counted, places))
+
+    # Only the labels that stand out are named, so that a new one changes no earlier task.
+    every = {label: 0 for label in words.weights if not is_counted(label)} | weights.by_label
+    unusual = {label: each for label, each in every.items() if each != weights.scale}
+    whole = added(unusual, weights.scale, weights.scale)
     figures = total(Totals, (each.result for each in whole)).figures(
         rules, by_source, weights.scale
     )
-    own = {
-        label: added([run for of, run in runs if of == label], each.bytes, 1)
-        for label, each in by_source.items()
-        if label in apart
-    }
-    hashes = (
-        np.fromfile(saved.folder / f"{at}{HASHES}", np.int64)
-        for saved in counted
-        for at, label in enumerate(saved.result.runs)
-        if is_counted(label)
-    )
-    return CorpusCounts(figures, whole, own, Sketch.of(hashes))
+    own = {label: added({label: 1}, 0, 1) for label in by_source if label in apart}
+    return CorpusCounts(figures, whole, own, Sketch.of(hashes()))

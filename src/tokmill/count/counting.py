@@ -11,21 +11,14 @@ import numpy as np
 import pyarrow as pa
 
 from tokmill.core import machine
-from tokmill.core.arrays import Array, numbers, strings, write_array
+from tokmill.core.arrays import numbers, strings, write_array
 from tokmill.core.records import total
 from tokmill.core.spans import Texts
 from tokmill.core.work.tasks import in_threads
-from tokmill.count.counter import (
-    BUCKETS,
-    Counted,
-    Run,
-    WordCounter,
-    add_up,
-    by_bucket,
-    over_budget,
-    write_run,
-)
+from tokmill.core.work.tree import Partition
+from tokmill.count.counter import BUCKETS, Counted, WordCounter, by_bucket, over_budget
 from tokmill.count.counts import SCHEMA, Counts, Totals, Volume, WordGroup, threshold
+from tokmill.count.runs import Weighing, added, open_runs, write_runs
 from tokmill.count.sketch import Sketch, hashes_of
 from tokmill.documents.sampling import drawn
 from tokmill.documents.shards import Shard, open_writer
@@ -53,7 +46,7 @@ def without(texts: Texts, skipped: Sequence[str]) -> Texts:
 
 
 WORDS_FILE = "words.parquet"
-HASHES = ".hashes"  # beside each run: those of its documents, for the sketch
+RUNS, HASHES = "runs.arrow", "hashes.bin"  # of a shard; the hashes are for the sketch
 TEXT_PER_FILE = 500_000_000
 GROUPS_PER_FILE = 8
 
@@ -123,32 +116,35 @@ def _finished(counter: WordCounter, min_count: int, scale: int = 1) -> tuple[Cou
 
 @dataclass(frozen=True)
 class CountedShard:
-    runs: list[str]  # the label of each; their files are named by their numbers
     volumes: dict[str, Volume]  # by label
+    sketched: dict[str, tuple[int, int]]  # by label: where its hashes start and stop
 
 
 def count_shard(
     folder: Path, shard: Shard, rules: WordRules, skip: list[str], share: float, slow: bool
 ) -> CountedShard:
     counting, budget = _TextCounter(rules, skip, slow, shard.origin_of), machine.memory_per_worker()
-    counted, hashes = CountedShard([], {}), list[Array]()
+    counted, sketch = CountedShard({}, {}), list[int]()
 
-    def end_run(label: str) -> None:
-        write_run(folder / str(len(counted.runs)), counting.counter)
-        write_array(folder / f"{len(counted.runs)}{HASHES}", Sketch.of(hashes).hashes)
-        hashes.clear()
-        counted.runs.append(label)
-        counting.counter = WordCounter()
+    def runs() -> Iterator[tuple[str, WordCounter]]:
+        for label, batches in groupby(shard.texts_by_label(), lambda pair: pair[0]):
+            volumes, hashes = [], []
+            for _, texts in batches:
+                volumes.append(counting.add(chosen := drawn(texts, share)))
+                hashes.append(hashes_of(chosen))
+                if over_budget(counting.counter, budget):
+                    yield label, counting.counter
+                    counting.counter = WordCounter()
+            yield label, counting.counter
+            counting.counter, start = WordCounter(), len(sketch)
+            sketch.extend(Sketch.of([np.concatenate(hashes)]).hashes.tolist())
+            counted.volumes[label], counted.sketched[label] = (
+                total(Volume, volumes),
+                (start, len(sketch)),
+            )
 
-    for label, batches in groupby(shard.texts_by_label(), lambda pair: pair[0]):
-        volumes = []
-        for _, texts in batches:
-            volumes.append(counting.add(chosen := drawn(texts, share)))
-            hashes.append(hashes_of(chosen))
-            if over_budget(counting.counter, budget):
-                end_run(label)
-        end_run(label)
-        counted.volumes[label] = total(Volume, volumes)
+    write_runs(folder / RUNS, runs())
+    write_array(folder / HASHES, np.array(sketch, np.int64))
     return counted
 
 
@@ -159,18 +155,19 @@ def bucket_ranges(text_bytes: int) -> list[range]:
     return [range(BUCKETS * n // files, BUCKETS * (n + 1) // files) for n in range(files)]
 
 
-def add_counts(folder: Path, runs: list[Run], buckets: range, min_count: int, scale: int) -> Totals:
+def add_counts(
+    folder: Path, partition: Partition, weighing: Weighing, min_count: int, scale: int
+) -> Totals:
     """Write the totals of some buckets, as a fixed number of row groups."""
-    budget, totals = machine.memory_per_worker(), []
+    runs, totals = open_runs(partition, weighing), []
 
-    def added(some: range) -> list[Counted]:
-        if (counter := add_up(runs, some, budget)) is None:
-            return added(some[: len(some) // 2]) + added(some[len(some) // 2 :])
+    def finished(counter: WordCounter) -> Counted:
         counted, figures = _finished(counter, min_count, scale)
         totals.append(figures)
-        return [counted]
+        return counted
 
-    write_groups(folder / WORDS_FILE, map(added, _group_ranges(buckets)))
+    ranges = _group_ranges(partition.keys(BUCKETS))
+    write_groups(folder / WORDS_FILE, ([*map(finished, added(runs, each))] for each in ranges))
     return total(Totals, totals)
 
 

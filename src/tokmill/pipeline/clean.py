@@ -177,7 +177,7 @@ def _place_split(
     shards: list[CleanShard], split: str, kept: dict[str, Kind], out: Output
 ) -> list[ShardEntry]:
     entries: list[ShardEntry] = []
-    for filtered, _, written, _ in shards:
+    for filtered, _, written, *_ in shards:
         if labels := written.result.splits.get(split):
             file = f"{split}-{len(entries):05d}.parquet"
             out.place(written, f"{split}.parquet", file)

@@ -72,7 +72,7 @@ def test_damaged_saved_work_is_done_again(project, monkeypatch, files, damage):
     before, paths = project.hashes(), list((project / ".tokmill").glob(files))
     for path in paths:
         damage(path)
-    shutil.rmtree(project / ".tokmill/work/pack_shard")  # so that the saved ids are read
+    shutil.rmtree(project / ".tokmill/work/pack_shards")  # so that the saved ids are read
     project.build()
     assert paths and project.hashes() == before
 

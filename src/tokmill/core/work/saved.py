@@ -14,7 +14,8 @@ Its return annotation says how to read that back.
 import inspect
 import json
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar, get_type_hints
@@ -41,6 +42,7 @@ DONE = "done.json"
 
 R = TypeVar("R")
 Task = Callable[..., R]
+Calls = list[tuple[Any, ...]]
 
 
 @dataclass(frozen=True)
@@ -78,10 +80,12 @@ class Work:
         *,
         holds_gil: bool | Callable[[], bool] = False,
         resumes: bool = False,
+        prepare: Callable[[Calls], AbstractContextManager[Calls]] = nullcontext,
     ) -> list[Saved[R]]:
         """The saved work of each call. A task that `resumes` finds an interrupted try's files.
 
         If it takes time to tell whether it `holds_gil`, a function is asked only if there is work.
+        `prepare` gets the calls that are not done, and gives others for the same results.
         """
         kind = get_type_hints(task)["return"]
         code, keys = code_hash(Path(inspect.getfile(task))), Keys()
@@ -94,23 +98,26 @@ class Work:
             key: each for key, each in zip(folders, in_threads(_load, folders), strict=True) if each
         }
         self._reused.setdefault(task.__name__, []).extend(folder in done for folder in folders)
-        missing = {
-            folder: (task, folder, call, resumes)
-            for folder, call in zip(folders, calls, strict=True)
-            if folder not in done
-        }
-        results = run_tasks(
-            perform,
-            list(missing.values()),
-            label=task.__name__.replace("_", " "),
-            shared=self.store,
-            holds_gil=bool(missing) and (holds_gil() if callable(holds_gil) else holds_gil),
-            progress=self.progress,
-        )
+        missing = {key: call for key, call in zip(folders, calls, strict=True) if key not in done}
+        with prepare([*missing.values()]) as ready:
+            results = run_tasks(
+                perform,
+                [(task, *each, resumes) for each in zip(missing, ready, strict=True)],
+                label=task.__name__.replace("_", " "),
+                shared=self.store,
+                holds_gil=bool(missing) and (holds_gil() if callable(holds_gil) else holds_gil),
+                progress=self.progress,
+            )
         done |= zip(missing, results, strict=True)
         return [
             Saved(each, from_json(kind, done[each].result), done[each].files) for each in folders
         ]
+
+    def discard(self, folders: Iterable[Path]) -> None:
+        """Delete saved work that no other artifact uses, and that no later run will ask for."""
+        for folder in folders:
+            shutil.rmtree(folder)
+            folder.with_suffix(".lock").unlink(missing_ok=True)
 
     def reused(self, task: Task[Any]) -> list[bool]:
         """For each call of a task so far, whether its work was there already."""
