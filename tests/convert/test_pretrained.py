@@ -82,7 +82,7 @@ def test_a_folder_keeps_its_chat_template_and_loses_saved_truncation(mill):
     ("content", "message"), [(None, "has no tokenizer.json"), ("{", "cannot load")]
 )
 def test_a_folder_without_a_usable_tokenizer_is_named(mill, content, message):
-    mill.write("theirs/tokenizer.json" if content else "theirs/vocab.txt", content or "a")
+    mill.write("theirs/tokenizer.json" if content else "theirs/notes.txt", content or "a")
     with pytest.raises(TokmillError, match=f"pretrained.p: .*{message}"):
         mill.set(pretrained={"p": {"path": "theirs"}}).build()
 

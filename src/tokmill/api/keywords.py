@@ -65,6 +65,7 @@ class RoleKeywords(TypedDict, total=False):
     cls_token: str | None
     sep_token: str | None
     add_bos: bool | None
+    add_eos: bool | None
     chat_template: str | os.PathLike[str] | None
     model_max_length: int | None
 
@@ -110,6 +111,7 @@ class ExtendKeywords(ModelKeywords, total=False):
 
 
 class TrimKeywords(ModelKeywords, total=False):
+    scripts: str | Sequence[str] | None
     objective: Literal["same_family", "fewest_tokens"]
 
 

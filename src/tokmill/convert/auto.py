@@ -2,10 +2,11 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+from tokmill.convert.bare import BadFileError, Bare
 from tokmill.convert.classes import CLASSES, Parts, TokenizerClass
 from tokmill.convert.huggingface import MODEL_CONFIG, network_of, rebuilt_split
 from tokmill.convert.model_types import PLAIN, class_of, has_own_code
@@ -13,6 +14,7 @@ from tokmill.core.phrases import some
 from tokmill.core.records import Json
 from tokmill.models.families import from_library
 from tokmill.models.model import TOKENIZER_FILE, Model
+from tokmill.models.post_processors import framed
 from tokmill.models.tokenizer import BERT_ROLES, CONFIG, FIXED, NAMED, TEMPLATE, Config, Tokenizer
 from tokmill.split.presets import spelled_out
 from tokmill.split.rules import WordRules, flatten, sequence
@@ -36,29 +38,54 @@ USUAL_ROLES = (
 )
 
 
-class BadFileError(ValueError):
-    """Names a file, and what is wrong in it."""
+def _network(files: Mapping[str, str]) -> Json:
+    """Beside a network of a type that overrules it, what we saved still means what we wrote."""
+    is_ours = Config(parsed(files, CONFIG)).is_ours
+    return {} if is_ours else network_of(files.get(MODEL_CONFIG, ""))
 
 
-def understand(files: Mapping[str, str], repo: str = "") -> Tokenizer:
-    """`files` has the text of those of FILES that there are, and of the named templates."""
-    file, config = _parsed(files, TOKENIZER_FILE), _parsed(files, CONFIG)
-    # Beside a network of a type that overrules it, what we saved still means what we wrote.
-    is_ours = Config(config).is_ours
-    network = {} if is_ours else network_of(files.get(MODEL_CONFIG, ""))
+def class_named(files: Mapping[str, str], repo: str, *, is_byte_level: bool) -> str | None:
+    return class_of(parsed(files, CONFIG), _network(files), repo, is_byte_level)
+
+
+def added_ids(files: Mapping[str, str]) -> dict[str, int]:
+    """The tokens that the files beside a bare vocabulary add to it."""
+    _, added = _stated(parsed(files, CONFIG), files, {})
+    return {each["content"]: index for index, each in added.items()}
+
+
+def understand(files: Mapping[str, str], repo: str = "", bare: Bare | None = None) -> Tokenizer:
+    """`files` has the text of those of FILES that there are, and of the named templates.
+
+    A `bare` vocabulary takes the place of tokenizer.json.
+    """
+    source = json.dumps(bare.model.to_json()) if bare else files[TOKENIZER_FILE]
+    file, config = parsed({TOKENIZER_FILE: source}, TOKENIZER_FILE), parsed(files, CONFIG)
+    if not isinstance(file.get("model"), dict):
+        advice = "give a tokenizer's folder; a vocab.json needs its merges.txt beside it"
+        raise BadFileError(f"this is no {TOKENIZER_FILE}", advice)
     steps = [*WordRules.of(file).splits, *flatten(file.get("decoder"), "decoders")]
-    name = class_of(config, network, repo, any(step["type"] == "ByteLevel" for step in steps))
-    known, warnings = CLASSES.get(name or ""), _not_followed(config, network, name)
+    name = class_named(files, repo, is_byte_level=any(x["type"] == "ByteLevel" for x in steps))
+    known, warnings = CLASSES.get(name or ""), _not_followed(config, _network(files), name)
 
     stated, added = _stated(config, files, file)
+    if bare:
+        own = [*bare.model.added, *(bare.tags if known else ())]
+        added = {each.id: asdict(each) for each in own} | _stated(config, files, {})[1]
+        stated = stated if known else bare.roles | stated
+        warnings += bare.warnings
     settings = _with_defaults(stated, known, file)
     texts = {key: _text(value) for key, value in settings.items()}
     rebuilt = _rebuilt(file, known.build(texts, file)) if known else None
     if known and not rebuilt:
         warnings.append(
             f"its class, {name}Tokenizer, is for another kind of model, so tokmill follows "
-            f"{TOKENIZER_FILE}, and AutoTokenizer does not; correct tokenizer_class in {CONFIG}"
+            f"{'the vocabulary' if bare else TOKENIZER_FILE}, and AutoTokenizer does not; "
+            f"correct tokenizer_class in {CONFIG}"
         )
+    elif rebuilt and bare:
+        if bare.has_own_split:
+            rebuilt |= WordRules.of(file)._asdict() | {"model": file["model"]}
     elif rebuilt and _cuts_otherwise(WordRules.of(file), WordRules.of(rebuilt)):
         unused = f", and does not apply add_prefix_space in {CONFIG}"
         unused *= _adds_prefix(WordRules.of(file)) != _adds_prefix(WordRules.of(rebuilt))
@@ -73,12 +100,18 @@ def understand(files: Mapping[str, str], repo: str = "") -> Tokenizer:
     if not is_sure and not named.keys() & ROLES:
         named = _usual_roles(file) | named
     library = _with_tokens(rebuilt or file, added, [*named.values(), *others], name == "Qwen2")
-    model = from_library(library, files[TOKENIZER_FILE])
+    model = from_library(library, source)
     if known and rebuilt and known.frame:
         model = _framed(model, known.frame(texts, model.ids))
+    elif bare and not model.post_processor:
+        before, after = (
+            [_text(named[role])] if role in named and config.get(f"add_{role}") else []
+            for role in ("bos_token", "eos_token")
+        )
+        model = framed(model, before, after)
 
     listed: list[Json] = [
-        *file.get("added_tokens", ()),
+        *(() if bare else file.get("added_tokens", ())),
         *({**x, "id": i} for i, x in added.items()),
     ]
     if moved := {x["content"]: 0 for x in listed if model.ids.get(x["content"]) != x["id"]}:
@@ -86,7 +119,7 @@ def understand(files: Mapping[str, str], repo: str = "") -> Tokenizer:
             f"its files disagree about the id of {some([*moved], 3)}; tokmill numbers tokens as "
             "AutoTokenizer does, so check that against the model's embeddings"
         )
-    if is_ours:
+    if Config(config).is_ours:
         warnings += rebuilt_split(files.get(MODEL_CONFIG, ""), model)
     kept = {role: _text(token) for role, token in named.items()}
     kept |= {key: settings[key] for key in CARRIED if settings.get(key) is not None}
@@ -94,7 +127,7 @@ def understand(files: Mapping[str, str], repo: str = "") -> Tokenizer:
     return Tokenizer(model, found, warnings=warnings)
 
 
-def _parsed(files: Mapping[str, str], name: str) -> Json:
+def parsed(files: Mapping[str, str], name: str) -> Json:
     try:
         return {**json.loads(files.get(name, "{}"))}
     except (ValueError, TypeError) as error:
@@ -126,7 +159,7 @@ def _stated(config: Json, files: Mapping[str, str], file: Json) -> tuple[Json, d
     names = stated.pop(EXTRA) if isinstance(stated.get(EXTRA), dict) else {}
     if DECODER in stated:
         return stated | names, {int(index): each for index, each in stated[DECODER].items()}
-    for key, value in _parsed(files, TOKEN_MAP).items():
+    for key, value in parsed(files, TOKEN_MAP).items():
         if key != EXTRA:
             stated[key] = value if key in (*ROLES, OLD_EXTRA) else stated.get(key) or value
         elif isinstance(value, dict):
@@ -134,7 +167,7 @@ def _stated(config: Json, files: Mapping[str, str], file: Json) -> tuple[Json, d
         else:
             stated[key] = [*(stated.get(key) or ()), *(value or ())]
     special = [*map(_text, [*map(stated.get, ROLES), *(stated.get(EXTRA) or ())])]
-    ids = _parsed(files, ADDED)
+    ids = parsed(files, ADDED)
     for text in (text for text, index in ids.items() if not isinstance(index, int)):
         raise BadFileError(f"the id of {text[:40]!r} in {ADDED} must be a whole number")
     added = {

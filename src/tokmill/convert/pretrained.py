@@ -1,18 +1,19 @@
 """Someone else's tokenizer, with its ids, special tokens and chat template."""
 
 import os
-import re
 from dataclasses import replace
 from pathlib import Path
-from typing import Self
+from typing import Annotated, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
-from tokmill.convert.auto import FILES, BadFileError, understand
+from tokmill.convert.bare import BadFileError
+from tokmill.convert.layouts import KINDS, SUFFIXES, in_folder, read_files, with_file
 from tokmill.core.cache import cache_folder, read_checked, write_checked
 from tokmill.core.errors import SettingError, TokmillError, first_line, raise_if_exhausted
 from tokmill.core.files import digest, file_hash
-from tokmill.core.settings import REPO, Repo, Settings
+from tokmill.core.settings import REPO, Repo, Settings, validate
+from tokmill.count.settings import BYTE_LEVEL, Counting, SplitSetting
 from tokmill.hub.client import Revision, download
 from tokmill.hub.errors import HubBusyError, HubError
 from tokmill.models.assemble import Assembly, assemble
@@ -28,7 +29,14 @@ class Pretrained(Settings):
     revision: str | None = None
     """A branch, tag or commit of that repo; `main` by default."""
     path: str | None = None
-    """A folder with a `tokenizer.json`, or that file."""
+    """A tokenizer's folder; or its `tokenizer.json`, SentencePiece model, tiktoken ranks,
+    `vocab.json` (with `merges.txt` beside it) or `vocab.txt`."""
+    split: SplitSetting | None = None
+    """For tiktoken ranks and `vocab.json`, which do not hold it: a preset, or `{regex: ...}`."""
+    special_tokens: (
+        dict[Annotated[str, Field(min_length=1)], Annotated[int, Field(ge=0, lt=2**24)]] | None
+    ) = None
+    """For tiktoken ranks: each special token, with its id."""
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
@@ -44,21 +52,18 @@ class Pretrained(Settings):
 
     def lacks_tokenizer(self) -> SettingError:
         return SettingError(
-            "",
-            f"{self.hub or self.path} has no {TOKENIZER_FILE}; check the name, or write one with "
-            "AutoTokenizer.from_pretrained(...).save_pretrained(FOLDER) and use that path",
+            "", f"{self.hub or self.path} has no {KINDS}; check the name, or give the file's path"
         )
 
 
 def local_files(settings: Pretrained, start: Path) -> dict[str, Path]:
-    """Those of FILES that there are. A relative path starts at `start`."""
+    """By their usual names; none if there is no tokenizer. A relative path starts at `start`."""
     path = start / os.path.expanduser(str(settings.path))  # noqa: PTH111 (it never raises)
     folder = path.parent if path.is_file() else path
-    found = {name: folder / name for name in FILES} | (
-        {TOKENIZER_FILE: path} if path.is_file() else {}
-    )
-    found |= {f"{NAMED}/{each.name}": each for each in sorted((folder / NAMED).glob("*.jinja"))}
-    return {name: file for name, file in found.items() if file.is_file()}
+    listed = [*folder.glob("*"), *(folder / NAMED).glob("*")]
+    names = {each.relative_to(folder).as_posix() for each in listed if os.path.isfile(each)}  # noqa: PTH113
+    found = with_file(path, names) if path.is_file() else in_folder(names)
+    return {usual: folder / name for usual, name in found.items()}
 
 
 def content_hash(files: dict[str, Path]) -> str:
@@ -66,22 +71,23 @@ def content_hash(files: dict[str, Path]) -> str:
 
 
 def hub_files(at: Revision) -> dict[str, Path]:
-    """Those of FILES that a repo has at a commit. Once they are cached, this needs no network."""
-    listed = at.files()
-    named = (name for name in listed if re.fullmatch(rf"{NAMED}/[\w-]+\.jinja", name))
-    return {name: download(at, name) for name in (*FILES, *named) if name in listed}
+    """The same for a repo at a commit. Once they are cached, this needs no network."""
+    return {usual: download(at, name) for usual, name in in_folder(at.files()).items()}
 
 
 def read_pretrained(settings: Pretrained, files: dict[str, Path]) -> Tokenizer:
-    if TOKENIZER_FILE not in files:
+    if not files:
         raise settings.lacks_tokenizer()
+    split = settings.split
+    rules = Counting.model_construct(split=[split]).rules(BYTE_LEVEL) if split else None
     try:
-        texts = {name: path.read_text("utf-8-sig") for name, path in files.items()}
-        return understand(texts, settings.hub or "")
+        return read_files(files, settings.hub or "", rules, settings.special_tokens)
+    except SettingError:
+        raise
     except Exception as error:  # the library raises nothing more exact
         raise_if_exhausted(error)
-        is_named = isinstance(error, BadFileError)
-        advice = "mend that file" if is_named else "it needs files that tokenizers 0.23 reads"
+        advice = "it needs files that tokenizers 0.23 reads"
+        advice = error.advice if isinstance(error, BadFileError) else advice
         raise SettingError(
             "", f"cannot load {settings.hub or settings.path} ({first_line(error)}); {advice}"
         ) from None
@@ -96,16 +102,21 @@ def _with_roles(theirs: Tokenizer) -> Tokenizer:
     return replace(theirs, config=assemble(theirs, Assembly())[0].config)
 
 
-def read_folder(path: Path) -> Tokenizer:
-    """From a folder that anyone wrote, or from its tokenizer.json."""
-    files = local_files(settings := Pretrained(path=str(path)), Path())
-    if TOKENIZER_FILE not in files:
-        problem = f"has no {TOKENIZER_FILE}" if path.is_dir() else "does not exist"
+def holds_tokenizer(path: Path) -> bool:
+    """Whether `read_folder` finds something to read there."""
+    return bool(local_files(Pretrained(path=str(path)), Path()))
+
+
+def read_folder(path: Path, **more: object) -> Tokenizer:
+    """From a folder that anyone wrote, or from a file. `more` has settings of `Pretrained`."""
+    files = local_files(settings := validate({"path": str(path)} | more, Pretrained), Path())
+    if not files:
+        problem = f"has no {KINDS}" if path.is_dir() else "does not exist"
         raise NoTokenizerError(
-            f"{path} {problem}; give a folder that save or the pipeline wrote, or a Hub repo"
+            f"{path} {problem}; give a tokenizer's folder or file, or a Hub repo"
         )
     found = _with_roles(read_pretrained(settings, files))
-    if not (path.is_dir() and Config.read(path).is_ours):
+    if not (path.is_dir() and TOKENIZER_FILE in files and Config.read(path).is_ours):
         return found
     saved = Tokenizer.read(path, found.model)  # with all else that we keep in a folder
     kept = {
@@ -118,12 +129,13 @@ def read_folder(path: Path) -> Tokenizer:
 
 def is_hub_name(name: str) -> bool:
     """Whether it can be a repo's, and is no path here."""
-    return bool(REPO.fullmatch(name)) and not name.endswith(".json") and not Path(name).exists()
+    is_file = name.endswith(".json") or ("/" not in name and name.endswith((".txt", *SUFFIXES)))
+    return bool(REPO.fullmatch(name)) and not is_file and not Path(name).exists()
 
 
-def read_hub(repo: str, revision: str | None = None) -> tuple[Tokenizer, list[str]]:
+def read_hub(repo: str, revision: str | None = None, **more: object) -> tuple[Tokenizer, list[str]]:
     """At the revision's newest commit; or if the Hub gives no answer, at the last that it gave."""
-    settings, warnings = Pretrained(hub=repo, revision=revision), []
+    settings, warnings = validate({"hub": repo, "revision": revision} | more, Pretrained), []
     at = settings.hub_revision
     last = cache_folder("heads") / digest(at.key)
     try:

@@ -8,11 +8,15 @@ from typing import Any, NamedTuple
 from tokmill.convert.checking import RefusedError, compare, sample_texts, ties
 from tokmill.core.errors import first_line
 from tokmill.core.files import replacing
+from tokmill.core.records import Json
 from tokmill.models.families import BYTE_TOKENS, Bpe, Unigram
 from tokmill.models.model import Model
 from tokmill.models.tokenizer import Tokenizer
 from tokmill.split.rules import MARK, MARKING
 from tokmill.split.scripts import split_name
+
+# After MARKING: a run of marks becomes one, and none ends the text.
+COLLAPSING: Json = {"type": "Replace", "pattern": {"Regex": "▁+(?![^▁])"}, "content": ""}
 
 
 class Kind(IntEnum):
@@ -63,14 +67,17 @@ def pieces_of(model: Model, size: int = 0) -> list[Piece]:
 def spacing_of(model: Model, reader: str) -> Spacing:
     """For a model that marks spaces."""
     rules = model.rules
-    steps = [step for step in rules.normalizers if step not in MARKING]
+    steps = [step for step in rules.normalizers if step not in (*MARKING, COLLAPSING)]
     table = b""
     if steps and steps[0]["type"] == "Precompiled":  # what may follow only tidies spaces
         table = base64.b64decode(steps.pop(0)["precompiled_charsmap"])
         steps = [step for step in steps if step["type"] not in ("Strip", "Replace")]
     if steps:
         raise RefusedError(f"{reader} does not have the normaliser {steps[0]['type']}")
-    prefix, collapse = MARKING[0] in rules.normalizers, bool(table)
+    prefix, collapse = (
+        MARKING[0] in rules.normalizers,
+        bool(table) or COLLAPSING in rules.normalizers,
+    )
     for step in rules.splits:
         if step.get("replacement") == MARK:
             prefix |= step["prepend_scheme"] != "never"

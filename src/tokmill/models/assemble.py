@@ -13,7 +13,7 @@ from tokmill.core.records import Json
 from tokmill.core.settings import Settings
 from tokmill.models import post_processors
 from tokmill.models.families import Unigram, WordPiece
-from tokmill.models.model import AddedToken, Model
+from tokmill.models.model import AddedToken, LookupModel, Model
 from tokmill.models.tokenizer import BERT_ROLES, FIXED, ROLES, Config, NewToken, Template, Tokenizer
 from tokmill.split.rules import MARK, MARKING, byte_level, flatten, sequence
 
@@ -64,6 +64,8 @@ class Assembly(Settings):
     """The one after each part in that template. For WordPiece, `[SEP]` by default."""
     add_bos: bool | None = None
     """Whether encoding puts `bos_token` first."""
+    add_eos: bool | None = None
+    """Whether encoding puts `eos_token` last, as encoders such as T5 need."""
     chat_template: str | None = None
     """`chatml`, `im_sep`, or the path of a Jinja file."""
     model_max_length: Annotated[int, Field(ge=1)] | None = None
@@ -90,8 +92,9 @@ def check_tokens(
             if specials and setting in ROLES:
                 problem += f", or {suggest(token, list(specials)[:30])}"
             raise SettingError(setting, problem)
-    if settings.add_bos and not settings.bos_token and "bos_token" not in inherited:
-        raise SettingError("add_bos", "there is no bos_token to add; set one")
+    for setting, role in (("add_bos", "bos_token"), ("add_eos", "eos_token")):
+        if getattr(settings, setting) and not getattr(settings, role) and role not in inherited:
+            raise SettingError(setting, f"there is no {role} to add; set one")
 
 
 def smaller(base: Tokenizer, size: int) -> Tokenizer:
@@ -127,6 +130,9 @@ def _with_special_tokens(model: Model, tokens: list[SpecialToken]) -> tuple[Mode
         for each in new
         if bare
     ]
+    if new and isinstance(model, LookupModel) and len(model.ids) < model.size:
+        # Where ids have gaps, the library would give a token outside the vocabulary another id.
+        model = model.with_ids({each.content: each.id for each in added.values()})
     return replace(model, added=tuple(sorted(added.values(), key=lambda each: each.id))), listed
 
 
@@ -139,6 +145,11 @@ def assemble(
     config = _config(model, base.config, settings, template.source if template else None)
     processor = _post_processor(model, config.roles, settings, base.config.is_settled)
     model = replace(model, post_processor=processor)
+    if settings.add_eos is not None and (eos := config.roles.get("eos_token")):
+        before, after = post_processors.tokens_around(model)
+        if settings.add_eos != (after[-1:] == [eos]):
+            after = [*after, eos] if settings.add_eos else after[:-1]
+            model = post_processors.framed(model, before, after)
     new_tokens = [*(base.new_tokens or ()), *added] if added else base.new_tokens
     tokenizer = Tokenizer(model, config, new_tokens, base.old_ids)
     warnings = _template_warnings(tokenizer, template.source if template else None)
@@ -184,14 +195,10 @@ def with_role(tokenizer: Tokenizer, role: str, token: str | None) -> Tokenizer:
     config = _with_other_specials(tokenizer.config.changed(**{role: token}), model)
     side, old = {"bos_token": 0, "eos_token": 1}.get(role), roles.get(role)
     if side is not None and old not in (None, token, roles.get(("cls_token", "sep_token")[side])):
-        names = {index: text for text, index in model.ids.items()}
-        sides = [[names[index] for index in each] for each in post_processors.around(model)]
+        sides = post_processors.tokens_around(model)
         if sides[side] == [old]:
             sides[side] = [token] if token else []
-            steps = flatten(model.post_processor, "processors")
-            steps = [step for step in steps if step["type"] == "ByteLevel"]
-            steps += [post_processors.framing(sides[0], sides[1], model.ids)] * any(sides)
-            model = replace(model, post_processor=sequence(steps, "processors"))
+            model = post_processors.framed(model, *sides)
     return replace(tokenizer, model=model, config=config)
 
 

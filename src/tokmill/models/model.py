@@ -194,6 +194,10 @@ class LookupModel(Model):
     def _only(self, ids: Mapping[str, int]) -> Self:
         return self._with(vocab={text: index for text, index in ids.items() if text in self.vocab})
 
+    def with_ids(self, ids: Mapping[str, int]) -> Self:
+        """With some more tokens in the vocabulary itself."""
+        return self._with(vocab={**self.vocab, **ids})
+
     def _first_tokens(self, size: int, prefix: str) -> Self:
         """Never fewer than the alphabet: the single characters, with `prefix` or without."""
         alphabet = (i for text, i in self.vocab.items() if len(text.removeprefix(prefix)) == 1)

@@ -1,11 +1,12 @@
 """The post-processor: the tokens that a tokenizer puts around a text, such as BOS or `[CLS]`."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from tokmill.core.records import Json
 from tokmill.models.families import WordLevel
 from tokmill.models.model import Model
-from tokmill.split.rules import WordRules
+from tokmill.split.rules import WordRules, flatten, sequence
 
 
 def template(single: list[str], pair: list[tuple[str, int]], ids: Mapping[str, int]) -> Json:
@@ -72,3 +73,16 @@ def around(model: Model) -> tuple[list[int], list[int]]:
     encoding = probe.library().encode("a")
     place = encoding.special_tokens_mask.index(0)
     return encoding.ids[:place], encoding.ids[place + 1 :]
+
+
+def tokens_around(model: Model) -> list[list[str]]:
+    """The same, as tokens."""
+    names = {index: text for text, index in model.ids.items()}
+    return [[names[index] for index in each] for each in around(model)]
+
+
+def framed(model: Model, before: list[str], after: list[str]) -> Model:
+    """With just these tokens around a text. A step that only trims offsets stays."""
+    steps = [x for x in flatten(model.post_processor, "processors") if x["type"] == "ByteLevel"]
+    steps += [framing(before, after, model.ids)] * bool(before or after)
+    return replace(model, post_processor=sequence(steps, "processors"))
