@@ -42,7 +42,7 @@ stages:
         - data/clean/${item.words.corpus}
       params:
         - bpe.${key}.words
-        - data/pins.json: [code.count]
+        - data/pins.json: [code.count, "like.${key}"]
       outs:
         - data/counts/${key}
 
@@ -66,7 +66,7 @@ stages:
         - data/clean/${item.words.corpus}
       params:
         - wordpiece.${key}.words
-        - data/pins.json: [code.count]
+        - data/pins.json: [code.count, "like.${key}"]
       outs:
         - data/counts/${key}
 
@@ -90,7 +90,7 @@ stages:
         - data/clean/${item.words.corpus}
       params:
         - unigram.${key}.words
-        - data/pins.json: [code.count]
+        - data/pins.json: [code.count, "like.${key}"]
       outs:
         - data/counts/${key}
 

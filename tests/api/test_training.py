@@ -126,7 +126,7 @@ def test_a_wrong_keyword_is_named(settings, told):
         (tokmill.train_unigram, [UnigramTraining, Counting, Assembly]),
         (tokmill.train_wordpiece, [WordPieceTraining, Counting, Assembly]),
         (tokmill.extend, [Extension, Words, Assembly]),
-        (tokmill.trim, [Trimming, Counting, Assembly]),
+        (tokmill.trim, [Trimming, Words, Assembly]),
         (tokmill.count_words, [Words]),
     ],
 )
@@ -135,6 +135,7 @@ def test_the_typed_keywords_are_the_settings(function, kinds):
     of_projects = {"corpus", "use", "shard_size", "source_field", "keep_fields"}
     of_projects |= {"balance", "global_merges", "weights", "temperature"}
     typed = inspect.signature(function).parameters.keys() - {"texts", "tokenizer", "progress"}
+    typed -= {"like"}  # in a project, the name of an entry
     assert typed == settings - of_projects | {"format", "exclude"}
 
 

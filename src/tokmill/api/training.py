@@ -32,9 +32,11 @@ from tokmill.split.presets import cut_alike, for_counting, in_form_of
 from tokmill.split.rules import WordRules
 from tokmill.split.scripts import split_name
 from tokmill.train.base import Trained, check_sizes, extensible
+from tokmill.train.like import learn_like, settings_like
 from tokmill.train.merge import extend as extending
 from tokmill.train.merge.bpe import learn_bpe
 from tokmill.train.merge.wordpiece import WordPieceTraining, learn_wordpiece
+from tokmill.train.outline import check_family, outline_of
 from tokmill.train.settings import BpeTraining, Fresh, UnigramTraining, check_split
 from tokmill.train.trim import choose
 from tokmill.train.unigram.learn import learn_unigram
@@ -49,6 +51,7 @@ def train_bpe(
     texts: TextsLike | Counts,
     vocab_size: int,
     *,
+    like: TokenizerLike | None = None,
     progress: bool | None = None,
     **keywords: Unpack[BpeKeywords],
 ) -> Tokenizer:
@@ -64,6 +67,9 @@ def train_bpe(
         of a `tokenizers` entry  eos_token, bos_token, add_bos, chat_template, ...
         of a source              field, documents, format, encoding, on_error, ...
 
+    `like` is a tokenizer, or whatever `load` takes. The new vocabulary gets its normaliser, split,
+    special tokens, roles and templates.
+
     Progress shows in a terminal or a notebook, unless `progress` is False.
 
     >>> tokenizer = train_bpe(
@@ -72,11 +78,10 @@ def train_bpe(
     >>> len(tokenizer.encode(" low")), tokenizer.eos_token_id
     (1, 0)
     """
-    if keywords.get("alphabet") == "characters":
+    if keywords.get("alphabet") == "characters" and like is None:
         keywords.setdefault("split", "sentencepiece")
-    return _train(
-        _Job(texts, vocab_size, keywords, BpeTraining, progress), BpeTraining, BYTE_LEVEL, learn_bpe
-    )
+    job = _Job(texts, vocab_size, keywords, BpeTraining, progress, _outline(like, "bpe"))
+    return _train(job, BpeTraining, BYTE_LEVEL, learn_bpe)
 
 
 @spelled_out
@@ -84,6 +89,7 @@ def train_unigram(
     texts: TextsLike | Counts,
     vocab_size: int,
     *,
+    like: TokenizerLike | None = None,
     progress: bool | None = None,
     **keywords: Unpack[UnigramKeywords],
 ) -> Tokenizer:
@@ -95,7 +101,7 @@ def train_unigram(
     >>> tokenizer.decode(tokenizer.encode("slow  ☃"))
     'slow  ☃'
     """
-    job = _Job(texts, vocab_size, keywords, UnigramTraining, progress)
+    job = _Job(texts, vocab_size, keywords, UnigramTraining, progress, _outline(like, "unigram"))
     return _train(job, UnigramTraining, SENTENCEPIECE, learn_unigram)
 
 
@@ -104,6 +110,7 @@ def train_wordpiece(
     texts: TextsLike | Counts,
     vocab_size: int,
     *,
+    like: TokenizerLike | None = None,
     progress: bool | None = None,
     **keywords: Unpack[WordPieceKeywords],
 ) -> Tokenizer:
@@ -118,7 +125,9 @@ def train_wordpiece(
     if isinstance(texts, Counts) and not texts._words.rules.drops_text:
         advice = 'count with split="bert"'
         warn(f"these counts keep spaces in their words, so decoding will double them; {advice}")
-    job = _Job(texts, vocab_size, keywords, WordPieceTraining, progress)
+    job = _Job(
+        texts, vocab_size, keywords, WordPieceTraining, progress, _outline(like, "wordpiece")
+    )
     return _train(job, WordPieceTraining, BERT, learn_wordpiece)
 
 
@@ -158,12 +167,14 @@ def extend(
 def trim(
     tokenizer: TokenizerLike,
     texts: TextsLike | Counts,
-    vocab_size: int,
+    vocab_size: int | None = None,
     *,
     progress: bool | None = None,
     **keywords: Unpack[TrimKeywords],
 ) -> Tokenizer:
     """The `vocab_size` tokens of a tokenizer that serve some texts best. They get new ids.
+
+    Without a size, all that the texts use stay. `scripts` leaves out those of other scripts.
 
     The arguments are as for `extend`, with the keywords of a `trim` entry. `save` writes each
     token's old id to `old_ids.json`.
@@ -178,7 +189,10 @@ def trim(
         assert job.base
         settings, model = job.keywords.of(choose.Trimming), job.base.model
         choose.check_smaller(settings, model.size)
-        trimmed = choose.trim(model, job.counts(for_counting(model.rules)), settings, job.progress)
+        # Here the scripts choose among tokens, and leave the split as it is.
+        scripts, job.words = job.words.scripts or [], job.words.model_copy(update={"scripts": None})
+        counts = job.counts(for_counting(model.rules))
+        trimmed = choose.trim(model, counts, settings, scripts, job.progress)
     return job.finish(trimmed)
 
 
@@ -188,6 +202,8 @@ def _train(
     default: WordRules,
     learn: Callable[[stored.Counts, T, Progress], Trained],
 ) -> Tokenizer:
+    if job.base:
+        return _train_like(job, job.base, kind, learn)
     training, words = job.keywords.of(kind), job.words
     if (
         isinstance(job.texts, Counts)
@@ -202,10 +218,32 @@ def _train(
         return job.finish(learn(job.counts(default), training, job.progress))
 
 
-def _parts_of(tokenizer: TokenizerLike) -> parts.Tokenizer:
+def _train_like(
+    job: "_Job",
+    outline: parts.Tokenizer,
+    kind: type[T],
+    learn: Callable[[stored.Counts, T, Progress], Trained],
+) -> Tokenizer:
+    training = settings_like(outline.model, job.keywords.given, kind)
+    specials = [each.content for each in training.added if each.special]
+    check_tokens(job.assembly, job.template, "the model", specials, outline.config.roles)
+    with _as_keywords():
+        counts = job.counts(for_counting(outline.model.rules))
+        return job.finish(learn_like(outline.model, learn, counts, training, job.progress))
+
+
+def _outline(like: TokenizerLike | None, section: str) -> parts.Tokenizer | None:
+    if like is None:
+        return None
+    theirs = _parts_of(like, "like")
+    check_family(theirs.model, section, "use train_{}")
+    return outline_of(theirs)
+
+
+def _parts_of(tokenizer: TokenizerLike, name: str = "tokenizer") -> parts.Tokenizer:
     if not isinstance(tokenizer, Tokenizer | str | os.PathLike):
         advice = "save it, and give the folder"
-        raise TypeError(f"tokenizer is of type {type(tokenizer).__name__}, not ours; {advice}")
+        raise TypeError(f"{name} is of type {type(tokenizer).__name__}, not ours; {advice}")
     return (tokenizer if isinstance(tokenizer, Tokenizer) else load(tokenizer))._parts
 
 
@@ -225,19 +263,19 @@ class _Job:
     def __init__(
         self,
         texts: TextsLike | Counts,
-        vocab_size: int,
+        vocab_size: int | None,
         given: Mapping[str, Any],
         kind: type[Settings],
         progress: bool | None,
         base: parts.Tokenizer | None = None,
     ) -> None:
-        counting = Words if kind is extending.Extension else Counting
+        counting = Counting if issubclass(kind, Fresh) else Words
         self.keywords = Keywords({**given, "vocab_size": vocab_size}, [kind, counting, Assembly])
         self.texts, self.base, self.progress = texts, base, bars(progress)
         self.words, self.assembly = self.keywords.words, self.keywords.of(Assembly)
         self.template = read_template(self.assembly.chat_template, Path())
         self.sample: list[Texts] = []
-        if base:
+        if base and not issubclass(kind, Fresh):
             check_tokens(self.assembly, self.template, "it", base.model.specials, base.config.roles)
 
     def counts(self, default: WordRules, sample_bytes: int = 0) -> stored.Counts:

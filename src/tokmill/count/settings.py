@@ -78,10 +78,10 @@ class Counting(Settings):
     ] = None
     """A preset, `{regex: ...}`, `{separator: ...}`, or a list of these, applied in turn. By
     default `o200k` for BPE, `bert` for WordPiece, `sentencepiece` for Unigram, and the base's
-    split for `extend` and `trim`."""
+    split for `extend`, `trim` and `like`."""
     normalize: Annotated[list[Normalizer] | None, one_or_many(Normalizer)] = None
     """Applied in order before the split, and part of the tokenizer. By default none, or the
-    base's for `extend` and `trim`."""
+    base's for `extend`, `trim` and `like`."""
     sample: (
         Annotated[int | float, BeforeValidator(_sample, json_schema_input_type=str | float)] | None
     ) = None
@@ -173,8 +173,9 @@ class Words(Counting):
     scripts: Annotated[Annotated[list[Script], Field(min_length=1)] | None, one_or_many(Script)] = (
         None
     )
-    """For `extend`: Unicode scripts such as `Devanagari`. Every new token holds one of them, their
-    words stay whole, and text with none of them keeps its ids."""
+    """Unicode scripts such as `Devanagari`. For `extend`: every new token holds one of them, their
+    words stay whole, and text with none of them keeps its ids. For `trim`: tokens of other scripts
+    go, but for the alphabet."""
 
     def rules(self, default: WordRules) -> WordRules:
         return with_whole_words(super().rules(default), self.scripts or ())

@@ -3,6 +3,7 @@
 code        for each stage: its script, all that it imports, and package versions
 corpora     for each source: a hash of its files, or its commit
 pretrained  the same for a tokenizer
+like        for a model to train: a hash of all that makes the tokenizer which it is like
 tokenizers  a hash of the chat template file
 filters     a hash of the code of a corpus's own filter
 hub         the commit of each branch or tag, which stays until `make update-pins`
@@ -23,7 +24,6 @@ from tokmill.fetch.sources.locate import NoFilesError, Surroundings, locate
 from tokmill.fetch.sources.source import Source
 from tokmill.fetch.sources.urls import UnreachableError, without_secrets
 from tokmill.hub.client import CommitOf, Revision
-from tokmill.models.model import TOKENIZER_FILE
 from tokmill.pipeline.console import say, warn
 from tokmill.pipeline.dvc_cache import remove_edited
 from tokmill.pipeline.params import in_params, mistake
@@ -31,6 +31,7 @@ from tokmill.pipeline.paths import DATA, PINS, STORE, inputs_folder, read_pins
 from tokmill.pipeline.project import Project, load_project
 from tokmill.pipeline.script import run_command
 from tokmill.pipeline.tracking import untracked
+from tokmill.pipeline.training import Alike
 
 __all__ = ["load_project", "pin", "run_command"]
 
@@ -85,6 +86,11 @@ def current_pins(project: Project, *, update: bool = False) -> Json:
         },
         "filters": {name: _pin_filter(name, each.clean) for name, each in project.corpora.items()},
         "hub": commits,
+    }
+    pins["like"] = {
+        name: _pin_like(project, each.like, pins)
+        for name, each in project.models.items()
+        if isinstance(each, Alike)
     }
     outputs = tuple(f"{(DATA / label).absolute()}/" for label in project.artifacts)
     for name, corpus in project.corpora.items():
@@ -152,12 +158,20 @@ def _pin_template(setting: str | None) -> str:
     return digest(template.source) if template else "no template file"
 
 
+def _pin_like(project: Project, like: str | None, pins: Json) -> str:
+    if not like:
+        return "none"
+    code = pins["code"].get("fetch_pretrained")
+    return digest([like, project.pretrained[like].plain(), pins["pretrained"][like], code])
+
+
 def _pin_pretrained(name: str, entry: Pretrained, before: Json, commit_of: CommitOf) -> Json:
     if entry.hub:
         return {"commit": commit_of(entry.hub_revision)}
     settings = digest(entry.path)[:16]
-    if TOKENIZER_FILE in (files := local_files(entry, inputs_folder())):
-        return {"settings": settings, "hash": content_hash(files)}
+    with in_params(f"pretrained.{name}"):
+        if files := local_files(entry, inputs_folder()):
+            return {"settings": settings, "hash": content_hash(files)}
     if before.get("settings") != settings:
         raise mistake(f"pretrained.{name}", entry.lacks_tokenizer().problem)
     warn(

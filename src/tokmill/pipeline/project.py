@@ -23,7 +23,7 @@ from tokmill.pipeline.stages import STAGES, sections_of
 from tokmill.pipeline.train_bpe import BpeEntry
 from tokmill.pipeline.train_unigram import UnigramEntry
 from tokmill.pipeline.train_wordpiece import WordPieceEntry
-from tokmill.pipeline.training import FromWords
+from tokmill.pipeline.training import Alike, FromWords
 from tokmill.pipeline.trim import TrimEntry
 from tokmill.release.settings import Publish
 from tokmill.report.settings import Evaluate
@@ -87,8 +87,9 @@ class Project(Settings):
         return [f"{each.folder}/{name}" for each in STAGES for name in getattr(self, each.section)]
 
     def origin(self, model: str) -> Original:
-        """The model at the start of a chain of extensions and trims."""
-        entry = self.models[model]
+        """The model whose special tokens one has, through extensions, trims and `like`."""
+        if isinstance(entry := self.models[model], Alike) and entry.like:
+            return self.pretrained[entry.like]
         return self.origin(entry.base) if isinstance(entry, Derived) else entry
 
 
@@ -157,6 +158,10 @@ def _check_models(project: Project) -> None:
         for name, entry in getattr(project, section).items():
             if homes.setdefault(name, section) != section:
                 raise mistake(f"{section}.{name}", f"{homes[name]} has this name too; rename one")
+            if isinstance(entry, Alike) and entry.like is not None:
+                with in_params(f"{section}.{name}"):
+                    _check_entry_name("like", entry.like)
+                    _refer("like", entry.like, project.pretrained, "pretrained")
             if isinstance(entry, FromWords):
                 with in_params(f"{section}.{name}.words"):
                     _check_words(project, entry)
@@ -168,9 +173,9 @@ def _check_models(project: Project) -> None:
 def _check_words(project: Project, entry: FromWords) -> None:
     corpus = entry.words.corpus
     _refer("corpus", corpus, project.corpora, "corpora")
-    if entry.words.scripts and not isinstance(entry, ExtendEntry):
-        raise SettingError("scripts", "only extend takes this; remove it")
-    if isinstance(entry, Fresh):
+    if entry.words.scripts and not isinstance(entry, Derived):
+        raise SettingError("scripts", "only extend and trim take this; remove it")
+    if isinstance(entry, Fresh) and not getattr(entry, "like", None):
         check_split(entry, entry.words)
     sources = project.corpora[corpus].sources
     if any(each.label_field for each in sources) or project.corpora[corpus].clean.label_by_language:
@@ -180,10 +185,15 @@ def _check_words(project: Project, entry: FromWords) -> None:
         _refer("weights", label, labels, f"{corpus}.sources")
 
 
+def _check_entry_name(setting: str, name: str) -> None:
+    if "/" in name:
+        kind = "path" if os.path.exists(inputs_folder() / name) else "hub"  # noqa: PTH110
+        advice = f"add it under pretrained, as NAME: {{{kind}: {name}}}, and give that name"
+        raise SettingError(setting, f"this names an entry, not a repo or a folder; {advice}")
+
+
 def _check_base(project: Project, name: str, entry: Derived) -> None:
-    if "/" in entry.base:
-        advice = f"add it under pretrained, as NAME: {{hub: {entry.base}}}, and give that name"
-        raise SettingError("base", f"this names an entry, not a repo or a folder; {advice}")
+    _check_entry_name("base", entry.base)
     _refer("base", entry.base, project.models, _ANY_MODEL)
     chain = [name]
     while isinstance(last := project.models.get(chain[-1]), Derived):

@@ -29,6 +29,10 @@ class Pinned(NamedTuple):
 PINNED = (
     Pinned("fetch", "corpora.${key}", "sources", lambda entry: entry.sources),
     Pinned("clean", "filters.${key}", "clean.filter", lambda entry: entry.clean.filter),
+    *(
+        Pinned(f"count_{section}", "like.${key}", "like", lambda entry: entry.like)
+        for section in ("bpe", "wordpiece", "unigram")
+    ),
     Pinned("fetch_pretrained", "pretrained.${key}", "path", lambda entry: entry.path),
     Pinned(
         "post_configure", "tokenizers.${key}", "chat_template", lambda entry: entry.chat_template

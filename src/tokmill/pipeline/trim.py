@@ -8,7 +8,8 @@ from tokmill.models.tokenizer import OLD_IDS, Tokenizer
 from tokmill.pipeline.output import Output, output
 from tokmill.pipeline.params import Params, in_params
 from tokmill.pipeline.script import run_stage
-from tokmill.pipeline.training import FromWords, save_model
+from tokmill.pipeline.training import FromWords, outdated, save_model
+from tokmill.split.scripts import whole_scripts
 from tokmill.train.trim.choose import Trimming, trim
 
 __all__ = ["Params", "TrimEntry", "output", "run_stage", "trim_model"]
@@ -26,6 +27,9 @@ def trim_model(base_folder: Path, counts_folder: Path, settings: TrimEntry, out:
     base.verify()
     old = Tokenizer.read(base.folder)
     with in_params(f"trim.{out.name}"):
-        trimmed = trim(old.model, read_counts(counts), settings, out.progress)
+        words, scripts = read_counts(counts), settings.words.scripts or []
+        if scripts and whole_scripts(words.rules) not in ([], whole_scripts(old.model.rules)):
+            raise outdated("words.scripts")
+        trimmed = trim(old.model, words, settings, scripts, out.progress)
     line = save_model(trimmed, settings, [base, counts], out, old)
     return f"{line}, of the base's {old.model.size:,}; {OLD_IDS} has their old ids"

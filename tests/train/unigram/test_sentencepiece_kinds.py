@@ -147,7 +147,7 @@ def test_unigram_takes_another_split_and_says_what_it_loses_without_byte_fallbac
         ({"wordpiece": {"m": {"words": KINDS["bpe"]["words"]}}}, "use another"),
         ({"unigram": {"m": {"vocab_size": 270}}}, "use at least 280"),
         ({"unigram": {"m": {"special_tokens": ["<0x41>"]}}}, "one character or byte"),
-        ({"unigram": {"m": {"words": {"corpus": "c", "scripts": "Thai"}}}}, "only extend"),
+        ({"unigram": {"m": {"words": {"corpus": "c", "scripts": "Thai"}}}}, "only extend and trim"),
     ],
 )
 def test_settings_that_cannot_work_are_refused(mill, sections, told):

@@ -1,5 +1,6 @@
 """Keep the tokens of a model that serve a corpus best, and number them afresh."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
 
@@ -8,6 +9,7 @@ import numpy as np
 from tokmill.core.errors import SettingError
 from tokmill.core.phrases import plural
 from tokmill.core.progress import Progress, silent
+from tokmill.core.settings import Settings, VocabSize
 from tokmill.core.spans import Spans
 from tokmill.count.counts import Counts
 from tokmill.encode.inspection import text_tokens, unreachable
@@ -22,12 +24,14 @@ from tokmill.split.rules import BYTE_SYMBOLS, MARK, flatten, sequence
 from tokmill.train.base import Trained, check_fits
 from tokmill.train.batches import usage
 from tokmill.train.characters import character_counts, losses
-from tokmill.train.settings import Sized
 from tokmill.train.trim.merges import best_merges
 from tokmill.train.trim.rounds import ByViterbi, by_lookup, in_rounds
+from tokmill.train.trim.scripts import without_other_scripts
 
 
-class Trimming(Sized):
+class Trimming(Settings):
+    vocab_size: VocabSize | None = None
+    """The number of tokens, special ones included. By default, all that the corpus uses."""
     objective: Literal["same_family", "fewest_tokens"] = "same_family"
     """`same_family` keeps the base's merges or scores. `fewest_tokens` gives a Unigram model that
     cuts each word into as few of the kept tokens as can be."""
@@ -76,21 +80,20 @@ def _for_fewest_tokens(base: Model) -> Unigram:
 
 def _trimmed_unigram(
     model: Unigram, tokens: set[str], fixed: set[str], words: Counts,
-    settings: Trimming, progress: Progress,
+    size: int, rescore: bool, progress: Progress,
 ) -> Unigram:  # fmt: skip
     try:
         cut = Viterbi.of(model)
     except UnsupportedError as error:
         raise SettingError("base", f"it is {error}; use one with an unknown token") from None
     texts, names = text_tokens(model), [name for name, _ in model.vocab]
-    rescore = settings.objective == "fewest_tokens"
     spans = Spans.from_bytes([texts.get(name, b"") for name in names])
     costs = ByViterbi(cut, spans, words, rescore=rescore)
     ids, always = (
         np.sort([model.ids[name] for name in each & {*names}]) for each in (tokens, fixed)
     )
     outside = len(tokens) - len(ids)  # added tokens that the vocabulary lacks
-    ids = in_rounds(ids, always, settings.vocab_size - outside, costs, progress)
+    ids = in_rounds(ids, always, size - outside, costs, progress)
     if rescore:
         costs.usage(ids)
         scored = zip(names, costs.cut.scores.tolist(), strict=True)
@@ -98,20 +101,28 @@ def _trimmed_unigram(
     return model.only(names[index] for index in ids.tolist())
 
 
-def trim(base: Model, counts: Counts, settings: Trimming, progress: Progress = silent) -> Trained:
-    size, fewest = settings.vocab_size, settings.objective == "fewest_tokens"
+def trim(
+    base: Model, counts: Counts, settings: Trimming, scripts: Sequence[str] = (),
+    progress: Progress = silent,
+) -> Trained:  # fmt: skip
+    size, fewest = settings.vocab_size or 0, settings.objective == "fewest_tokens"
     check_smaller(settings, base.size)
     check_fits(base.rules, counts.rules)
     model = replace(base, rules=for_model(counts.rules))
     model = _for_fewest_tokens(model) if fewest else model
     fixed = _fixed(model, counts)
-    if size < len(fixed):
+    if 0 < size < len(fixed):
         raise SettingError(
             "vocab_size", f"the added tokens and the alphabet need {len(fixed):,}; raise it"
         )
     tokens = model.ids.keys() - set(unreachable(model)) | fixed
+    tokens, strays = without_other_scripts(model, tokens, fixed, counts, scripts)
+    if not size:  # of BPE, the parts of these stay too
+        used = usage(counts, any_word_model(model), model.size)
+        fixed |= {name for name in tokens if used[model.ids[name]]}
+        size, tokens = len(fixed), tokens if isinstance(model, Bpe) else fixed
     if isinstance(model, Unigram):
-        model = _trimmed_unigram(model, tokens, fixed, counts, settings, progress)
+        model = _trimmed_unigram(model, tokens, fixed, counts, size, fewest, progress)
     elif isinstance(model, Bpe):
         used = usage(counts, any_word_model(model), model.size)
         model = model.only(best_merges(model, tokens, fixed, used, size))
@@ -122,20 +133,24 @@ def trim(base: Model, counts: Counts, settings: Trimming, progress: Progress = s
     steps = [renumbered(each, model.ids) for each in flatten(model.post_processor, "processors")]
     model = replace(model, post_processor=sequence(steps, "processors"))
     old_ids = [base.ids.get(name) for name in sorted(model.ids, key=model.ids.__getitem__)]
-    return Trained(model, model.figures(), _warnings(base, model, counts, size), old_ids=old_ids)
+    warnings = strays + _warnings(base, model, counts, size, scripts)
+    return Trained(model, model.figures(), warnings, old_ids=old_ids)
 
 
 def check_smaller(settings: Trimming, base_size: int | None) -> None:
     """`base_size` is None while it is not known."""
-    if base_size and settings.vocab_size > base_size:
+    if base_size and (settings.vocab_size or 0) > base_size:
         raise SettingError("vocab_size", f"the base has only {base_size:,} tokens; lower it")
 
 
-def _warnings(base: Model, model: Model, counts: Counts, size: int) -> list[str]:
+def _warnings(
+    base: Model, model: Model, counts: Counts, size: int, scripts: Sequence[str]
+) -> list[str]:
     warnings = losses(counts, ()) if counts.figures.space_marks else []
     if model.size < size:
+        text = f"{' or '.join(scripts)} text".lstrip()
         warnings.append(
-            f"only {model.size:,} of {size:,} tokens: no text becomes the base's others"
+            f"only {model.size:,} of {size:,} tokens: no {text} becomes the base's others"
         )
     if added := model.ids.keys() - base.ids.keys():
         bytes_added = plural(len(added), "byte")
