@@ -240,7 +240,7 @@ def test_vocab_txt_gives_the_ids_of_the_library_and_keeps_capitals_that_it_has(m
         ({"vocab.json": '{"a</w>": 0}', "merges.txt": ""}, {}, "not of a byte-level BPE"),
         ({"vocab.txt": "a\nb"}, {}, r"no line \[UNK\]"),
         ({"vocab.txt": "[UNK]".encode("utf-16")}, {}, "save it as UTF-8"),
-        ({"vocab.txt": "[UNK]"}, {"split": "gpt2"}, "p.split: this is only for"),
+        ({"vocab.txt": "[UNK]"}, {"split": "gpt2"}, "p.split: the files hold no"),
     ],
 )
 def test_what_cannot_be_read_is_refused_by_name(mill, files, settings, told):

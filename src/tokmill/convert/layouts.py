@@ -74,7 +74,7 @@ def with_file(path: Path, names: Collection[str]) -> dict[str, str]:
         return {MERGES: path.name}
     if is_json or path.suffix == ".json":
         return {TOKENIZER_FILE: path.name} | _beside(names)
-    if path.suffix == ".txt" and not is_ranks(start):
+    if path.suffix.lower() == ".txt" and not is_ranks(start):
         return {VOCAB_LINES: path.name} | _beside(names)
     return _model(path.name, names)
 
@@ -99,9 +99,10 @@ def read_files(
     has_ranks = is_ranks(start.get(MODEL, b""))
     if specials is not None and not has_ranks:
         advice = "remove it, and list new ones under add_special_tokens"
-        raise SettingError("special_tokens", f"this is only for tiktoken ranks; {advice}")
+        raise SettingError("special_tokens", f"the files hold no tiktoken ranks; {advice}")
     if rules and not (has_ranks or VOCAB in files):
-        raise SettingError("split", f"this is only for tiktoken ranks and {VOCAB}; remove it")
+        problem = f"the files hold no tiktoken ranks or {VOCAB}, and only those take this"
+        raise SettingError("split", f"{problem}; check the path, or remove it")
     texts = {name: _text(path) for name, path in files.items() if name != MODEL or has_ranks}
     if TOKENIZER_FILE in files:
         return understand(texts, repo)

@@ -112,7 +112,7 @@ def _stated_rules(stated: Json) -> WordRules:
     if not isinstance(pattern := stated.get("pat_str"), str):
         raise SettingError(
             "split",
-            "tiktoken ranks do not say how text is split, so set this under pretrained, or in "
+            "tiktoken ranks do not say how text is split, so set split under pretrained, or in "
             f"tokmill.load, whose save writes a folder for the commands: {_PRESETS}",
         )
     split = "gpt2" if pattern == GPT2 else {"regex": pattern}

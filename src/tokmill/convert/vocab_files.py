@@ -19,7 +19,7 @@ _LIKE_A_CONTROL = re.compile(r"<[!-~]+>|\[[!-~]+\]")
 
 def lines_of(text: str) -> list[str]:
     """Not `splitlines`, which also cuts at characters that are tokens."""
-    return [line.rstrip("\r \t") for line in text.rstrip("\r\n \t").split("\n")]
+    return [line.rstrip(" \t") for line in re.split(r"\r?\n|\r", text.rstrip("\r\n \t"))]
 
 
 def _specials(tokens: Iterable[str], ids: Mapping[str, int]) -> tuple[AddedToken, ...]:
