@@ -12,10 +12,12 @@ _SPACES = r"\s*[\r\n]+|\s+(?!\S)|\s+"
 GPT2 = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
 LLAMA3 = rf"{_CONTRACTION}|{_LEAD}\p{{L}}+|\p{{N}}{{1,3}}| ?[^\s\p{{L}}\p{{N}}]+[\r\n]*|{_SPACES}"
 QWEN2 = LLAMA3.replace(r"\p{N}{1,3}", r"\p{N}")
+QWEN35 = QWEN2.replace(r"?\p{L}+", r"?[\p{L}\p{M}]+").replace(r"\s\p{L}", r"\s\p{L}\p{M}")
 O200K = (
     rf"{_LEAD}{_UPPER}*{_LOWER}+{_CONTRACTION}?|{_LEAD}{_UPPER}+{_LOWER}*{_CONTRACTION}?"
     rf"|\p{{N}}{{1,3}}| ?[^\s\p{{L}}\p{{N}}]+[\r\n/]*|{_SPACES}"
 )
+TEKKEN = O200K.replace(f"{_CONTRACTION}?", "").replace(r"\p{N}{1,3}", r"\p{N}")
 GROUP_DIGITS = r"(?=(\d{3})+(?!\d))"  # an empty match before each group of three, from the right
 DIGITS = rf"{GROUP_DIGITS}| ?\p{{L}}+| ?[^\s\p{{L}}\p{{N}}]+|\s+(?!\S)|\s+"
 SUPERWORD = r"\p{N}{1,3}| ?[^\s\p{L}\p{N}]{2,}[\r\n/]*| +(?!\S)"
@@ -40,6 +42,8 @@ PRESETS: dict[str, list[Json]] = {
     "gpt2": [isolate(GPT2)],
     "llama3": [isolate(LLAMA3)],
     "qwen2": [isolate(QWEN2)],
+    "qwen35": [isolate(QWEN35)],
+    "tekken": [isolate(TEKKEN)],
     "bert": [{"type": "BertPreTokenizer"}],
     "whitespace": [{"type": "WhitespaceSplit"}],
     "numbers": [_NUMBERS],
