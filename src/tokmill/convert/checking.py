@@ -37,6 +37,12 @@ def sample_texts(model: Model) -> list[str]:
     return [*PASSAGES.values(), *(b"".join(row).decode(errors="ignore") for row in rows)]
 
 
+def texts_around(tokens: list[str]) -> list[str]:
+    """Added tokens as a chat prompt has them: beside letters, spaces, line ends and one another."""
+    spread = tokens[:: max(1, len(tokens) // 100)]  # some models reserve thousands
+    return [f"a{each}user\nb {each} c\n{each}\nd{each}{each}  e" for each in spread]
+
+
 def library_ids(model: Model, texts: list[str]) -> list[list[int]]:
     return [each.ids for each in model.library().encode_batch_fast(texts, add_special_tokens=False)]
 

@@ -1,95 +1,66 @@
-"""A tokenizer as a GGUF file for llama.cpp, with a model's weights or alone.
-
-The file holds no regex, only the name of one of llama.cpp's own splits. Its converter finds that
-name by a hash of some ids, and so refuses every new vocabulary. We go by the split itself.
-"""
+"""A tokenizer as a GGUF file for llama.cpp, with a model's weights or alone."""
 
 import json
 import shutil
 import subprocess
 import tempfile
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from tokmill.convert.checking import RefusedError, library_ids, sample_texts, ties
+from tokmill.convert.checking import RefusedError, library_ids, sample_texts, texts_around
+from tokmill.convert.gguf_fit import check_fit
+from tokmill.convert.gguf_splits import Way, beside_tokens, way_of
 from tokmill.convert.sentencepiece import leading_marks, pieces_of, spacing_of
 from tokmill.convert.weights import Weights
 from tokmill.core.errors import TokmillError
 from tokmill.core.files import replacing
-from tokmill.models.families import Bpe, ByteBpe, Unigram
+from tokmill.core.phrases import some
+from tokmill.models.families import ByteBpe
 from tokmill.models.model import Model
 from tokmill.models.post_processors import around
 from tokmill.models.tokenizer import Tokenizer
-from tokmill.split.presets import PRESETS, spelled_out
-from tokmill.split.scripts import split_name, whole_scripts
 
 FILE = "tokenizer.gguf"
 READER = "llama-tokenize"
-EXACT = "train with split: llama3, qwen2 or gpt2, which it runs exactly"
-SPLITS = [  # ours, llama.cpp's name, and how that differs
-    (PRESETS["gpt2"], "gpt-2", ""),
-    (PRESETS["llama3"], "dbrx", ""),  # `llama3` there would also take any word that is a token
-    (PRESETS["qwen2"], "qwen2", ""),
-    ([{"type": "Digits", "individual_digits": True}, *PRESETS["gpt2"]], "smollm", ""),
-    (PRESETS["o200k"], "gpt-4o", "cuts words at combining marks, as in Hindi and Arabic"),
-]
 ROLES = {"bos": "bos", "eos": "eos", "unk": "unknown", "pad": "padding", "mask": "mask"}
-
-
-class _Way(NamedTuple):
-    """How llama.cpp will run a model."""
-
-    name: str
-    split: str
-    differences: list[str]
-
-
-def _byte_level(model: ByteBpe) -> _Way:
-    rules, differences = model.rules, []
-    known = (row for row in SPLITS if row[0] == spelled_out(rules))
-    _, name, difference = next(known, ([], "", ""))
-    if scripts := whole_scripts(rules):
-        raise RefusedError(
-            f"llama.cpp has no split that keeps {scripts[0]} words whole, as words.scripts does; "
-            "extend without that setting, or start from a base with alphabet: characters"
-        )
-    if not name or any(step.get("add_prefix_space") for step in rules.splits):
-        raise RefusedError(f"llama.cpp does not have the split {split_name(rules)}; {EXACT}")
-    if difference:
-        differences.append(f"llama.cpp's {split_name(rules)} {difference}, so ids differ; {EXACT}")
-    if kinds := {step["type"] for step in rules.normalizers}:
-        if kinds != {"NFC"}:
-            raise RefusedError(f"llama.cpp does not have the normaliser {min(kinds - {'NFC'})}")
-        differences.append("llama.cpp does not normalise, so give it text that is in NFC")
-    if model.ignore_merges:
-        if name != "dbrx":
-            raise RefusedError("llama.cpp has ignore_merges only with the split llama3")
-        name = "llama-bpe"
-    return _Way("gpt2", name, differences)
-
-
-def _way(model: Model) -> _Way:
-    if isinstance(model, ByteBpe):
-        return _byte_level(model)
-    if model.rules.marks_spaces and isinstance(model, Bpe) and model.byte_fallback:
-        return _Way("llama", "default", [])
-    if model.rules.marks_spaces and isinstance(model, Unigram):
-        lost = "llama.cpp's Unigram has no byte fallback, so rare characters are unknown there"
-        advice = "; it runs BPE with alphabet: characters exactly"
-        differences = [lost + advice] if model.byte_fallback else []
-        return _Way("t5", "default", differences + ties("llama.cpp", model))
-    kind = f"a byte-level {model.family}" if model.rules.is_byte_level else f"this {model.family}"
-    raise RefusedError(
-        f"llama.cpp cannot run {kind} model; it runs BPE, and Unigram over characters"
-    )
+STOP_KEYS = ("eos", "eot", "eom")  # the file has no list of them
+KNOWN_STOPS = (  # llama.cpp stops at these by their text
+    "<|endoftext|>", "<|end_of_text|>", "<|im_end|>", "<|eot_id|>", "<|eom_id|>", "<end_of_turn>",
+    "<|return|>", "<|call|>", "<eos>", "</s>",
+)  # fmt: skip
 
 
 def is_exact(model: Model) -> bool:
     """Whether llama.cpp should give our ids for any text."""
-    return not _way(model).differences
+    return not (way_of(model).differences or beside_tokens(model))
 
 
-def _add_tokenizer(writer: Any, tokenizer: Tokenizer, way: _Way, rows: int) -> None:
+def _named_ids(tokenizer: Tokenizer, weights: Weights | None) -> dict[str, int]:
+    """By llama.cpp's names: the tokens that have a role, and those at which the network stops."""
+    model, roles = tokenizer.model, tokenizer.config.roles
+    ids = {
+        key: model.ids[token]
+        for each, key in ROLES.items()
+        if (token := roles.get(f"{each}_token"))
+    }
+    if weights:
+        known = {model.ids.get(each) for each in KNOWN_STOPS}
+        stops = [each for each in weights.stops if each != ids.get("eos")]
+        keys = [each for each in STOP_KEYS if each not in ids]
+        if len(unknown := [each for each in stops if each not in known]) > len(keys):
+            raise RefusedError(
+                f"{weights.stops_file} ends text at the ids {', '.join(map(str, unknown))} too, "
+                f"and llama.cpp has room for {len(keys)} of them; remove the rest from eos_token_id"
+            )
+        ids |= zip(keys, sorted(stops, key=known.__contains__), strict=False)
+    if "eos" in ids:
+        ids.setdefault("bos", ids["eos"])  # or llama.cpp would take an ordinary token for it
+    return ids
+
+
+def _add_tokenizer(
+    writer: Any, tokenizer: Tokenizer, way: Way, ids: dict[str, int], rows: int
+) -> None:
     model, config = tokenizer.model, tokenizer.config
     pieces = pieces_of(model, rows)
     writer.add_tokenizer_model(way.name)
@@ -107,11 +78,8 @@ def _add_tokenizer(writer: Any, tokenizer: Tokenizer, way: _Way, rows: int) -> N
         writer.add_remove_extra_whitespaces(spacing.collapse)
         if spacing.table:
             writer.add_precompiled_charsmap(spacing.table)
-    ids = {role.removesuffix("_token"): model.ids[token] for role, token in config.roles.items()}
-    if "eos" in ids:
-        ids.setdefault("bos", ids["eos"])  # or llama.cpp would take an ordinary token for it
-    for role in (each for each in ROLES if each in ids):
-        writer.add_uint32(f"tokenizer.ggml.{ROLES[role]}_token_id", ids[role])
+    for key, index in ids.items():
+        writer.add_uint32(f"tokenizer.ggml.{key}_token_id", index)
     before, after = around(model)
     writer.add_add_bos_token(before == [ids.get("bos")])
     writer.add_add_eos_token(after == [ids.get("eos")])
@@ -122,19 +90,37 @@ def _add_tokenizer(writer: Any, tokenizer: Tokenizer, way: _Way, rows: int) -> N
         )
 
 
+def _role_warnings(model: Model, ids: dict[str, int]) -> list[str]:
+    names, found = {index: text for text, index in model.ids.items()}, []
+    for side, key, put in zip(("before", "after"), ("bos", "eos"), around(model), strict=True):
+        if put and put != [ids.get(key)]:
+            tokens = " ".join(names[each] for each in put)
+            found.append(f"llama.cpp will not put {tokens} {side} a text, as it is no {key}_token")
+    if "eos" not in ids:
+        found.append("llama.cpp will end text at an ordinary token; set eos_token")
+    added = {each.id for each in model.added} | {ids.get("eos")}
+    stops = [ids[key] for key in STOP_KEYS if key in ids]
+    if plain := [f"{names[each]!r} (id {each})" for each in stops if each not in added]:
+        found.append(
+            f"the model ends text at {some(plain, 3)}, which is ordinary text; if that is not "
+            "meant, mend eos_token_id in generation_config.json and config.json"
+        )
+    if named := [each for each in KNOWN_STOPS if model.ids.get(each, ids.get("eos")) not in added]:
+        found.append(f"llama.cpp takes {some(named, 3)} for a special token, and ends text there")
+    return found
+
+
 def write_gguf(path: Path, tokenizer: Tokenizer, weights: Weights | None = None) -> list[str]:
     """Returns how llama.cpp is known to differ."""
     from gguf import GGUFWriter
 
-    way, size = _way(tokenizer.model), tokenizer.model.size
-    if weights and weights.rows < size:
-        raise RefusedError(
-            f"the tokenizer has {size:,} tokens, and the model's embedding table {weights.rows:,} "
-            "rows; resize that table, and save the model again"
-        )
+    model, way = tokenizer.model, way_of(tokenizer.model)
+    if weights:
+        check_fit(tokenizer, weights)
+    ids = _named_ids(tokenizer, weights)
     with replacing(path) as draft:
         writer = GGUFWriter(draft, weights.architecture if weights else "llama")
-        _add_tokenizer(writer, tokenizer, way, weights.rows if weights else 0)
+        _add_tokenizer(writer, tokenizer, way, ids, weights.rows if weights else 0)
         if weights:
             weights.describe(writer)
         writer.write_header_to_file()
@@ -143,16 +129,15 @@ def write_gguf(path: Path, tokenizer: Tokenizer, weights: Weights | None = None)
         for tensor in weights.tensors() if weights else ():
             writer.write_tensor_data(tensor)
         writer.close()
-    differences = [*way.differences, *leading_marks("llama.cpp", tokenizer.model)]
-    if "eos_token" not in tokenizer.config.roles:
-        differences.append("llama.cpp will end text at an ordinary token; set eos_token")
-    return differences
+    spaces = [*leading_marks("llama.cpp", model), *beside_tokens(model)]
+    return way.differences + spaces + _role_warnings(model, ids)
 
 
-def llama_ids(path: Path, text: str) -> list[int]:
+def llama_ids(path: Path, text: str, specials: bool = True) -> list[int]:
     with tempfile.NamedTemporaryFile() as file:
         Path(file.name).write_bytes(text.encode())
-        options = ["--ids", "--no-bos", "--no-escape", "--no-parse-special", "--log-disable"]
+        options = ["--ids", "--no-bos", "--no-escape", "--log-disable"]
+        options += [] if specials else ["--no-parse-special"]
         command = [READER, "-m", str(path.absolute()), "-f", file.name, *options]
         done = subprocess.run(command, capture_output=True, text=True, errors="replace")
     if done.returncode:
@@ -162,9 +147,23 @@ def llama_ids(path: Path, text: str) -> list[int]:
 
 
 def llama_agrees(path: Path, model: Model) -> bool | None:
-    """On a sample, as one text. None if llama.cpp is not installed."""
+    """On a sample, with text around added tokens. None if llama.cpp is not installed.
+
+    A difference that `write_gguf` did not tell of is a refusal.
+    """
     if not shutil.which(READER):
         return None
-    texts, missing = sample_texts(model), set(model.missing_bytes)
-    text = "\n".join(each for each in texts if missing.isdisjoint(each.encode())) + "."
-    return llama_ids(path, text) == library_ids(model, [text])[0]
+    missing = set(model.missing_bytes)
+
+    def agrees(texts: list[str], specials: bool = True) -> bool:
+        text = "\n".join(each for each in texts if missing.isdisjoint(each.encode())) + "."
+        return not texts or llama_ids(path, text, specials) == library_ids(model, [text])[0]
+
+    told = {token for tokens in beside_tokens(model).values() for token in tokens}
+    others = [each.content for each in model.added if each.content not in told]
+    plain = [text for text in sample_texts(model) if not any(each in text for each in told)]
+    # llama.cpp takes ordinary tokens of many spellings, such as <PAD>, for special ones
+    same = agrees(plain, specials=False) and agrees(texts_around(others))
+    if not same and not way_of(model).differences:
+        raise RefusedError(f"{READER} gave other ids on a sample; try a newer llama.cpp")
+    return same and agrees(texts_around(sorted(told)))

@@ -1,7 +1,8 @@
 """A model folder's weights and sizes, under the names that llama.cpp has for them.
 
 It reads `config.json` and safetensors files, for the decoders of Llama's design. Matrices keep
-their type; quantise the result with `llama-quantize`.
+their type; quantise the result with `llama-quantize`. A setting that llama.cpp would not follow is
+refused.
 """
 
 import json
@@ -20,6 +21,23 @@ from tokmill.core.records import Json
 
 ARCHITECTURES = {"llama": "llama", "mistral": "llama", "qwen2": "qwen2", "qwen3": "qwen3"}
 TYPES = {"F32": np.float32, "F16": np.float16, "BF16": np.uint16}  # NumPy has no bfloat16
+ALONE = "for the tokenizer alone, add --vocab-only"
+GENERATION = "generation_config.json"
+# What transformers takes where config.json is silent
+DEFAULTS: dict[str, Json] = {
+    "mistral": {"sliding_window": 4096},
+    "qwen2": {"sliding_window": 4096, "max_window_layers": 28},
+    "qwen3": {"sliding_window": 4096, "max_window_layers": 28, "head_dim": 128},
+}
+# llama.cpp computes as if these settings had these values.
+FIXED = {
+    "hidden_act": "silu",
+    "is_causal": True,
+    "partial_rotary_factor": 1,
+    "attention_chunk_size": None,
+    "per_layer_config": None,
+    "quantization_config": None,
+}
 
 
 class _Tensor(NamedTuple):
@@ -33,8 +51,9 @@ class _Tensor(NamedTuple):
         if self.heads:
             halves = values.reshape(self.heads, 2, -1, *values.shape[1:])
             values = halves.swapaxes(1, 2).reshape(values.shape)
-        if values.ndim > 1:
-            return np.array(values)
+        return np.array(values) if values.ndim > 1 else self.widened(values)
+
+    def widened(self, values: Array) -> Array:
         wide = (values.astype(np.uint32) << 16).view(np.float32) if self.type == "BF16" else values
         return np.array(wide, np.float32)
 
@@ -65,6 +84,65 @@ def _llama3_factors(rope: Json, width: int) -> Array:
     return np.array(1 / ((1 - share) / rope["factor"] + share), np.float32)
 
 
+def _window(config: Json) -> int | None:
+    """How many tokens back some layer attends, if that is limited."""
+    if config["model_type"].startswith("qwen"):
+        if kinds := config.get("layer_types"):
+            slides = "sliding_attention" in kinds
+        else:
+            slides = config["num_hidden_layers"] > config["max_window_layers"]
+        if not (slides and config.get("use_sliding_window")):
+            return None
+    window: int | None = config.get("sliding_window")
+    return window
+
+
+def _check_settings(config: Json, rope: Json) -> None:
+    kind = config["model_type"]
+    # It has no bias on the output of Qwen3's attention.
+    for name, value in (FIXED | ({"attention_bias": False} if kind == "qwen3" else {})).items():
+        if (stated := (config | rope).get(name)) not in (value, None):
+            raise RefusedError(
+                f"{MODEL_CONFIG} has {name}: {json.dumps(stated)[:40]}, and llama.cpp cannot run "
+                f"{kind} with that; {ALONE}"
+            )
+    if "AutoModelForCausalLM" in (config.get("auto_map") or {}):
+        raise RefusedError(
+            f"{MODEL_CONFIG} names code of its own, which llama.cpp cannot run; remove auto_map if "
+            f"the model also runs as a plain {kind}"
+        )
+    if (window := _window(config)) and window < config["max_position_embeddings"]:
+        raise RefusedError(
+            f"{MODEL_CONFIG} has sliding_window: {window}, and llama.cpp runs {kind} without one, "
+            f"which differs on longer texts; set max_position_embeddings to {window} there"
+        )
+
+
+def _shapes(config: Json, rows: int, heads: int, groups: int, width: int) -> dict[str, list[int]]:
+    """Of the tensors that transformers would use, by their names in llama.cpp."""
+    kind, hidden, inner = config["model_type"], config["hidden_size"], config["intermediate_size"]
+    inputs = {"attn_q": heads, "attn_k": groups, "attn_v": groups}
+    attention = {name: [count * width, hidden] for name, count in inputs.items()}
+    attention["attn_output"] = [hidden, heads * width]
+    mlp = {"ffn_gate": [inner, hidden], "ffn_up": [inner, hidden], "ffn_down": [hidden, inner]}
+    layer = attention | mlp | {"attn_norm": [hidden], "ffn_norm": [hidden]}
+    layer |= {"attn_q_norm": [width], "attn_k_norm": [width]} if kind == "qwen3" else {}
+    biased = [*inputs] if kind == "qwen2" else []
+    for setting, names in (("attention_bias", attention), ("mlp_bias", mlp)):
+        biased += names if kind == "llama" and config.get(setting) else ()
+    shapes = {"token_embd.weight": [rows, hidden], "output.weight": [rows, hidden]}
+    for number in range(config["num_hidden_layers"]):
+        shapes |= {f"blk.{number}.{name}.weight": shape for name, shape in layer.items()}
+        shapes |= {f"blk.{number}.{name}.bias": layer[name][:1] for name in biased}
+    return shapes | {"output_norm.weight": [hidden]}
+
+
+def _stops(path: Path) -> list[int]:
+    stated = json.loads(path.read_text("utf-8-sig")).get("eos_token_id")
+    ids = stated if isinstance(stated, list) else [stated]
+    return [*dict.fromkeys(int(each) for each in ids if each is not None and each >= 0)]
+
+
 class Weights:
     def __init__(self, folder: Path) -> None:
         try:
@@ -73,9 +151,7 @@ class Weights:
             name = Path(error.filename).name
             raise RefusedError(f"it has no {name}; save the model with save_pretrained") from None
         except (KeyError, ValueError, TypeError, AttributeError, IndexError) as error:
-            problem = (
-                f"{MODEL_CONFIG} or the weights are damaged or incomplete ({first_line(error)})"
-            )
+            problem = f"its settings or weights are damaged or incomplete ({first_line(error)})"
             raise RefusedError(f"{problem}; save the model again with save_pretrained") from None
 
     def _read(self, folder: Path) -> None:
@@ -85,13 +161,17 @@ class Weights:
         if (kind := config["model_type"]) not in ARCHITECTURES:
             raise RefusedError(
                 f"its weights are of type {kind}, and tokmill converts {', '.join(ARCHITECTURES)}; "
-                "for the tokenizer alone, add --vocab-only"
+                + ALONE
             )
+        config = DEFAULTS.get(kind, {}) | config
         self.architecture, heads = ARCHITECTURES[kind], config["num_attention_heads"]
         groups = config.get("num_key_value_heads") or heads
         width = config.get("head_dim") or config["hidden_size"] // heads
         rope = {"rope_theta": config.get("rope_theta", 10_000)}
-        rope |= config.get("rope_parameters") or config.get("rope_scaling") or {}
+        rope |= config.get("rope_scaling") or config.get("rope_parameters") or {}
+        if "original_max_position_embeddings" in config:  # transformers prefers it there
+            rope["original_max_position_embeddings"] = config["original_max_position_embeddings"]
+        _check_settings(config, rope)
         self._sizes = {
             "block_count": config["num_hidden_layers"],
             "context_length": config["max_position_embeddings"],
@@ -105,6 +185,8 @@ class Weights:
             "rope_freq_base": float(rope["rope_theta"]),
             "layer_norm_rms_eps": float(config["rms_norm_eps"]),
         }
+        if kind == "mistral" and (window := _window(config)):
+            self._sizes["sliding_window"] = window
         known = {name: each for each, name in gguf.MODEL_ARCH_NAMES.items()}[self.architecture]
         names = gguf.get_tensor_name_map(known, config["num_hidden_layers"])
         interleaved = {"attn_q": heads, "attn_k": groups} if self.architecture == "llama" else {}
@@ -113,13 +195,28 @@ class Weights:
             if not (name := names.get_name(key, try_suffixes=(".weight", ".bias"))):
                 raise RefusedError(f"llama.cpp has no place for {key}; merge any adapter first")
             self._tensors[name] = tensor._replace(heads=interleaved.get(name.split(".")[-2], 0))
+        self.rows = len(self._tensors["token_embd.weight"].values)
+        shapes = _shapes(config, config.get("vocab_size", self.rows), heads, groups, width)
+        if config.get("tie_word_embeddings") and "output.weight" not in self._tensors:
+            del shapes["output.weight"]
+        found = {name: [*each.values.shape] for name, each in self._tensors.items()}
+        for name in (each for each in shapes | found if shapes.get(each) != found.get(each)):
+            raise RefusedError(
+                f"for {name}, {MODEL_CONFIG} implies {shapes.get(name, 'none')}, and the weights "
+                f"have {found.get(name, 'none')}; save the whole model again with save_pretrained"
+            )
         if (scaling := rope.get("rope_type") or rope.get("type") or "default") == "llama3":
             self._tensors["rope_freqs.weight"] = _Tensor(_llama3_factors(rope, width), "F32")
         elif scaling != "default":
             raise RefusedError(f"tokmill does not convert the RoPE scaling {scaling}")
-        if config.get("hidden_act", "silu") != "silu":
-            raise RefusedError(f"llama.cpp runs {kind} with silu, and not {config['hidden_act']}")
-        self.rows = len(self._tensors["token_embd.weight"].values)
+        generating = (folder / GENERATION).exists() and _stops(folder / GENERATION)
+        self.stops = generating or _stops(folder / MODEL_CONFIG)  # the ids at which it ends a text
+        self.stops_file = GENERATION if generating else MODEL_CONFIG
+
+    def columns(self, name: str, count: int) -> Array:
+        """The first ones of a table with a row for each token. A tied head is the embeddings."""
+        table = self._tensors.get(name, self._tensors["token_embd.weight"])
+        return table.widened(table.values[:, :count])
 
     def describe(self, writer: Any) -> None:
         """Tell a `gguf.GGUFWriter` the sizes, and which tensors will follow."""
