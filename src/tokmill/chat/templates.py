@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from tokmill.chat.probes import EXCHANGE
 from tokmill.core.errors import SettingError
 from tokmill.core.records import Json
-from tokmill.models.tokenizer import Template
+from tokmill.models.tokenizer import Config, Template
 
 if TYPE_CHECKING:
     import jinja2
@@ -24,6 +24,10 @@ BUILT_IN = {
     "im_sep": ("<|im_start|>", "<|im_sep|>", "<|im_end|>"),
     "chatml": ("<|im_start|>", "<|im_end|>"),
 }
+_ROLE = r"(?:system|developer|user|human)\b:?"
+_MARKERS = (
+    rf"(?i)(?:[<〈]+[^<>〉\s]+[>〉]+|\[/?[A-Z_]+\]|^(?={_ROLE}))(?:{_ROLE})?|(?:#+ |\b){_ROLE}\s*$"
+)
 
 
 def template_file(setting: str | None, folder: Path) -> Path | None:
@@ -58,6 +62,32 @@ def answer_end(source: str, variables: Json, date: str | None) -> str | None:
         return None
     found = re.search(rf"{EXCHANGE[-1]['content']}\s*([<\[][^\s>\]]+[>\]])", text)
     return found[1] if found else None
+
+
+def _opening(source: str, variables: Json) -> str:
+    """What a template itself says before a user's first message, without markers and roles."""
+    given = {"messages": EXCHANGE[:1], "tools": None, "add_generation_prompt": False}
+    try:
+        text = compile_template(source, date="2025-01-01").render(variables | given)
+    except Exception:  # a template can raise anything
+        return ""
+    text = re.sub(_MARKERS, " ", text.partition(EXCHANGE[0]["content"])[0])
+    return " ".join(text.split())
+
+
+def lost_system_prompt(own: Config, template: Template | None) -> list[str]:
+    """A warning if `template` replaces a model's own, and lacks its default system prompt."""
+    if not (template and own.chat_template):
+        return []
+    blanks = dict.fromkeys(own.named_tokens, "")
+    old, new = (_opening(each, blanks) for each in (own.chat_template, template.source))
+    if old in new:
+        return []
+    shown = old if len(old) <= 200 else f"{old[:200]}..."
+    return [
+        f"chat_template drops the model's default system prompt, {shown!r}; to keep it, start "
+        "each conversation with it as a system message, or remove chat_template"
+    ]
 
 
 def compile_template(

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tokmill.chat.templates import read_template, template_file
+from tokmill.chat.templates import lost_system_prompt, read_template, template_file
 from tokmill.convert.huggingface import write_folder
 from tokmill.core.errors import within
 from tokmill.core.files import digest
@@ -62,6 +62,7 @@ def post_configure(model_folder: Path, settings: TokenizerEntry, out: Output) ->
         tokenizer, warnings = assemble(base, settings, template, settings.model)
     if template and (path := template_file(settings.chat_template, inputs_folder())):
         check_pin(lambda: path, digest(template.source), lambda pins: pins["tokenizers"][out.name])
+    out.warn(*lost_system_prompt(base.config, template))
     out.warn(*warnings, *write_folder(out.folder, tokenizer))
     carry_sketch([source], out.folder)
     model, roles = tokenizer.model, tokenizer.config.roles
