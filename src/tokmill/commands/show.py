@@ -11,6 +11,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from tokmill.chunks.formats.parquet import PAIR_COLUMNS
 from tokmill.chunks.reader import ChunkRows, Row
 from tokmill.chunks.rows import ChunkFigures
 from tokmill.convert.pretrained import read_folder
@@ -33,6 +34,7 @@ SPELLED_NOTE = (
     "«text: …» marks ordinary text that only spells a control token. chunk inserts real ones: "
     "for code, see its setting fim"
 )
+SIDES = {mark: name.removesuffix("_ids") for name, mark in PAIR_COLUMNS.items()}
 SHOWN_CHARS = 400  # of a stretch, unless all is asked for
 
 
@@ -161,13 +163,13 @@ def _chunk_lines(rows: ChunkRows, wanted: range, everything: bool) -> Iterator[T
             else f", {int((row.mask > 0).sum()):,} of them labelled, shown in ⟦ ⟧"
         )
         yield Text(f"row {index:,} of {total:,}: {plural(row.filled, 'token')}{learned}", "bold")
-        yield from _row_lines(row, decoded)
+        yield from _row_lines(row, decoded, bool(figures.pairs))
         yield Text()
     if decoded.spelled:
         yield Text(SPELLED_NOTE, "yellow")
 
 
-def _row_lines(row: Row, decoded: _Decoder) -> Iterator[Text]:
+def _row_lines(row: Row, decoded: _Decoder, is_pair: bool) -> Iterator[Text]:
     end = 0
     for _, column, length, start, document, source in row.segments.tolist():
         if column > end:
@@ -179,6 +181,8 @@ def _row_lines(row: Row, decoded: _Decoder) -> Iterator[Text]:
             range(column, end), lambda place: 0 if row.mask is None else int(row.mask[place])
         ):
             text = decoded(row.ids[[*places]])
+            if is_pair:
+                line.append(f"\n    {SIDES[learned]:9}", MARK)
             line.append(Text.assemble("⟦", text, "⟧", style="green") if learned else text)
         yield line
     if row.filled > end:
