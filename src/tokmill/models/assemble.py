@@ -150,8 +150,8 @@ def assemble(
         if settings.add_eos != (after[-1:] == [eos]):
             after = [*after, eos] if settings.add_eos else after[:-1]
             model = post_processors.framed(model, before, after)
-    new_tokens = [*(base.new_tokens or ()), *added] if added else base.new_tokens
-    tokenizer = Tokenizer(model, config, new_tokens, base.old_ids)
+    tokenizer = Tokenizer(model, config, base.new_tokens, base.old_ids)
+    tokenizer = Tokenizer(model, config, added).after(base) if added else tokenizer
     warnings = _template_warnings(tokenizer, template.source if template else None)
     if (settings.cls_token or settings.sep_token) and not _has_bert_template(tokenizer):
         warnings.append(

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,7 +26,7 @@ class NewToken:
     id: int
     token: str
     text: str
-    pieces: list[int]  # the base's tokens that it is made of
+    pieces: list[int]  # the old tokens that it is made of
 
 
 class Template(NamedTuple):
@@ -103,9 +103,9 @@ class Config(NamedTuple):
 class Tokenizer:
     model: Model
     config: Config
-    # For whoever fits an embedding table to it
+    # For whoever fits an embedding table to it. Both refer to the first model of its chain.
     new_tokens: list[NewToken] | None = None  # if it is an extension, or has had tokens added
-    old_ids: list[int | None] | None = None  # if it is trimmed: each token's id in the base
+    old_ids: list[int | None] | None = None  # if it is trimmed, or ids moved: each token's old id
     warnings: Sequence[str] = field(default=(), compare=False)  # about the files it was read from
 
     @classmethod
@@ -117,6 +117,34 @@ class Tokenizer:
             Config.read(folder),
             [NewToken(**each) for each in read_json(new)] if new.exists() else None,
             read_json(old) if old.exists() else None,
+        )
+
+    def after(self, base: "Tokenizer") -> "Tokenizer":
+        """Its id maps refer to `base`. Those of the result refer to what the base's do."""
+        if self.new_tokens is None and self.old_ids is None:
+            return self
+        # By the base's id: a token's first id, and the first ids that spell it
+        earlier = {each.token: each for each in base.new_tokens or ()}
+        first = {index: index for index in range(base.model.size)} | dict(
+            enumerate(base.old_ids or ())
+        )
+        first |= dict.fromkeys(each.id for each in earlier.values())
+        spelled = {index: [] if old is None else [old] for index, old in first.items()}
+        spelled |= {each.id: each.pieces for each in earlier.values()}
+
+        ids, old_ids = self.model.ids, list[int | None]([None] * self.model.size)
+        new = {
+            token: replace(each, id=ids[token]) for token, each in earlier.items() if token in ids
+        }
+        for each in self.new_tokens or ():
+            new[each.token] = replace(each, pieces=[i for at in each.pieces for i in spelled[at]])
+        for token in (ids.keys() & base.model.ids.keys()) - new.keys():
+            old_ids[ids[token]] = first[base.model.ids[token]]
+        has_moved = any(old not in (None, index) for index, old in enumerate(old_ids))
+        return replace(
+            self,
+            new_tokens=sorted(new.values(), key=lambda each: each.id) if new else self.new_tokens,
+            old_ids=old_ids if has_moved or self.old_ids or base.old_ids else None,
         )
 
     def write(self, folder: Path) -> None:

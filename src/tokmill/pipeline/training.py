@@ -65,9 +65,9 @@ def save_model(
 ) -> str:
     """Returns the start of the closing line."""
     out.warn(*trained.warnings)
-    trained.tokenizer(base).write(out.folder)
-    if trained.new_tokens is not None:  # here with one token a line, as released projects have it
-        lines = (json.dumps(vars(each), ensure_ascii=False) for each in trained.new_tokens)
+    (tokenizer := trained.tokenizer(base)).write(out.folder)
+    if tokenizer.new_tokens is not None:  # one token a line, as released projects have it
+        lines = (json.dumps(vars(each), ensure_ascii=False) for each in tokenizer.new_tokens)
         write_text(out.folder / NEW_TOKENS, "[\n" + ",\n".join(lines) + "\n]\n")
     carry_sketch(inputs, out.folder)
     out.describe(settings.plain("words"), trained.figures, inputs)

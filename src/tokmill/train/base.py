@@ -20,7 +20,8 @@ class Trained:
     def tokenizer(self, base: Tokenizer | None = None) -> Tokenizer:
         """With its base's roles and chat template."""
         config = base.config if base else Config({})
-        return Tokenizer(self.model, config, self.new_tokens, self.old_ids)
+        tokenizer = Tokenizer(self.model, config, self.new_tokens, self.old_ids)
+        return tokenizer.after(base) if base else tokenizer
 
 
 REASONS = {
