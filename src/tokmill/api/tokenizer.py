@@ -164,7 +164,12 @@ class Tokenizer:
 
         It replaces an earlier tokenizer's files there, and leaves all others.
         """
-        path, tokenizer = Path(folder).expanduser(), self._parts
+        path, tokenizer = Path(folder).expanduser(), self._savable()
+        told = [*clear_folder(path), *write_folder(path, tokenizer)]
+        warn(*told, *check_beside(path, tokenizer.model))
+
+    def _savable(self) -> parts.Tokenizer:
+        tokenizer = self._parts
         for role, token in tokenizer.config.roles.items():
             if token not in tokenizer.model.specials:
                 warn(
@@ -172,19 +177,30 @@ class Tokenizer:
                     "make it one, which changes ids; name a special token, or add one in training"
                 )
                 tokenizer = replace(tokenizer, config=tokenizer.config.changed(**{role: None}))
-        told = [*clear_folder(path), *write_folder(path, tokenizer)]
-        warn(*told, *check_beside(path, tokenizer.model))
+        return tokenizer
 
     def export(
-        self, format: Literal["tiktoken", "sentencepiece", "gguf"], path: str | os.PathLike[str]
+        self,
+        format: Literal["tiktoken", "sentencepiece", "gguf", "transformers"],
+        path: str | os.PathLike[str],
+        *,
+        weights: str | os.PathLike[str] | None = None,
     ) -> Path:
         """Write another tool's file, as `tokmill export` does, and return its path.
 
         `path` may be a folder for it. Raises TokmillError if that tool would give other ids.
+        `"transformers"` writes a folder: the model `weights`, a folder or a Hub name, with
+        embeddings and a config that fit this tokenizer.
         """
         from tokmill.convert.formats import export
 
-        done = export(format, self._parts, os.fspath(path))
+        model = (
+            os.fspath(Path(weights).expanduser().absolute())
+            if isinstance(weights, os.PathLike)
+            else weights
+        )
+        tokenizer = self._savable() if weights else self._parts
+        done = export(format, tokenizer, os.fspath(path), model=model)
         warn(*done.warnings)
         return done.path
 

@@ -80,14 +80,19 @@ def _parser() -> argparse.ArgumentParser:
     )
     trace.add_argument("--phase", type=_number, help="count rows and steps from this phase's start")
     trace.add_argument("--split", choices=("train", "heldout"), default="train")
-    export = command("export", "write a tokenizer in another tool's file")
-    export.add_argument("format", choices=("tiktoken", "sentencepiece", "gguf"))
+    export = command("export", "write a tokenizer in another tool's file, or fit a model to it")
+    export.add_argument("format", choices=("tiktoken", "sentencepiece", "gguf", "transformers"))
     export.add_argument(
         "source",
         metavar="TOKENIZER",
-        help="tokenizers/NAME, or any folder with a tokenizer.json; gguf takes its weights too",
+        help="tokenizers/NAME, a folder, a file or a Hub repo; gguf takes a folder's weights too",
     )
     export.add_argument("target", metavar="PATH", help="the file to write, or a folder for it")
+    export.add_argument(
+        "--weights",
+        metavar="MODEL",
+        help="for transformers: the folder or Hub repo of the model to fit to the tokenizer",
+    )
     export.add_argument("--vocab-only", action="store_true", help="leave any weights out")
     freeze = command("freeze", "keep the held-out documents as they are, whatever data is added")
     freeze.add_argument("corpus", nargs="?", metavar="NAME", help="an entry of corpora")
@@ -137,7 +142,7 @@ def _run(given: argparse.Namespace) -> str | None:
         case "export":
             from tokmill.commands.export import export
 
-            return export(given.format, given.source, given.target, given.vocab_only)
+            return export(given.format, given.source, given.target, given.vocab_only, given.weights)
         case "schema":
             from tokmill.commands.schema import schema
 

@@ -1,46 +1,60 @@
-"""tokmill export: a tokenizer in another tool's file."""
+"""tokmill export: a tokenizer in another tool's file, or with a model that fits it."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from tokmill.commands.show import find_built
 from tokmill.convert import formats, tiktoken
 from tokmill.convert.checking import RefusedError
 from tokmill.convert.huggingface import MODEL_CONFIG, check_beside
-from tokmill.convert.pretrained import read_folder
+from tokmill.convert.pretrained import is_hub_name, read_folder, read_hub
 from tokmill.convert.weights import Weights
 from tokmill.core.errors import TokmillError
+from tokmill.core.files import files_under
 from tokmill.core.phrases import plural, size
-from tokmill.models.model import TOKENIZER_FILE
 from tokmill.models.tokenizer import OLD_IDS, Tokenizer
 from tokmill.pipeline.console import warn
+from tokmill.pipeline.paths import DATA
+from tokmill.pipeline.stages import FOLDERS
 
 MOST_PADDING = 256  # rows
 
 
-def export(kind: str, source: str, target: str, vocab_only: bool) -> str:
+def _read(source: str) -> tuple[Tokenizer, Path]:
+    """And where it is from. What starts as a name in a project does is never sought on the Hub."""
     try:
-        folder = find_built(source)
+        path = find_built(source)
     except TokmillError as error:
-        advice = "name one that make has built, or a folder; hf download REPO gives a Hub repo's"
-        raise TokmillError(f"{error}\n  {advice}") from None
-    if not (folder / TOKENIZER_FILE).is_file():
-        raise TokmillError(f"{source} has no {TOKENIZER_FILE}; name a tokenizer")
-    tokenizer, weights = read_folder(folder), None
-    if kind == "gguf" and (folder / MODEL_CONFIG).is_file() and not vocab_only:
+        if is_hub_name(source) and source.partition("/")[0] not in (*FOLDERS, DATA.name):
+            tokenizer, warnings = read_hub(source)
+            return replace(tokenizer, warnings=[*warnings, *tokenizer.warnings]), Path(source)
+        if not (path := Path(source).expanduser()).exists():
+            advice = "name one that make has built, a folder, a file or a Hub repo"
+            raise TokmillError(f"{error}\n  {advice}") from None
+    return read_folder(path), path
+
+
+def export(kind: str, source: str, target: str, vocab_only: bool, model: str | None = None) -> str:
+    if vocab_only and kind == formats.TRANSFORMERS:
+        raise TokmillError("--vocab-only is for gguf; remove it")
+    (tokenizer, folder), weights = _read(source), None
+    if kind == "gguf" and (folder / MODEL_CONFIG).is_file() and not (vocab_only or model):
         try:
             weights = _weights(folder, tokenizer)
         except RefusedError as error:
             raise TokmillError(f"{source}: no gguf file is written: {error}") from None
     try:
-        path, warnings, note = formats.export(kind, tokenizer, target, weights)
+        path, warnings, note = formats.export(kind, tokenizer, target, weights, model)
     except RefusedError as error:
         raise TokmillError(f"{source}: {error}") from None
     told = [f"{folder}: {each}" for each in tokenizer.warnings]
-    for message in dict.fromkeys([*warnings, *told, *check_beside(folder, tokenizer.model)]):
+    told += [] if model else check_beside(folder, tokenizer.model)
+    for message in dict.fromkeys([*warnings, *told]):
         warn(message)
     beside = f", and {tiktoken.settings_file(path).name} beside it" if kind == "tiktoken" else ""
     tokens = plural(tokenizer.model.size, "token")
-    return f"{path}: {tokens} ({size(path.stat().st_size)}){beside}; {note}"
+    length = sum(each.stat().st_size for each in (files_under(path).values() if model else [path]))
+    return f"{path}: {tokens} ({size(length)}){beside}; {note}"
 
 
 def _weights(folder: Path, tokenizer: Tokenizer) -> Weights:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from tokmill.convert import gguf, sentencepiece, tiktoken
 from tokmill.convert.checking import RefusedError
+from tokmill.convert.network.fitting import export_model
 from tokmill.convert.weights import Weights
 from tokmill.core.errors import TokmillError, suggest
 from tokmill.core.files import replacing
@@ -23,8 +24,7 @@ FORMATS = {
     "sentencepiece": Format(sentencepiece.MODEL, sentencepiece.write_sentencepiece),
     "gguf": Format(gguf.FILE, gguf.write_gguf),
 }
-
-
+TRANSFORMERS = "transformers"
 SAME = "gave the same ids on a sample"
 
 
@@ -35,11 +35,23 @@ class Exported(NamedTuple):
 
 
 def export(
-    kind: str, tokenizer: Tokenizer, target: str, weights: Weights | None = None
+    kind: str,
+    tokenizer: Tokenizer,
+    target: str,
+    weights: Weights | None = None,
+    model: str | None = None,
 ) -> Exported:
-    """`target` is the file, or a folder for it. Only GGUF takes `weights`."""
+    """`target` is the file, or a folder for it. Only GGUF takes `weights`.
+
+    transformers gets a whole folder, with `model` fitted to the tokenizer.
+    """
+    if kind == TRANSFORMERS:
+        return _transformers(Path(target).expanduser(), tokenizer, model)
     if kind not in FORMATS:
-        raise TokmillError(f"there is no format {kind}; {suggest(kind, FORMATS)}")
+        raise TokmillError(f"there is no format {kind}; {suggest(kind, [*FORMATS, TRANSFORMERS])}")
+    if model is not None:
+        then = ", and then that folder as gguf" if kind == "gguf" else ""
+        raise TokmillError(f"{kind} fits no weights to a tokenizer; export {TRANSFORMERS}{then}")
     if (path := Path(target).expanduser()).is_dir() or target.endswith("/"):
         path /= FORMATS[kind].file
     if path.suffix in (".json", ".safetensors", ".yaml") and path.exists():
@@ -51,6 +63,19 @@ def export(
     except RefusedError as error:
         raise RefusedError(f"no {kind} file is written: {error}") from None
     return Exported(path, warnings, f"{kind} {SAME}{', but for the above' if warnings else ''}")
+
+
+def _transformers(folder: Path, tokenizer: Tokenizer, model: str | None) -> Exported:
+    if not model:
+        raise TokmillError(
+            f"{TRANSFORMERS} reads a tokenizer's folder as it is; to fit a model to the tokenizer, "
+            "name its folder or Hub repo with --weights (in Python, weights=)"
+        )
+    try:
+        rows, warnings = export_model(folder, tokenizer, model)
+    except RefusedError as error:
+        raise TokmillError(f"{folder} is not written: {error}") from None
+    return Exported(folder, warnings, f"from {model}, {rows}")
 
 
 def _gguf(path: Path, tokenizer: Tokenizer, weights: Weights | None) -> Exported:

@@ -1,0 +1,1 @@
+"""A pretrained network, fitted to another tokenizer."""

@@ -1,0 +1,144 @@
+"""Write a model's folder anew, with another tokenizer, and with weights and configs that fit it."""
+
+import math
+import shutil
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from tokmill.convert.checking import RefusedError
+from tokmill.convert.huggingface import MODEL_CONFIG, rebuilt_split, write_folder
+from tokmill.convert.network.configs import Renumbering, pad_shift, text_part
+from tokmill.convert.network.matching import match
+from tokmill.convert.network.source import GENERATION, INDEX, Network
+from tokmill.convert.network.tables import POSITIONS, find_tables, fitted, shifted
+from tokmill.convert.network.tensors import Stored, Written, write_file
+from tokmill.core.cache import cache_folder
+from tokmill.core.errors import TokmillError
+from tokmill.core.files import (
+    digest,
+    files_under,
+    fingerprint,
+    locked,
+    replacing_folder,
+    write_json,
+)
+from tokmill.core.phrases import plural
+from tokmill.models.tokenizer import Tokenizer
+
+RECEIPT = ".tokmill-export"  # a hash of what an export wrote, which a later one may replace
+MOST_PADDING = 2048  # rows; gpt-oss has over 1,000
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Of each table."""
+
+    copied: int
+    made: int
+    without_pieces: int  # of those made
+    dropped: int
+
+    def __str__(self) -> str:
+        plain = f" ({self.without_pieces:,} with no pieces)" if self.without_pieces else ""
+        copied = plural(self.copied, "row")
+        return f"copied {copied}, made {self.made:,}{plain}, and dropped {self.dropped:,}"
+
+
+def _check_own(old: Tokenizer, rows: int) -> list[str]:
+    """Every row would be wrong if another tokenizer had been saved over the model's own."""
+    size, added = old.model.size, {each.id for each in old.model.added}
+    is_uncut = rows != size and rows > max((each or 0 for each in old.old_ids or ()), default=rows)
+    sizes = f"its tokenizer has {plural(size, 'token')}, and its embeddings {plural(rows, 'row')}"
+    if is_uncut or not added.issuperset(range(rows, size)):
+        raise RefusedError(f"{sizes}; put back the tokenizer that it was trained with")
+    is_odd = rows - size > min(MOST_PADDING, size // 4)
+    return [f"{sizes}; check that it was trained with that tokenizer"] if is_odd else []
+
+
+def _positions(tensors: dict[str, Stored], by: int) -> dict[str, Written]:
+    if not (names := [name for name in tensors if POSITIONS.fullmatch(name)]):
+        raise RefusedError("its table of positions is not to be found; keep the pad token's id")
+    return {name: shifted(tensors[name], by) for name in names}
+
+
+def write_network(folder: Path, tokenizer: Tokenizer, network: Network) -> tuple[Rows, list[str]]:
+    """All but the tokenizer's files, into a draft folder. Also returns warnings."""
+    with network.naming():
+        return _write(folder, tokenizer, network)
+
+
+def _write(folder: Path, tokenizer: Tokenizer, network: Network) -> tuple[Rows, list[str]]:
+    before, old = network.json(MODEL_CONFIG), network.tokenizer()
+    shards = {name: network.header(name) for name in network.shards()}
+    tensors = {name: each for found, _ in shards.values() for name, each in found.items()}
+    tables, rows = find_tables(tensors, text_part(before).get("vocab_size"))
+    warnings = [f"{network.name}: {each}" for each in _check_own(old, rows)]
+    matching, used = match(old, tokenizer, rows), min(rows, old.model.size)
+    new = {name: fitted(name, tensors[name], matching, used) for name in tables}
+
+    renumbering = Renumbering(old, tokenizer, matching, rows)
+    config = renumbering.config(before)
+    if shift := pad_shift(before, config):
+        new |= (positions := _positions(tensors, shift))
+        config["max_position_embeddings"] = next(iter(positions.values())).shape[0]
+    write_json(folder / MODEL_CONFIG, config)
+    if GENERATION in network.files:
+        write_json(folder / GENERATION, renumbering.generation(network.json(GENERATION)))
+
+    for name in network.carried():
+        (folder / name).parent.mkdir(exist_ok=True)
+        shutil.copyfile(network.path(name), folder / name)
+    written = {name: Written(x.dtype, x.shape, x.size, x.blocks()) for name, x in tensors.items()}
+    written |= new
+    for shard, (names, metadata) in shards.items():
+        (folder / shard).parent.mkdir(parents=True, exist_ok=True)
+        write_file(folder / shard, {name: written[name] for name in names}, metadata)
+    if network.is_sharded:
+        totals = {
+            "total_parameters": sum(math.prod(each.shape) for each in written.values()),
+            "total_size": sum(each.size for each in written.values()),
+        }
+        write_json(folder / INDEX, network.json(INDEX) | {"metadata": totals})
+
+    warnings += dict.fromkeys(renumbering.warnings)
+    warnings += rebuilt_split((folder / MODEL_CONFIG).read_bytes(), tokenizer.model)
+    made, kept = [*matching.made.values()], {*matching.copied.values()}
+    return Rows(len(matching.copied), len(made), made.count([]), rows - len(kept)), warnings
+
+
+def _receipt(folder: Path) -> bytes:
+    files = {name: path for name, path in files_under(folder).items() if name != RECEIPT}
+    return digest({name: fingerprint(path) for name, path in files.items()}).encode() + b"\n"
+
+
+def _check_free(target: Path, network: Network) -> None:
+    """The folder is replaced whole, so it must hold nothing of the user's, such as training."""
+    folder, receipt = target.resolve(), target / RECEIPT
+    if isinstance(network.at, Path) and network.at.resolve().is_relative_to(folder):
+        problem = "holds the model that is read"
+    elif folder == Path.cwd():
+        problem = "is the current folder"
+    elif folder.exists() and not folder.is_dir():
+        problem = "is a file"
+    elif (
+        not folder.exists()
+        or not any(folder.iterdir())
+        or (receipt.is_file() and receipt.read_bytes() == _receipt(folder))
+    ):
+        return
+    else:
+        problem = "has files that no export wrote, or that have changed since"
+    raise TokmillError(f"{target} {problem}; name a new folder")
+
+
+def export_model(target: Path, tokenizer: Tokenizer, model: str) -> tuple[Rows, list[str]]:
+    """`model` is a folder or a Hub name."""
+    network, folder = Network.named(model), target.resolve()
+    with locked(cache_folder("locks") / digest(str(folder))):
+        _check_free(target, network)
+        with replacing_folder(folder) as draft:
+            rows, warnings = write_network(draft, tokenizer, network)
+            # Without id maps, since this network is the start of whatever follows.
+            warnings += write_folder(draft, replace(tokenizer, new_tokens=None, old_ids=None))
+            (draft / RECEIPT).write_bytes(_receipt(draft))
+    return rows, warnings
