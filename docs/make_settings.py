@@ -23,6 +23,7 @@ PLACES = {
     "Phase": "chunks.NAME.phases[]",
     "Fim": "chunks.NAME.fim",
     "Publish": "publish.NAME",
+    "ModelWeights": "publish.NAME.weights",
 }
 HEAD = """\
 # Settings

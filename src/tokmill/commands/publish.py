@@ -10,12 +10,14 @@ from tokmill.core.files import read_json
 from tokmill.core.phrases import plural, printable, size
 from tokmill.core.records import Json, from_json
 from tokmill.core.work.manifest import MANIFEST, Manifest, open_artifact
+from tokmill.hub.client import pinned_commits
 from tokmill.hub.errors import LOG_IN
 from tokmill.models.tokenizer import Config
 from tokmill.pipeline import clean, fetch, post_configure
 from tokmill.pipeline.console import progress, say, warn
-from tokmill.pipeline.paths import DATA, inputs_folder
+from tokmill.pipeline.paths import DATA, PINS, inputs_folder
 from tokmill.pipeline.project import Project
+from tokmill.pipeline.publish import find_weights, weights_folder
 from tokmill.pipeline.training import FromWords
 from tokmill.release.card import CARD, Scored
 from tokmill.release.listing import Listed, read_release
@@ -72,8 +74,12 @@ def stale_part(project: Project, manifest: Manifest) -> str | None:
 def _check_release(project: Project, name: str) -> Path:
     folder = DATA / "release" / name
     changed, release = stale_part(project, open_artifact(folder).manifest), read_release(folder)
-    if release.settings != project.publish[name].plain():
+    if release.settings != project.publish[name].recorded():
         changed = f"publish.{name}"
+    elif (weights := project.publish[name].weights) and release.model:
+        is_here = weights.hub or weights_folder(weights).is_dir()
+        if is_here and find_weights(weights, pinned_commits(PINS))[1] != release.model.source:
+            changed = weights.hub or weights.path
     for file, expected in release.files.items():
         if not changed and not ((folder / file).is_file() and Listed.of(folder / file) == expected):
             changed = f"its file {file}"

@@ -273,6 +273,8 @@ def _check_release(project: Project, name: str) -> None:
 def _check_paths(project: Project) -> None:
     """DVC deletes a stage's output folder before it runs the stage, with all that is in it."""
     paths = {f"pretrained.{name}.path": each.path for name, each in project.pretrained.items()}
+    for name, release in project.publish.items():
+        paths[f"publish.{name}.weights.path"] = release.weights.path if release.weights else None
     for name, corpus in project.corpora.items():
         paths |= {
             f"corpora.{name}.sources[{index}].path": each.path

@@ -8,16 +8,21 @@ from tokmill.core.files import files_under, link, write_json, write_text
 from tokmill.core.work.manifest import FORMAT_VERSION, MANIFEST
 from tokmill.count.sketch import SKETCH
 from tokmill.encode.inspection import PASSAGES
-from tokmill.models.tokenizer import Tokenizer
+from tokmill.models.tokenizer import NEW_TOKENS, OLD_IDS, Tokenizer
 from tokmill.release.card import CARD, render_card
-from tokmill.release.listing import RELEASE, Listed, Publishable, Release
+from tokmill.release.listing import RELEASE, Fitted, Listed, Publishable, Release
 from tokmill.release.settings import Publish
 
 
-def write_release(folder: Path, artifact: Publishable, settings: Publish) -> Release:
+def write_release(
+    folder: Path, artifact: Publishable, settings: Publish, model: Fitted | None = None
+) -> Release:
+    """The folder holds the files of `model` already."""
     artifact.verify()
+    # The sketch would tell anyone whether a document of theirs was trained on.
+    omitted = (SKETCH, NEW_TOKENS, OLD_IDS) if model else (SKETCH,)
     for name in (*artifact.manifest.files, MANIFEST):
-        if name != SKETCH:  # it would tell anyone whether a document of theirs was trained on
+        if name not in omitted:
             link(artifact.folder / name, folder / name)
     left_out, differences = {}, {}
     if settings.kind == "model":
@@ -36,7 +41,7 @@ def write_release(folder: Path, artifact: Publishable, settings: Publish) -> Rel
                 left_out[name] = str(error)
     files = {name: Listed.of(path) for name, path in files_under(folder).items()}
     release = Release(
-        FORMAT_VERSION, settings.plain(), files, left_out or None, differences or None
+        FORMAT_VERSION, settings.recorded(), files, left_out or None, differences or None, model
     )
     write_json(folder / RELEASE, release)
     write_text(folder / CARD, render_card(artifact, release))

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tokmill.chunks.rows import ChunkFigures
+from tokmill.convert.network.fitting import Rows
 from tokmill.core.files import read_json
 from tokmill.core.records import Json, from_json
-from tokmill.core.work.manifest import Artifact, damaged, open_artifact
+from tokmill.core.work.manifest import Artifact, Provenance, damaged, open_artifact
 from tokmill.models.tokenizer import TokenizerFigures
 from tokmill.release.settings import Publish
 
@@ -28,6 +29,14 @@ class Listed:
 
 
 @dataclass(frozen=True)
+class Fitted:
+    """The model in a release."""
+
+    source: Provenance
+    rows: Rows
+
+
+@dataclass(frozen=True)
 class Release:
     format_version: int
     settings: Json
@@ -35,6 +44,7 @@ class Release:
     # Of a tokenizer, by format: why there is no such file, and how a file's reader differs.
     left_out: dict[str, str] | None = None
     differences: dict[str, list[str]] | None = None
+    model: Fitted | None = None
     no_tiktoken: str | None = None  # how release 0.1 said the first of those
     folder: str | None = None  # of a large release on the Hub: where the files are
 

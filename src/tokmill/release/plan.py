@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tokmill.convert.huggingface import MODEL_CONFIG, rebuilt_split
+from tokmill.convert.network.source import GENERATION, WEIGHTS
 from tokmill.core.errors import TokmillError
 from tokmill.core.files import digest
 from tokmill.core.phrases import some
@@ -57,7 +58,7 @@ def wanted_files(folder: Path, settings: Publish, reports: Sequence[Scored]) -> 
             "(for format: indexed, that of the sources too)"
         )
     prefix, listing = "", (folder / RELEASE).read_bytes()
-    if len(release.files) + 2 > COMMIT_FILES:
+    if len(release.files) + 2 > COMMIT_FILES and not release.model:  # which loads only from the top
         prefix = f"__release-{digest(release.files)[:12]}/"
         moved = to_json(replace(release, folder=prefix))
         listing = json.dumps(moved, indent=2, sort_keys=True).encode() + b"\n"
@@ -91,10 +92,10 @@ def plan(folder: Path, wanted: dict[str, File], remote: Remote, allow_id_changes
         )
     warnings += [
         f"{repo}: {name} is not ours and stays, but transformers reads it; check it"
-        for name in LOADED_TOO
+        for name in (*LOADED_TOO, *((WEIGHTS, GENERATION) if settings.weights else ()))
         if name in remote.files and name not in wanted and name not in earlier.files
     ]
-    if settings.kind == "model" and MODEL_CONFIG in remote.files:
+    if settings.kind == "model" and MODEL_CONFIG in remote.files and MODEL_CONFIG not in wanted:
         found = rebuilt_split(remote.read(MODEL_CONFIG), read_model(folder))
         warnings += [f"{repo}: {each}" for each in found]
     commits = _commits(wanted, remote, earlier)

@@ -1,11 +1,31 @@
 """The settings of publish."""
 
 import re
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import field_validator
+from pydantic import field_validator, model_validator
 
+from tokmill.core.records import Json
 from tokmill.core.settings import NAME, Repo, Settings
+
+
+class ModelWeights(Settings):
+    """A model as `save_pretrained` wrote it, with its tokenizer. It has one of `hub` and `path`."""
+
+    hub: Repo | None = None
+    """A model repo on the Hugging Face Hub."""
+    revision: str | None = None
+    """A branch, tag or commit of that repo; `main` by default."""
+    path: str | None = None
+    """A folder."""
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if (self.hub is None) == (self.path is None):
+            raise ValueError("give exactly one of hub and path")
+        if self.revision and not self.hub:
+            raise ValueError("revision belongs to hub; remove it")
+        return self
 
 
 class Publish(Settings):
@@ -21,6 +41,18 @@ class Publish(Settings):
     """A tag for the commit. It is never moved, so a changed release needs a new one."""
     license: str | None = None
     """A Hub licence identifier for the card, such as `apache-2.0`."""
+    weights: ModelWeights | None = None
+    """A model to release with a tokenizer, fitted to it as `tokmill export transformers` does."""
+
+    @model_validator(mode="after")
+    def _weights_need_tokenizer(self) -> Self:
+        if self.weights and self.kind != "model":
+            raise ValueError("weights go with a tokenizer, and not with chunks; remove them")
+        return self
+
+    def recorded(self) -> Json:
+        """For a release, which holds no path."""
+        return self.plain() | ({"weights": self.weights.plain("path")} if self.weights else {})
 
     @field_validator("artifact")
     @classmethod
