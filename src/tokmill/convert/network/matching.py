@@ -102,7 +102,7 @@ def match(old: Tokenizer, new: Tokenizer, rows: int) -> Matching:
         for role, token in reversed(new.config.roles.items())
         if (before := old.config.roles.get(role, "")) in ids and before not in new.model.ids
     }
-    cut, whole = _cutter(old.model, known), None
+    cut = whole = None  # slow to make, and a trimmed tokenizer needs neither
     found = Matching({}, {})
     for token, index in new.model.ids.items():
         content = ours.get(token, token.encode())
@@ -114,6 +114,7 @@ def match(old: Tokenizer, new: Tokenizer, rows: int) -> Matching:
             found.copied[index] = renamed[token]
         else:
             if token in ours:
+                cut = cut or _cutter(old.model, known)
                 pieces = cut(content)
             else:  # an added token is a text of its own
                 whole = whole or old.model.library()
