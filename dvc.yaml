@@ -221,6 +221,6 @@ stages:
         - data/${item.artifact}
       params:
         - publish.${key}
-        - data/pins.json: [code.publish]
+        - data/pins.json: [code.publish, "weights.${key}"]
       outs:
         - data/release/${key}

@@ -3,6 +3,8 @@
 import pytest
 from helpers import EOS
 
+import tokmill
+
 TURNS = "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}"
 DEFAULT = "{% if messages[0].role != 'system' %}<|im_start|>system\nBe brief.<|im_end|>{% endif %}"
 
@@ -28,3 +30,14 @@ def test_a_dropped_system_prompt_is_quoted(mill, capsys, own, new, is_dropped):
     mill.set(pretrained={"p": {"path": "theirs"}}, tokenizers={"m": entry}).build()
     said = capsys.readouterr().err
     assert ("system prompt" in said) == ("prompt, 'Be brief.';" in said) == is_dropped
+
+
+def test_python_warns_of_it_too(tmp_path):
+    specials = [EOS, "<|im_start|>", "<|im_end|>"]
+    (own := tmp_path / "own.jinja").write_text(DEFAULT + TURNS)
+    base = tokmill.train_bpe(["ab"], 259, special_tokens=specials, chat_template=str(own))
+    base.save(tmp_path / "base")
+    with pytest.warns(UserWarning, match="Be brief"):
+        tokmill.load(tmp_path / "base", chat_template="chatml")
+    with pytest.warns(UserWarning, match="Be brief"):
+        tokmill.extend(base, ["ab ab"], 260, chat_template="chatml")

@@ -136,9 +136,8 @@ def test_the_documented_trl_recipes_take_real_steps(mill, monkeypatch, trainer, 
         lambda found: f"data/{found[1]}/{'k' if found[1] == 'chunks' else 'm'}",
         recipe,
     )
-    small = 'output_dir="out", use_cpu=True, bf16=False, max_steps=2, per_device_train_batch_size=1'
     monkeypatch.chdir(mill.folder)
-    exec(recipe.replace(hub_repo("smol"), "model").replace('output_dir="out"', small), names := {})
+    exec(recipe.replace(hub_repo("smol"), "model"), names := {})
     made = names["trainer"]
     assert made.state.global_step == 2 and 0 < made.state.log_history[-1]["train_loss"] < float(
         "inf"

@@ -4,12 +4,10 @@ import json
 import shutil
 
 import gguf
-import numpy as np
 import pytest
 import sentencepiece
 import tiktoken
 from helpers import EOS, odd_texts, real_texts
-from safetensors.numpy import save_file
 from tiktoken.load import load_tiktoken_bpe
 
 import tokmill
@@ -147,18 +145,3 @@ def test_a_trimmed_t5_is_exported_with_a_warning_of_its_ties(project, public):
     text = "The  miller weighs ﬁve sacks."
     theirs = sentencepiece.SentencePieceProcessor(str(project / "t.sentencepiece"))
     assert theirs.encode(text, add_eos=True) == project.library("t").encode(text).ids
-
-
-def test_weights_whose_table_does_not_fit_the_tokenizer_are_refused(project):
-    entry = {"base": "m", "words": {"corpus": "c"}, "vocab_size": 400}
-    project.bpe(size=900).set(trim={"t": entry}, tokenizers={"t": {"model": "t"}}).build()
-    sizes = "num_attention_heads hidden_size num_hidden_layers max_position_embeddings"
-    config = dict.fromkeys([*sizes.split(), "intermediate_size", "rms_norm_eps"], 2)
-    for name, rows, told in (("t", 900, "cut it by old_ids.json"), ("m", 400, "resize that table")):
-        folder = shutil.copytree(project / "data/tokenizers" / name, project / name)
-        project.write(f"{name}/config.json", json.dumps(config | {"model_type": "llama"}))
-        assert "no model.safetensors" in project.tokmill("export", "gguf", name, "x.gguf", ok=False)
-        save_file(
-            {"model.embed_tokens.weight": np.zeros((rows, 2), "f4")}, folder / "model.safetensors"
-        )
-        assert told in project.tokmill("export", "gguf", name, "x.gguf", ok=False)

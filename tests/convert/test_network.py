@@ -3,6 +3,7 @@
 import json
 import shutil
 import sys
+from contextlib import chdir
 from functools import cache
 
 import numpy as np
@@ -14,6 +15,8 @@ from tokenizers import Tokenizer
 import tokmill
 from tokmill.convert.network import fitting
 from tokmill.core.files import files_under
+from tokmill.pipeline.pin import current_pins
+from tokmill.pipeline.project import load_project
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 TABLE, HEAD = "model.embed_tokens.weight", "lm_head.weight"
@@ -265,3 +268,17 @@ def test_a_release_names_the_hub_model_that_it_is_from(mill, hub):
     card = (mill / "data/release/p/README.md").read_text()
     assert "base_model: org/net" in card and hub.repos["model", "org/net"].refs["main"] in card
     assert len(table(mill / "data/release/p")) == 400
+
+
+def test_a_releases_pin_follows_its_weights(mill):
+    def pin():
+        with chdir(mill.folder):
+            return current_pins(load_project())["weights"]["p"]
+
+    entry = {"artifact": "tokenizers/m", "repo": "me/net", "weights": {"path": "old"}}
+    mill.corpus(texts()).bpe().set(publish={"p": entry})
+    pins = [pin()]
+    old = model(mill / "old")
+    pins += [pin(), pin()]
+    save_file({TABLE: table(old) + 1}, old / "model.safetensors")
+    assert pins[0] != pins[1] == pins[2] != pin()

@@ -9,7 +9,7 @@ from typing import Unpack
 from tokmill.api.keywords import RoleKeywords, Step, as_setting, spelled_out
 from tokmill.api.telling import is_shown, warn
 from tokmill.api.tokenizer import Tokenizer
-from tokmill.chat.templates import read_template
+from tokmill.chat.templates import lost_system_prompt, read_template
 from tokmill.convert.pretrained import is_hub_name, read_folder, read_hub
 from tokmill.core.settings import validate
 from tokmill.models.assemble import Assembly, assemble
@@ -49,6 +49,7 @@ def load(
     if keywords:
         settings = validate({k: as_setting(v) for k, v in keywords.items()}, Assembly)
         template = read_template(settings.chat_template, Path())
+        warn(*lost_system_prompt(tokenizer.config, template))
         tokenizer, warnings = assemble(tokenizer, settings, template, "it")
         warn(*warnings)
     return Tokenizer(tokenizer)

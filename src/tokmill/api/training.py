@@ -19,7 +19,7 @@ from tokmill.api.loading import load
 from tokmill.api.telling import bars, warn
 from tokmill.api.texts import READING, Keywords, as_batches
 from tokmill.api.tokenizer import TextsLike, Tokenizer
-from tokmill.chat.templates import read_template
+from tokmill.chat.templates import lost_system_prompt, read_template
 from tokmill.core.errors import SettingError
 from tokmill.core.progress import Progress
 from tokmill.core.settings import Settings
@@ -327,5 +327,6 @@ class _Job:
 
     def finish(self, trained: Trained) -> Tokenizer:
         tokenizer, warnings = assemble(trained.tokenizer(self.base), self.assembly, self.template)
-        warn(*trained.warnings, *warnings)
+        lost = lost_system_prompt(self.base.config, self.template) if self.base else []
+        warn(*trained.warnings, *lost, *warnings)
         return Tokenizer(tokenizer)

@@ -12,12 +12,10 @@ from tokmill.convert.weights import Weights
 from tokmill.core.errors import TokmillError
 from tokmill.core.files import files_under
 from tokmill.core.phrases import plural, size
-from tokmill.models.tokenizer import OLD_IDS, Tokenizer
+from tokmill.models.tokenizer import Tokenizer
 from tokmill.pipeline.console import warn
 from tokmill.pipeline.paths import DATA
 from tokmill.pipeline.stages import FOLDERS
-
-MOST_PADDING = 256  # rows
 
 
 def _read(source: str) -> tuple[Tokenizer, Path]:
@@ -40,7 +38,7 @@ def export(kind: str, source: str, target: str, vocab_only: bool, model: str | N
     (tokenizer, folder), weights = _read(source), None
     if kind == "gguf" and (folder / MODEL_CONFIG).is_file() and not (vocab_only or model):
         try:
-            weights = _weights(folder, tokenizer)
+            weights = Weights(folder)
         except RefusedError as error:
             raise TokmillError(f"{source}: no gguf file is written: {error}") from None
     try:
@@ -55,14 +53,3 @@ def export(kind: str, source: str, target: str, vocab_only: bool, model: str | N
     tokens = plural(tokenizer.model.size, "token")
     length = sum(each.stat().st_size for each in (files_under(path).values() if model else [path]))
     return f"{path}: {tokens} ({size(length)}){beside}; {note}"
-
-
-def _weights(folder: Path, tokenizer: Tokenizer) -> Weights:
-    """Tables are often a little larger than their tokenizers, so that alone is no mistake."""
-    weights, old_ids = Weights(folder), [each or 0 for each in tokenizer.old_ids or ()]
-    if old_ids and weights.rows > max(*old_ids, tokenizer.model.size + MOST_PADDING):
-        raise RefusedError(
-            f"the tokenizer is trimmed to {tokenizer.model.size:,} tokens, and the model's table "
-            f"still has {weights.rows:,} rows; cut it by {OLD_IDS}, and save the model again"
-        )
-    return weights

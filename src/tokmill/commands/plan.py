@@ -19,8 +19,10 @@ PINNED = {  # by the section of the pins: what has changed if one of them has
     "code": "its code or a package has changed",
     "corpora": "a source's files have changed",
     "filters": "the filter's file has changed",
+    "like": "the tokenizer that it is like has changed",
     "pretrained": "the tokenizer's files have changed",
     "tokenizers": "the chat template has changed",
+    "weights": "the model's weights have changed",
 }
 UNSET: Any = object()
 

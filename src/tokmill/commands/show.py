@@ -14,14 +14,14 @@ from rich.text import Text
 from tokmill.chunks.formats.parquet import PAIR_COLUMNS
 from tokmill.chunks.reader import ChunkRows, Row
 from tokmill.chunks.rows import ChunkFigures
-from tokmill.convert.pretrained import read_folder
+from tokmill.convert.pretrained import holds_tokenizer, read_folder
 from tokmill.core.arrays import Array
 from tokmill.core.errors import TokmillError, suggest
 from tokmill.core.phrases import plural, printable
 from tokmill.core.work.manifest import MANIFEST, open_artifact
 from tokmill.encode.inspection import token_spans
 from tokmill.models.families import read_model
-from tokmill.models.model import TOKENIZER_FILE, Model
+from tokmill.models.model import Model
 from tokmill.pipeline.console import warn
 from tokmill.pipeline.paths import DATA
 from tokmill.split.rules import flatten, sequence
@@ -44,7 +44,7 @@ def _visible(text: str) -> str:
 
 def find_built(target: str) -> Path:
     for folder in (DATA / target, Path(target)):
-        if (folder / MANIFEST).is_file() or (folder / TOKENIZER_FILE).is_file():
+        if (folder / MANIFEST).is_file() or holds_tokenizer(folder):
             return folder
     built = [
         f"{kind}/{each.name}"
@@ -60,7 +60,7 @@ def show(
     arguments: list[str], rows: range, split: str, everything: bool, phase: int | None = None
 ) -> None:
     console, first = Console(highlight=False), find_built(arguments[0])
-    if (first / TOKENIZER_FILE).is_file():
+    if holds_tokenizer(first):
         if len(arguments) < 2:
             raise TokmillError(f'give a text too, as in: tokmill show {arguments[0]} "some text"')
         *targets, text = arguments

@@ -12,7 +12,7 @@ from tokmill.core.records import Json
 from tokmill.models.families import BYTE_TOKENS
 from tokmill.models.post_processors import bert_template, framing, template
 from tokmill.models.tokenizer import BERT_ROLES
-from tokmill.split.presets import QWEN2, isolate
+from tokmill.split.presets import QWEN2, QWEN35, isolate
 from tokmill.split.rules import MARK, MARKING, WordRules, byte_level, sequence
 
 
@@ -49,7 +49,6 @@ _UNMARK: list[Json] = [
     {"type": "Fuse"},
 ]
 _DIGITS: Json = {"type": "Digits", "individual_digits": True}
-_QWEN3_5 = QWEN2.replace(r"?\p{L}+", r"?[\p{L}\p{M}]+").replace(r"\s\p{L}", r"\s\p{L}\p{M}")
 
 
 def _bytes(normalizers: list[Json], splits: list[Json], settings: Json, _: Json) -> Parts:
@@ -170,7 +169,7 @@ CLASSES = {
     "Llama": TokenizerClass(_llama, _LEFT | _LLAMA),
     "MPNet": TokenizerClass(_bert, _ROBERTA | _tokens(unk="[UNK]"), _roberta_frame),
     "Qwen2": TokenizerClass(partial(_bytes, _NFC, [isolate(QWEN2)]), _QWEN),
-    "Qwen3_5": TokenizerClass(partial(_bytes, _NFC, [isolate(_QWEN3_5)]), _QWEN),
+    "Qwen3_5": TokenizerClass(partial(_bytes, _NFC, [isolate(QWEN35)]), _QWEN),
     "Roberta": TokenizerClass(partial(_bytes, [], []), _ROBERTA, _roberta_frame),
     "Siglip2": TokenizerClass(partial(_gemma, [{"type": "Lowercase"}]), _GEMMA),
     "T5": TokenizerClass(

@@ -82,8 +82,6 @@ def _gguf(path: Path, tokenizer: Tokenizer, weights: Weights | None) -> Exported
     with replacing(path) as draft:
         warnings = gguf.write_gguf(draft, tokenizer, weights)
         agrees = gguf.llama_agrees(draft, tokenizer.model)
-        if agrees is False and gguf.is_exact(tokenizer.model):
-            raise RefusedError(f"{gguf.READER} gave other ids on a sample; try a newer llama.cpp")
     notes = {
         None: f"not checked, since {gguf.READER} is not on PATH",
         True: f"{gguf.READER} {SAME}",

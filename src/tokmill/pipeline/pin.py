@@ -6,6 +6,7 @@ pretrained  the same for a tokenizer
 like        for a model to train: a hash of all that makes the tokenizer which it is like
 tokenizers  a hash of the chat template file
 filters     a hash of the code of a corpus's own filter
+weights     for a release: a hash of its model's files, or their commit
 hub         the commit of each branch or tag, which stays until `make update-pins`
 """
 
@@ -29,6 +30,7 @@ from tokmill.pipeline.dvc_cache import remove_edited
 from tokmill.pipeline.params import in_params, mistake
 from tokmill.pipeline.paths import DATA, PINS, STORE, inputs_folder, read_pins
 from tokmill.pipeline.project import Project, load_project
+from tokmill.pipeline.publish import pin_weights
 from tokmill.pipeline.script import run_command
 from tokmill.pipeline.tracking import untracked
 from tokmill.pipeline.training import Alike
@@ -49,7 +51,7 @@ def pin(project: Project, *, update: bool = False) -> str:
         write_json(PINS, pins)
     changed = [
         f"{section}.{key}"
-        for section in ("corpora", "pretrained", "tokenizers", "filters", "code")
+        for section in ("corpora", "pretrained", "tokenizers", "filters", "weights", "code")
         for key, value in sorted(pins[section].items())
         if old.get(section, {}).get(key, value) != value
     ]
@@ -83,6 +85,10 @@ def current_pins(project: Project, *, update: bool = False) -> Json:
         },
         "tokenizers": {
             name: _pin_template(each.chat_template) for name, each in project.tokenizers.items()
+        },
+        "weights": {
+            name: pin_weights(name, each.weights, old.get("weights", {}).get(name), commit_of)
+            for name, each in project.publish.items()
         },
         "filters": {name: _pin_filter(name, each.clean) for name, each in project.corpora.items()},
         "hub": commits,

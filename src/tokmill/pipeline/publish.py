@@ -16,15 +16,18 @@ from tokmill.core.work.manifest import Provenance
 from tokmill.hub.client import CommitOf, Revision, pinned_commits
 from tokmill.models.families import read_model
 from tokmill.models.tokenizer import Tokenizer
+from tokmill.pipeline.console import warn
 from tokmill.pipeline.output import Output, output
 from tokmill.pipeline.params import Params
-from tokmill.pipeline.paths import PINS, STORE, inputs_folder
+from tokmill.pipeline.paths import PINS, STORE, check_pin, inputs_folder
 from tokmill.pipeline.script import run_stage
 from tokmill.release.folder import write_release
 from tokmill.release.listing import Fitted, open_publishable
 from tokmill.release.settings import ModelWeights, Publish
 
 __all__ = ["Params", "Publish", "build_release", "output", "run_stage"]
+
+NO_WEIGHTS = "no weights"
 
 
 def find_weights(settings: ModelWeights, commit_of: CommitOf) -> tuple[Network, Provenance]:
@@ -47,11 +50,27 @@ def weights_folder(settings: ModelWeights) -> Path:
     return inputs_folder() / os.path.expanduser(str(settings.path))  # noqa: PTH111 (it never raises)
 
 
+def pin_weights(
+    name: str, settings: ModelWeights | None, before: str | None, commit_of: CommitOf
+) -> str:
+    if not settings:
+        return NO_WEIGHTS
+    if settings.path and not weights_folder(settings).is_dir():
+        # Training, which writes that folder, may need this project's chunks first.
+        if before in (None, NO_WEIGHTS):
+            return NO_WEIGHTS
+        warn(f"publish.{name}.weights: {settings.path} is not here; keeping its pin")
+        return str(before)
+    source = find_weights(settings, commit_of)[1]
+    return str(source.commit or source.hash)
+
+
 def _fit(settings: ModelWeights, tokenizer: Tokenizer, out: Output) -> Fitted:
     network, source = find_weights(settings, commit_of := pinned_commits(PINS))
     rows, warnings = write_network(out.folder, tokenizer, network)
     if settings.path and find_weights(settings, commit_of)[1] != source:
         raise changed(settings.path)
+    check_pin(lambda: settings.path, source.hash, lambda pins: pins["weights"][out.name])
     out.warn(*warnings)
     return Fitted(source, rows)
 
@@ -74,8 +93,7 @@ def build_release(artifact_folder: Path, settings: Publish, out: Output) -> str:
     # What is installed here must not change a release, so this is only a warning.
     if gguf.FILE in release.files and gguf.is_exact(model := read_model(out.folder)):
         try:
-            if gguf.llama_agrees(out.folder / gguf.FILE, model) is False:
-                out.warn(f"{gguf.READER} gave other ids on a sample; try a newer llama.cpp")
+            gguf.llama_agrees(out.folder / gguf.FILE, model)
         except TokmillError as error:
             out.warn(str(error))
     rows = f"; {fitted.rows}" if fitted else ""

@@ -37,6 +37,7 @@ PINNED = (
     Pinned(
         "post_configure", "tokenizers.${key}", "chat_template", lambda entry: entry.chat_template
     ),
+    Pinned("publish", "weights.${key}", "weights", lambda entry: entry.weights),
 )
 
 

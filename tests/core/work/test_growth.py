@@ -13,7 +13,7 @@ import pytest
 from helpers import ROOT, jsonl, real_texts, wait_for
 
 from tokmill.clean import near_duplicates
-from tokmill.core.files import files_under, locked
+from tokmill.core.files import locked
 from tokmill.core.work import tree
 from tokmill.count import corpus, counting
 
@@ -160,10 +160,9 @@ def test_a_stage_killed_in_any_step_ends_with_the_same_bytes(mill, scaled_down):
     """The test holds the lock of one task, drawn at random, and kills the stage when it waits."""
     project(mill, 20).build()
     before, rng, work = mill.hashes(), random.Random(7), mill / ".tokmill/work"
-    used = [
-        x for path in files_under(mill / ".tokmill/uses").values() for x in path.read_text().split()
-    ]
     for (script, name), steps in STEPS.items():
+        [uses] = mill.folder.glob(f".tokmill/uses/{script}*/{name}")
+        used = uses.read_text().split()
         for step in steps:
             mill.run("rm", "-rf", *(work / each for each in steps))
             lock = work / f"{rng.choice([each for each in used if each.startswith(step)])}.lock"
