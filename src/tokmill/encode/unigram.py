@@ -2,16 +2,19 @@
 
 Of two equal ways to a place, the one whose last token is longer stays. A character that is no token
 can be passed as unknown. A run of those becomes its bytes, or else one unknown token.
+
+The trie is asked only for the longest token that ends at each byte. The others that end there are
+those that it ends with, which a chain lists. So those answers serve any part of a vocabulary too.
 """
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from tokmill.core.arrays import Array
-from tokmill.core.jit.kernel import at, helper, kernel, wide
+from tokmill.core.jit.kernel import at, helper, kernel, prefetch, wide
 from tokmill.core.spans import Ids, Spans, room_for_ids
 from tokmill.encode.bpe import spell_bytes
 from tokmill.encode.trie import ROOT, child, longest, make_trie, token_at
@@ -19,58 +22,69 @@ from tokmill.models.families import ByteUnigram, Unigram, fallback_ids
 from tokmill.split.pattern import UnsupportedError
 from tokmill.split.rules import spell
 
+# A token's row in `chains` has its length, the row of the longest shorter token that it ends with,
+# and as a float its score. The last row, with a length of 0, stands for no token.
+LENGTH, SHORTER, SCORE = 0, 1, 1
+CHAIN = np.dtype([("length", "<i4"), ("shorter", "<i4"), ("score", "<f8")])
 TOKEN, OTHER_END = 0, 1  # columns of ways, whose row is a place in the word
 UNREACHED, NOWHERE = -1, -1.7e308
+AHEAD = 16  # bytes
 
 
-@helper
-def _offer(best: Array, ways: Array, place: int, stop: int, token: int, score: float) -> None:
-    row, total = np.uint64(stop), score + best[np.uint64(place)]
-    wins = total > best[row]  # as selects, since a branch here could not be foretold
-    ways[row, TOKEN] = token if wins else ways[row, TOKEN]
-    ways[row, OTHER_END] = place if wins else ways[row, OTHER_END]
-    best[row] = total if wins else best[row]
+@kernel
+def _find_endings(data: Array, starts: Array, ends: Array, trie: Array, endings: Array) -> None:
+    for word in range(len(starts)):
+        for place in range(at(ends, word) - 1, at(starts, word) - 1, -1):  # so the longest stays
+            node = wide(ROOT)
+            for index in range(place, at(ends, word)):
+                node = child(trie, node, at(data, index))
+                if not at(trie, node):
+                    break
+                token = token_at(trie, node)
+                endings[np.uint64(index)] = token if token >= 0 else at(endings, index)
 
 
 @helper
 def _find_ways(
-    word: Array, trie: Array, scores: Array, unknown: int, penalty: float, by_byte: bool,
+    word: Array, endings: Array, chains: Array, scores: Array, penalty: float, by_byte: bool,
     parts_only: bool, best: Array, ways: Array,
 ) -> None:  # fmt: skip
-    best[: len(word) + 1] = NOWHERE
+    """In `ways`, TOKEN is a row of `chains` so far; or UNREACHED, for an unknown character."""
     best[0], ways[0, OTHER_END], place = 0.0, UNREACHED, wide(0)
     while place < len(word):
-        lead, node, is_known = at(word, place), wide(ROOT), False
-        after = place + 1 + (0 if by_byte else (lead >= 0xC0) + (lead >= 0xE0) + (lead >= 0xF0))
-        for index in range(place, len(word) - (parts_only and place == 0)):
-            node = child(trie, node, at(word, index))
-            if not at(trie, node):
-                break
-            token = token_at(trie, node)
-            if token >= 0:
-                _offer(best, ways, place, index + 1, token, scores[np.uint64(token)])
-                is_known |= index + 1 == after
-        if not is_known:
-            _offer(best, ways, place, after, unknown, penalty)
-        place = after
+        lead = at(word, place)
+        stop = place + 1 + (0 if by_byte else (lead >= 0xC0) + (lead >= 0xE0) + (lead >= 0xF0))
+        prefetch(chains, at(endings, stop + AHEAD))
+        row, top, way, start, begin = at(endings, stop - 1), NOWHERE, wide(0), wide(0), wide(-1)
+        if parts_only and at(chains, row) == len(word):
+            row = wide(chains[np.uint64(row), SHORTER])
+        while at(chains, row):
+            begin = stop - at(chains, row)
+            total = scores[np.uint64(row), SCORE] + best[np.uint64(begin)]
+            wins = total > top  # as selects, since a branch here could not be foretold
+            way, start, top = row if wins else way, begin if wins else start, max(top, total)
+            row = wide(chains[np.uint64(row), SHORTER])
+        if begin != place and penalty + best[np.uint64(place)] > top:
+            way, start, top = wide(UNREACHED), place, penalty + best[np.uint64(place)]
+        best[np.uint64(stop)], place = top, stop
+        ways[np.uint64(stop), TOKEN], ways[np.uint64(stop), OTHER_END] = way, start
 
 
 @kernel
 def encode_unigram(
-    data: Array, starts: Array, ends: Array, trie: Array, scores: Array, byte_ids: Array,
-    unknown: int, penalty: float, by_byte: bool, parts_only: bool, best: Array, ways: Array,
-    ids: Array, offsets: Array,
+    data: Array, starts: Array, ends: Array, endings: Array, trie: Array, chains: Array,
+    scores: Array, owners: Array, byte_ids: Array, unknown: int, penalty: float, by_byte: bool,
+    parts_only: bool, best: Array, ways: Array, ids: Array, offsets: Array,
 ) -> None:  # fmt: skip
-    """`parts_only` passes over a token that is the whole word."""
     used = wide(0)
     for number in range(len(starts)):
-        word = data[at(starts, number) : at(ends, number)]
-        _find_ways(word, trie, scores, unknown, penalty, by_byte, parts_only, best, ways)
+        word, own = data[at(starts, number) : at(ends, number)], endings[at(starts, number) :]
+        _find_ways(word, own, chains, scores, penalty, by_byte, parts_only, best, ways)
         place, stop, token = len(word), wide(UNREACHED), wide(UNREACHED)
         while place >= 0:  # turn the best way round, so that each row has the token that follows
             before, last = wide(ways[place, OTHER_END]), wide(ways[place, TOKEN])
             ways[place, TOKEN], ways[place, OTHER_END] = token, stop
-            place, stop, token = before, place, last
+            place, stop, token = before, place, at(owners, last) if place and last >= 0 else unknown
         place = 0
         while place < len(word):
             token, stop = wide(ways[place, TOKEN]), wide(ways[place, OTHER_END])
@@ -79,7 +93,7 @@ def encode_unigram(
                 while stop < len(word) and ways[stop, TOKEN] == unknown:
                     stop = wide(ways[stop, OTHER_END])
                 whole, reached = longest(word, place, stop, trie, wide(ROOT))
-                if reached == stop and not parts_only:
+                if reached == stop and not parts_only and at(owners, whole) == whole:
                     token = whole
                 else:
                     spelled = spell_bytes(word, place, stop, byte_ids, ids, used)
@@ -128,40 +142,82 @@ def _read_numbers(text: Array, digits: Array, powers: Array) -> None:
         digits[number], powers[number], index = value, power + exponent, index + 1
 
 
+def _endings(words: Spans, trie: Array, none: int) -> Array:
+    endings = np.full(len(words.data) + AHEAD + 1, none, np.int32)
+    _find_endings(*words, trie, endings)
+    return endings
+
+
 @dataclass(frozen=True)
 class Viterbi:
     """Finds the best way to cut each word. Safe to share between threads."""
 
     trie: Array
+    chains: Array
+    owners: Array  # the token that each row of `chains` describes
     scores: Array  # by id
     byte_ids: Array  # to fall back on
     unknown: int
-    by_byte: bool = False  # whether a token may end within a character
+    by_byte: bool  # whether a token may end within a character
 
     @classmethod
-    def of(cls, model: Unigram) -> Self:
+    def of_tokens(
+        cls, tokens: Spans, scores: Array, byte_ids: Array = NO_BYTES, unknown: int = -1,
+        *, by_byte: bool = False,
+    ) -> Self:  # fmt: skip
+        """`tokens` has the text of each id; none for one that no text becomes."""
+        trie, none = make_trie(tokens, np.arange(tokens.size)), tokens.size
+        chains, lengths = np.zeros(none + 1, CHAIN), tokens.ends - tokens.starts
+        endings = _endings(tokens._replace(starts=tokens.starts + 1), trie, none)
+        chains["length"][:none], chains["score"][:none] = lengths, scores
+        chains["shorter"] = np.append(np.where(lengths > 1, endings[tokens.ends - 1], none), none)
+        return cls(trie, chains, np.arange(none + 1), scores, byte_ids, unknown, by_byte)
+
+    @classmethod
+    def of(cls, model: Unigram, tokens: Spans | None = None) -> Self:
+        """`tokens` stand in for its own."""
         by_byte = isinstance(model, ByteUnigram)
         if model.missing_bytes or (model.unk_id is None and not by_byte):
             raise UnsupportedError("a Unigram model that cannot spell every text")
-        tokens = [model.token_bytes(text) for text, _ in model.vocab]
-        if by_byte:  # one with other characters is in no text
-            pairs = zip(tokens, model.vocab, strict=True)
-            tokens = [each if spell(each) == text else b"" for each, (text, _) in pairs]
-        return cls(
-            make_trie(Spans.from_bytes(tokens), np.arange(len(tokens))),
+        if tokens is None:
+            texts = [model.token_bytes(text) for text, _ in model.vocab]
+            if by_byte:  # one with other characters is in no text
+                pairs = zip(texts, model.vocab, strict=True)
+                texts = [each if spell(each) == text else b"" for each, (text, _) in pairs]
+            tokens = Spans.from_bytes(texts)
+        return cls.of_tokens(
+            tokens,
             as_the_library_reads([float(score) for _, score in model.vocab]),
             np.array(fallback_ids(model), np.int32),
             -1 if model.unk_id is None else model.unk_id,
-            by_byte,
+            by_byte=by_byte,
         )
 
-    def __call__(self, words: Spans, *, parts_only: bool = False) -> Ids:
+    def only(self, ids: Array, scores: Array) -> Self:
+        """With some of its tokens. The row of any other describes the next in its chain."""
+        is_kept, owners = np.zeros(len(self.chains), bool), self.owners.copy()
+        is_kept[ids] = is_kept[-1] = True
+        while len(gone := np.flatnonzero(~is_kept[owners])):
+            owners[gone] = self.owners[self.chains["shorter"][owners[gone]]]
+        chains = self.chains[owners]
+        chains["score"] = np.append(scores, 0)[owners]
+        return replace(self, chains=chains, owners=owners, scores=scores)
+
+    def endings(self, words: Spans) -> Array:
+        """For each byte, the longest token that ends with it."""
+        return _endings(words, self.trie, len(self.chains) - 1)
+
+    def __call__(
+        self, words: Spans, endings: Array | None = None, *, parts_only: bool = False
+    ) -> Ids:
         """`parts_only` passes over a token that is the whole word."""
+        endings = self.endings(words) if endings is None else endings
         most = int((words.ends - words.starts).max(initial=0)) + 1
         best, ways = np.empty(most), np.empty((most, 2), np.int32)
         penalty, (ids, offsets) = float(self.scores.min()) - UNKNOWN_PENALTY, room_for_ids(words)
+        chains, scores = (self.chains.view(x).reshape(len(self.chains), -1) for x in ("<i4", "<f8"))
         encode_unigram(
-            *words, self.trie, self.scores, self.byte_ids, self.unknown, penalty, self.by_byte,
-            parts_only, best, ways, ids, offsets,
+            *words, endings, self.trie, chains, scores, self.owners, self.byte_ids, self.unknown,
+            penalty, self.by_byte, parts_only, best, ways, ids, offsets,
         )  # fmt: skip
         return Ids(ids[: offsets[-1]], offsets)

@@ -9,7 +9,7 @@ from tokmill.core import machine
 from tokmill.core.arrays import Array, batches
 from tokmill.core.errors import SettingError
 from tokmill.core.phrases import size
-from tokmill.core.spans import Spans, WordModel
+from tokmill.core.spans import Ids, Spans, WordModel
 from tokmill.core.work.tasks import in_threads
 from tokmill.count.counts import CountFigures, Remainder, WordGroup
 from tokmill.train.merge import kernels as kernels
@@ -37,17 +37,15 @@ def encoded(groups: Iterable[WordGroup], encode: WordModel) -> Iterator[Symbols]
     return in_threads(lambda each: Symbols(*encode(each.words), each.counts), in_batches(groups))
 
 
+def occurrences(words: Ids, times: Array, size: int) -> Array:
+    """Of each token. They are whole numbers, which add up exactly in any order."""
+    return np.bincount(words.ids, np.repeat(times, np.diff(words.offsets)), size)
+
+
 def usage(groups: Iterable[WordGroup], encode: WordModel, size: int) -> Array:
-    """How often each token occurs. Whole numbers add up exactly, so their order does not matter."""
-
-    def count(batch: WordGroup) -> Array:
-        ids, offsets = encode(batch.words)
-        return np.bincount(ids, np.repeat(batch.counts, np.diff(offsets)), size)
-
-    total = np.zeros(size)
-    for each in in_threads(count, in_batches(groups)):
-        total += each
-    return total
+    """How often each token occurs."""
+    found = in_threads(lambda x: occurrences(encode(x.words), x.counts, size), in_batches(groups))
+    return sum(found, np.zeros(size))
 
 
 BYTES_PER_CELL = 18  # a cell, 1.5 places, and the notes of a frequent pair

@@ -82,12 +82,12 @@ def _trimmed_unigram(
     model: Unigram, tokens: set[str], fixed: set[str], words: Counts,
     size: int, rescore: bool, progress: Progress,
 ) -> Unigram:  # fmt: skip
-    try:
-        cut = Viterbi.of(model)
-    except UnsupportedError as error:
-        raise SettingError("base", f"it is {error}; use one with an unknown token") from None
     texts, names = text_tokens(model), [name for name, _ in model.vocab]
     spans = Spans.from_bytes([texts.get(name, b"") for name in names])
+    try:
+        cut = Viterbi.of(model, spans)
+    except UnsupportedError as error:
+        raise SettingError("base", f"it is {error}; use one with an unknown token") from None
     costs = ByViterbi(cut, spans, words, rescore=rescore)
     ids, always = (
         np.sort([model.ids[name] for name in each & {*names}]) for each in (tokens, fixed)

@@ -5,19 +5,19 @@ that are seldom used, or whose text takes few of the others.
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
+from tokmill.core import machine
 from tokmill.core.arrays import Array
 from tokmill.core.progress import Progress
 from tokmill.core.spans import Spans
-from tokmill.count.counts import Counts
-from tokmill.encode.trie import make_trie
+from tokmill.core.work.tasks import in_threads
+from tokmill.count.counts import Counts, WordGroup
 from tokmill.encode.unigram import Viterbi
 from tokmill.encode.word_models import any_word_model
 from tokmill.models.model import Model
-from tokmill.train.batches import usage
+from tokmill.train.batches import BATCH_BYTES, in_batches, occurrences, usage
 from tokmill.train.portable import highest, log
 
 SHRINK = 0.9
@@ -55,13 +55,24 @@ class ByViterbi:
     def __init__(self, cut: Viterbi, tokens: Spans, words: Counts, *, rescore: bool) -> None:
         """`tokens` has the text of each id; none for one that no text becomes."""
         self.cut, self.tokens, self.words, self.rescore = cut, tokens, words, rescore
+        self._endings: dict[int, Array] = {}  # by batch; they take longest, and hold for all rounds
 
     def usage(self, ids: Array) -> Array:
-        self.cut = replace(self.cut, trie=make_trie(self.tokens.select(ids), ids))
-        counts = usage(self.words, self.cut, self.tokens.size)
+        cut, size = self.cut.only(ids, self.cut.scores), self.tokens.size
+
+        def count(numbered: tuple[int, WordGroup]) -> Array:
+            number, (words, times) = numbered
+            if (endings := self._endings.get(number)) is None:
+                endings = cut.endings(words)
+                if 2 * number * BATCH_BYTES * endings.itemsize < machine.memory():
+                    self._endings[number] = endings
+            return occurrences(cut(words, endings), times, size)
+
+        counts = sum(in_threads(count, enumerate(in_batches(self.words))), np.zeros(size))
         if self.rescore:
             scores = -1 + TIE_BREAK * log((counts + 0.5) / max(1, counts.sum()))
-            self.cut = replace(self.cut, scores=scores.round(10))
+            cut = cut.only(ids, scores.round(10))
+        self.cut = cut
         return counts[ids]
 
     def __call__(self, ids: Array) -> Array:

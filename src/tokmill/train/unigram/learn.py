@@ -16,7 +16,7 @@ from tokmill.core.spans import Spans, Texts
 from tokmill.count.counter import WordCounter
 from tokmill.count.counts import Counts, WordGroup
 from tokmill.encode.trie import make_trie
-from tokmill.encode.unigram import NO_BYTES, Viterbi
+from tokmill.encode.unigram import Viterbi
 from tokmill.models.families import BYTE_TOKENS, NEVER, Unigram, fallback_decoder
 from tokmill.split.pattern import Repeat, one_of
 from tokmill.split.presets import for_model
@@ -89,9 +89,9 @@ def _first_pool(characters: list[str], totals: Array, seeds: Seeds, names: list[
     return _Pool(table.words(len(names)), counts.astype(float), len(characters))
 
 
-def _cost_of_losing(pool: _Pool, trie: Array) -> Array:
+def _cost_of_losing(pool: _Pool) -> Array:
     """How many more tokens the text needs if each gives way to its next best cut."""
-    cut = Viterbi(trie, log(pool.probabilities()), NO_BYTES, unknown=-1)
+    cut = Viterbi.of_tokens(pool.tokens, log(pool.probabilities()))
     cost: Array = pool.counts * (np.diff(cut(pool.tokens, parts_only=True).offsets) - 1)
     return cost
 
@@ -103,12 +103,10 @@ def _shrunk(pool: _Pool, words: list[WordGroup], size: int, progress: Progress) 
             pool = pool._replace(counts=expected_counts(words, pool.trie(), pool.probabilities()))
             common = pool.characters + np.count_nonzero(pool.counts[pool.characters :] >= RARE)
             pool = pool.best(pool.counts, max(size, int(common)))
-            pool = pool._replace(
-                counts=expected_counts(words, trie := pool.trie(), pool.probabilities())
-            )
+            pool = pool._replace(counts=expected_counts(words, pool.trie(), pool.probabilities()))
             if pool.tokens.size <= size:
                 return pool
-            pool = pool.best(_cost_of_losing(pool, trie), max(size, int(pool.tokens.size * SHRINK)))
+            pool = pool.best(_cost_of_losing(pool), max(size, int(pool.tokens.size * SHRINK)))
             advance(before - pool.tokens.size)
 
 
