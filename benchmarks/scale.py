@@ -116,7 +116,17 @@ def forget(folder):
 def costs(folder, engine, *before):
     """Of each step, from nothing. Only the opens of the project's files count."""
     log, found = folder / "opens.log", {}
-    tracer = "strace", "-DfqA", "--seccomp-bpf", "-e", "trace=openat", "-e", "signal=none", "-o", log
+    tracer = (
+        "strace",
+        "-DfqA",
+        "--seccomp-bpf",
+        "-e",
+        "trace=openat",
+        "-e",
+        "signal=none",
+        "-o",
+        log,
+    )
     ours = re.compile(rf'"({re.escape(str(folder))}/)?(\.tokmill|data|text)/')
     forget(folder)
     log.write_text("")

@@ -6,7 +6,7 @@ groups, and those groups again, until a few nodes are left. Each merge is saved 
 ends where the hashes of its members say. So one new shard redoes one path from the leaves up.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -68,16 +68,12 @@ def of_size(nodes: Sequence[Node], size: int) -> list[Partition]:
     return partitions(nodes, 1 + sum(node.size for node in nodes) // max(1, size))
 
 
-def _groups(nodes: Sequence[Node]) -> Iterator[list[Node]]:
-    group: list[Node] = []
-    for node in nodes:
-        group.append(node)
-        is_last = len(group) >= FAN_IN // 3 and node.files[0].hash[-1] in "01"
-        if is_last or len(group) == FAN_IN:
-            yield group
-            group = []
-    if group:
-        yield group
+def _groups(nodes: list[Node]) -> list[list[Node]]:
+    """Cut before the highest hash, again and again. Of equal ones, that nearest the middle."""
+    if (count := len(nodes)) <= FAN_IN:
+        return [nodes]
+    cut = max(range(1, count), key=lambda at: (nodes[at].files[0].hash, -abs(2 * at - count)))
+    return _groups(nodes[:cut]) + _groups(nodes[cut:])
 
 
 def reduced(
