@@ -72,9 +72,33 @@ def test_a_full_word_cache_starts_again_with_the_same_ids(trained, monkeypatch):
         assert encoder._local.cache.size < 1000
 
 
-def test_an_added_token_that_eats_spaces_goes_through_the_library(trained):
+@pytest.mark.parametrize("individual_digits", [False, True])
+def test_falcons_split_which_cuts_within_characters_is_exact(trained, individual_digits):
+    steps = [
+        {"type": "Punctuation", "behavior": "Contiguous"},
+        byte_level(use_regex=True),
+        {"type": "Digits", "individual_digits": individual_digits},
+        isolate("[0-9][0-9][0-9]"),
+    ]
+    spec = trained.spec("models/superword") | {"pre_tokenizer": sequence(steps, "pretokenizers")}
+    assert_exact(spec, [*TEXTS, "мир 1234567 в 12½3456"])
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_added_tokens_that_take_the_whitespace_beside_them_are_exact(trained, seed):
+    rng, spec = random.Random(seed), trained.spec("models/tags")
+    for token in spec["added_tokens"][1:]:
+        token |= {key: rng.random() < 0.5 for key in ("lstrip", "rstrip", "normalized")}
+    bits = ["<t>", "</t>", "＜t>", *"  \n\x1c\x85\xa0\u3000\u200b¨a"]
+    assert_exact(spec, ["".join(rng.choices(bits, k=rng.randint(0, 9))) for _ in range(500)])
+
+
+@pytest.mark.parametrize(
+    "change", [{"single_word": True}, {"rstrip": True, "content": "\n\n"}], ids=str
+)
+def test_an_added_token_that_the_kernels_cannot_match_goes_through_the_library(trained, change):
     spec = trained.spec("models/tags")
-    spec["added_tokens"][1]["lstrip"] = True
+    spec["added_tokens"][1] |= change
     encoder, judge = Encoder(parse_model(spec)), Tokenizer.from_str(json.dumps(spec))
     assert "added tokens" in encoder.why_slow
     assert encoder.encode_texts(TEXTS) == [each.ids for each in judge.encode_batch(TEXTS)]

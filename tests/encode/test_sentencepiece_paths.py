@@ -98,6 +98,23 @@ def test_random_models_give_the_librarys_ids(form, family):
         assert_exact_ids(from_library(tokenizer, json.dumps(spec)).to_json(), texts)
 
 
+@pytest.mark.parametrize("form", FORMS)
+def test_an_end_token_that_takes_the_whitespace_after_it_is_exact_as_in_phi_3(form):
+    rng, (normalizers, splits) = random.Random(form), FORMS[form]
+    bits = [*LETTERS, *"   \n\u3000", "</s>", "</s>"]
+    for others in range(4):
+        spec = {
+            "normalizer": sequence(normalizers, "normalizers"),
+            "pre_tokenizer": sequence(splits, "pretokenizers"),
+            "model": random_model(rng, "BPE"),
+        }
+        tokenizer = Tokenizer.from_str(json.dumps(spec))
+        token = AddedToken("</s>", rstrip=True, lstrip=others % 2 == 1, normalized=others > 1)
+        tokenizer.add_tokens([token])
+        texts = ["".join(rng.choices(bits, k=rng.randint(0, 12))) for _ in range(150)]
+        assert_exact_ids(from_library(tokenizer, json.dumps(spec)).to_json(), texts)
+
+
 def test_scores_are_read_as_the_library_reads_them():
     rng = random.Random(0)
     scores = [-float(np.float32(rng.random() * 10 ** rng.randint(-7, 3))) for _ in range(5000)]

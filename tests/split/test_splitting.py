@@ -175,6 +175,49 @@ def test_a_prefix_space_goes_where_the_library_puts_it(before):
     )
 
 
+BEHAVIORS = ["Isolated", "Removed", "Contiguous", "MergedWithNext", "MergedWithPrevious"]
+SPELLED_DIGITS = "м12в²½3456 ¼789"  # the spelling of м ends in ¼, and that of в in ²
+
+
+@pytest.mark.parametrize("behavior", BEHAVIORS)
+def test_each_behaviour_cuts_at_punctuation_or_a_character_as_the_library_does(behavior):
+    texts = [*odd_texts(8, 400), "".join(EVERY_CHARACTER[:0x3100]), "a--b...¿«$"]
+    for step in ({"type": "Punctuation"}, presets.remove("a")):
+        assert_same_words(WordRules(None, step | {"behavior": behavior}), texts)
+
+
+def test_splits_after_byte_level_see_each_byte_as_its_symbol():
+    rng, compared = random.Random(9), 0
+    for _ in range(120):
+        choices = [
+            {"type": "Digits", "individual_digits": rng.random() < 0.5},
+            {"type": "Punctuation", "behavior": rng.choice(BEHAVIORS)},
+            {"type": rng.choice(["WhitespaceSplit", "BertPreTokenizer"])},
+            presets.remove(rng.choice("Ġ ¼")) | {"behavior": rng.choice(BEHAVIORS)},
+            presets.isolate(random_regex(rng)),
+            presets.remove("") | {"pattern": {"Regex": random_regex(rng)}, "invert": True},
+        ]
+        steps = [byte_level(use_regex=rng.random() < 0.5), *rng.sample(choices, rng.randint(1, 2))]
+        described = WordRules(None, sequence(steps, "pretokenizers"))
+        if not why_slow(described):
+            texts = [SPELLED_DIGITS, *(odd_text(rng) for _ in range(30))]
+            compared += same_unless_given_up(described, texts)
+    assert compared > 70
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        byte_level(),
+        presets.isolate(presets.GROUP_DIGITS),
+        presets.isolate("(?i:st)"),
+        {"type": "Metaspace", "replacement": "▁", "prepend_scheme": "always", "split": True},
+    ],
+)
+def test_what_cannot_run_on_bytes_after_byte_level_is_left_to_the_library(step):
+    assert "ByteLevel" in why_slow(WordRules(None, sequence([byte_level(), step], "pretokenizers")))
+
+
 @pytest.mark.parametrize(
     "regex",
     [

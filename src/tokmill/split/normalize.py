@@ -15,15 +15,8 @@ from tokmill.core.arrays import Array, grown, offsets_of
 from tokmill.core.jit.kernel import at, kernel
 from tokmill.core.records import Json
 from tokmill.core.spans import Spans
-from tokmill.split.pattern import (
-    Repeat,
-    UnsupportedError,
-    library_class,
-    of_pattern,
-    parse,
-    shortest,
-)
-from tokmill.split.replace import ALWAYS, MAX_MARK, NEVER, Marker, replace, without_edges
+from tokmill.split.pattern import UnsupportedError, of_pattern, parse, shortest
+from tokmill.split.replace import ALWAYS, MAX_MARK, NEVER, Marker, replace, stripped
 from tokmill.split.rules import WordRules, sequence
 from tokmill.split.scan import scan
 from tokmill.split.table import WordTable
@@ -134,9 +127,7 @@ def _step(step: Json) -> Step:
             matches = compile_automaton(node, keep_gaps=False)
             return lambda texts: replace(texts, scan(matches, texts), content.encode())
         case {"type": "Strip", "strip_left": left, "strip_right": right}:
-            space = library_class("WhitespaceSplit", "drops")
-            runs = compile_automaton(Repeat(space, 1, None), keep_gaps=False)
-            return lambda texts: without_edges(texts, scan(runs, texts), left=left, right=right)
+            return lambda texts: stripped(texts, left, right)
     raise UnsupportedError(f"the normaliser {step['type']}")
 
 

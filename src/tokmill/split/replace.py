@@ -1,11 +1,15 @@
 """Write texts again, with a mark for their spaces or before them, or with parts replaced."""
 
+from functools import cache
+
 import numpy as np
 
-from tokmill.core.arrays import Array, offsets_of
+from tokmill.core.arrays import Array
 from tokmill.core.jit.kernel import at, kernel, load8, store8, wide
 from tokmill.core.spans import Cut, Spans
-from tokmill.split.pattern import UnsupportedError
+from tokmill.split.pattern import Repeat, UnsupportedError, library_class
+from tokmill.split.scan import scan
+from tokmill.split.transducer import Automaton, compile_automaton
 
 NEVER, IF_LACKING, ALWAYS = 0, 1, 2  # when the mark goes before a text; never before an empty one
 SPACE = 0x20
@@ -86,9 +90,19 @@ def replace(texts: Spans, parts: Cut, content: bytes) -> Spans:
     return Spans.of(out, offsets)
 
 
-def without_edges(texts: Spans, runs: Cut, *, left: bool, right: bool) -> Spans:
-    """The texts without those of some runs in them that touch their start, or their end."""
-    owners = np.repeat(np.arange(texts.size), np.diff(runs.first))
-    chosen = left & (runs.spans.starts == texts.starts[owners])
-    chosen |= right & (runs.spans.ends == texts.ends[owners])
-    return replace(texts, Cut(runs.spans.select(chosen), offsets_of(chosen)[runs.first]), b"")
+@cache
+def _spaces() -> Automaton:
+    space = library_class("WhitespaceSplit", "drops")
+    return compile_automaton(Repeat(space, 1, None), keep_gaps=False)
+
+
+def stripped(texts: Spans, left: Array | bool, right: Array | bool) -> Spans:
+    """The texts without the whitespace at their start, or their end. A mask says so for each."""
+    left, right = np.broadcast_to(left, texts.size), np.broadcast_to(right, texts.size)
+    chosen, starts, ends = np.flatnonzero(left | right), texts.starts.copy(), texts.ends.copy()
+    runs, first = scan(_spaces(), texts.select(chosen))
+    owners = np.repeat(chosen, np.diff(first))
+    opens = left[owners] & (runs.starts == starts[owners])
+    closes = right[owners] & (runs.ends == ends[owners])
+    starts[owners[opens]], ends[owners[closes]] = runs.ends[opens], runs.starts[closes]
+    return Spans(texts.data, starts, np.maximum(starts, ends))

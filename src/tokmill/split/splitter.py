@@ -2,7 +2,9 @@
 
 import json
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import cache, partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +18,7 @@ from tokmill.documents.shards import Shard
 from tokmill.split.normalize import Normalizer
 from tokmill.split.pattern import (
     Chain,
+    Char,
     Choice,
     Node,
     Repeat,
@@ -29,6 +32,7 @@ from tokmill.split.presets import DIGITS, GPT2, GROUP_DIGITS
 from tokmill.split.replace import IF_LACKING, NEVER, Marker
 from tokmill.split.rules import MARK, WordRules, unspell
 from tokmill.split.scan import group_digits, scan
+from tokmill.split.spelled import spelled_scanner
 from tokmill.split.transducer import compile_automaton
 
 Splitter = Callable[[Spans], Cut]  # one that normalises is not to be shared between threads
@@ -62,12 +66,15 @@ def library_splitter(rules: WordRules) -> Splitter:
 
 def fast_splitter(rules: WordRules) -> Splitter:
     """Raises UnsupportedError for rules that it cannot run exactly."""
-    if any(step["type"] == "ByteLevel" for step in rules.splits[:-1]):
-        raise UnsupportedError("a split after ByteLevel")
+    if sum(step["type"] == "ByteLevel" for step in rules.splits) > 1:
+        raise UnsupportedError("a second ByteLevel")
     firsts = [step.get("prepend_scheme") == "first" for step in rules.splits]
     if any(firsts[1:]) or (any(firsts) and rules.normalizers):
         raise UnsupportedError("a Metaspace that marks the first word alone, after other steps")
-    steps = [each for step in rules.splits for each in _steps(json.dumps(step))]
+    steps, is_spelled = list[Splitter](), False
+    for step in rules.splits:
+        steps += _steps(json.dumps(step), is_spelled)
+        is_spelled |= step["type"] == "ByteLevel"
     normalize = Normalizer(rules)
 
     def split(documents: Spans) -> Cut:
@@ -93,60 +100,83 @@ def why_slow(rules: WordRules) -> str:
     return ""
 
 
-def _scanner(node: Node, *, keep_matches: bool = True, keep_gaps: bool = True) -> Splitter:
-    return partial(scan, compile_automaton(node, keep_matches=keep_matches, keep_gaps=keep_gaps))
+class _Search(NamedTuple):
+    """A split into the matches of a pattern, and the gaps between them."""
 
-
-def _at_each(character: str, *, before: bool) -> Splitter:
-    """Cut before each place that has a character, or after it."""
-    found, other = (one_of([ord(character)], negated=each) for each in (False, True))
-    parts = (found, Repeat(other, 0, None))
-    return _scanner(Choice((Chain(parts if before else parts[::-1]), Repeat(other, 1, None))))
+    node: Node
+    keep_matches: bool = True
+    keep_gaps: bool = True
 
 
 @cache
-def _steps(described: str) -> list[Splitter]:
-    """Our steps for one pre-tokenizer of tokenizer.json."""
-    step: Json = json.loads(described)
+def _steps(described: str, is_spelled: bool) -> list[Splitter]:
+    """Our steps for one pre-tokenizer of tokenizer.json. It `is_spelled` after ByteLevel."""
+    steps: list[Splitter] = []
+    for part in _parts(step := json.loads(described)):
+        if isinstance(part, _Search):
+            kept = {"keep_matches": part.keep_matches, "keep_gaps": part.keep_gaps}
+            if is_spelled:
+                steps.append(spelled_scanner(part.node, **kept))
+            else:
+                steps.append(partial(scan, compile_automaton(part.node, **kept)))
+        elif is_spelled:
+            raise UnsupportedError(f"this {step['type']} after ByteLevel")
+        else:
+            steps.append(part)
+    return steps
+
+
+def _at_each(found: Char, behavior: str) -> _Search:
+    """What the library's behaviours do with single characters."""
+    others = Repeat(Char(tuple(sorted({0} ^ {*found.edges}))), 1, None)
+    match behavior:
+        case "Contiguous":
+            return _Search(Repeat(found, 1, None))
+        case "MergedWithNext":
+            return _Search(Choice((Chain((found, replace(others, least=0))), others)))
+        case "MergedWithPrevious":
+            return _Search(Choice((Chain((replace(others, least=0), found)), others)))
+    return _Search(found, keep_matches=behavior == "Isolated")
+
+
+def _parts(step: Json) -> list[_Search | Splitter]:
     match step:
         case {"type": "ByteLevel"}:
             space = Marker(" ", for_spaces=False, before=IF_LACKING)
-            prefix: list[Splitter] = [space.split] if step["add_prefix_space"] else []
-            return prefix + ([_scanner(parse(GPT2))] if step.get("use_regex", True) else [])
+            prefix: list[_Search | Splitter] = [space.split] if step["add_prefix_space"] else []
+            return [*prefix, _Search(parse(GPT2))] if step.get("use_regex", True) else prefix
         case {"type": "Split", "behavior": "Isolated", "pattern": {"Regex": regex}} if regex in (
             GROUP_DIGITS,
             DIGITS,
         ):
             # The other branches of DIGITS take no digits, so they can go first, on their own.
             rest = regex.removeprefix(GROUP_DIGITS).removeprefix("|")
-            return [_scanner(parse(rest)), group_digits] if rest else [group_digits]
-        case {"type": "Split", "behavior": "Isolated" | "Removed", "pattern": pattern}:
-            node = of_pattern(pattern)
-            if step["behavior"] == "Isolated":
-                return [_scanner(node)]
-            return [_scanner(node, keep_matches=step["invert"], keep_gaps=not step["invert"])]
-        case {
-            "type": "Split",
-            "behavior": "MergedWithNext" | "MergedWithPrevious" as behavior,
-            "pattern": {"String": str(character)},
-            "invert": False,
-        } if len(character) == 1:
-            return [_at_each(character, before=behavior == "MergedWithNext")]
+            return [_Search(parse(rest)), group_digits] if rest else [group_digits]
+        case {"type": "Split", "behavior": "Isolated", "pattern": pattern}:
+            return [_Search(of_pattern(pattern))]
+        case {"type": "Split", "behavior": "Removed", "pattern": pattern, "invert": invert}:
+            return [_Search(of_pattern(pattern), keep_matches=invert, keep_gaps=not invert)]
+        case {"type": "Split", "pattern": {"String": text}, "invert": False} if len(text) == 1:
+            return [_at_each(one_of([ord(text)]), step["behavior"])]
+        case {"type": "Punctuation"}:
+            marks = library_class("Punctuation", "isolates")
+            return [_at_each(marks, step.get("behavior", "Isolated"))]
+        case {"type": "Digits"}:
+            behavior = "Isolated" if step["individual_digits"] else "Contiguous"
+            return [_at_each(library_class("Digits", "isolates"), behavior)]
         case {"type": "Metaspace", "replacement": mark, "prepend_scheme": scheme}:
             marker = Marker(
                 mark, for_spaces=True, before=NEVER if scheme == "never" else IF_LACKING
             )
-            return [marker.split, _at_each(mark, before=True)] if step["split"] else [marker.split]
-        case {"type": "Digits"}:
-            digit = library_class("Digits", "isolates")
-            return [_scanner(digit if step["individual_digits"] else Repeat(digit, 1, None))]
+            cut = _at_each(one_of([ord(mark)]), "MergedWithNext")
+            return [marker.split, cut] if step["split"] else [marker.split]
         case {"type": "WhitespaceSplit"}:
             visible = library_class("WhitespaceSplit", "drops", negated=True)
-            return [_scanner(Repeat(visible, 1, None), keep_gaps=False)]
+            return [_Search(Repeat(visible, 1, None), keep_gaps=False)]
         case {"type": "BertPreTokenizer"}:
             mark = library_class("BertPreTokenizer", "isolates")
             letter = library_class("BertPreTokenizer", "isolates", "drops", negated=True)
-            return [_scanner(Choice((mark, Repeat(letter, 1, None))), keep_gaps=False)]
+            return [_Search(Choice((mark, Repeat(letter, 1, None))), keep_gaps=False)]
     raise UnsupportedError(f"the pre-tokenizer {step['type']} {step.get('behavior', '')}".strip())
 
 
