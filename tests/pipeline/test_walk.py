@@ -1,4 +1,4 @@
-"""A random walk: after any change, what `dvc repro` leaves equals a build from nothing.
+"""A random walk: after any change, what `make` leaves equals a build from nothing.
 
 For a longer one: make walk STEPS=200 SEED=7
 """
@@ -66,11 +66,11 @@ def test_any_sequence_of_changes_ends_as_a_build_from_nothing_does(mill, tmp_pat
     mill.init().write("in/0.jsonl", jsonl(real_texts()[:20]))
     mill.set(corpora={"c": {"sources": [{"path": "in"}], "clean": {}}}).bpe()
     mill.params["tokenizers"]["m"]["bos_token"] = EOS
-    mill.set(chunks={"k": {"corpus": "c", "tokenizer": "m", "length": 64}}).dvc("repro")
+    mill.set(chunks={"k": {"corpus": "c", "tokenizer": "m", "length": 64}}).run("make")
     for step in range(STEPS):
         changes = rng.choices([change_setting, change_source, lose_something], [6, 3, 1], k=2)
         done += [change(mill, rng) for change in changes]
-        mill.dvc("repro")
+        mill.run("make")
         fresh = Mill(tmp_path / f"fresh-{step}").set(**mill.params)
         shutil.copytree(mill / "in", fresh / "in")
         fresh.build()

@@ -1,8 +1,6 @@
-"""Validate params.yaml, and say where its results will be. `make` ends with that."""
+"""Where the results of params.yaml will be. `make` ends with that."""
 
 from typing import TYPE_CHECKING
-
-from tokmill.pipeline.script import run_command
 
 if TYPE_CHECKING:
     from tokmill.pipeline.project import Project
@@ -29,13 +27,3 @@ def results(project: "Project") -> str:
     width = min(40, max(map(len, rows), default=0))
     lines = (f"\n  {path:{width}}  {use}" for path, use in rows.items())
     return f"The results are in:{''.join(lines)}" if rows else "params.yaml names nothing yet."
-
-
-def main() -> str:
-    from tokmill.pipeline.project import load_project
-
-    return results(load_project())
-
-
-if __name__ == "__main__":
-    run_command(main)

@@ -11,8 +11,9 @@ import gc
 import io
 import os
 import sys
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
 from typing import NoReturn
 
 from tokmill.core.errors import NO_ROOM, TokmillError
@@ -21,7 +22,15 @@ from tokmill.core.records import deep_stack
 from tokmill.pipeline.console import say, show_logged_warnings, timed
 from tokmill.pipeline.params import Params
 
-__all__ = ["Params", "run_command", "run_stage", "users_environment"]
+__all__ = [
+    "Params",
+    "as_command",
+    "exit_now",
+    "run_command",
+    "run_stage",
+    "tune",
+    "users_environment",
+]
 
 MMAP_THRESHOLD, TRIM_THRESHOLD = 32 << 20, 128 << 20
 TUNING = {
@@ -39,7 +48,7 @@ TUNING = {
 _added: set[str] = set()
 
 
-def _tune() -> None:
+def tune() -> None:
     _added.update(TUNING.keys() - os.environ.keys())
     os.environ.update({name: TUNING[name] for name in _added})
     # Keep the memory that is freed: asking the system again takes a tenth of a stage's time.
@@ -58,15 +67,26 @@ def users_environment() -> dict[str, str]:
 
 def run_command(command: Callable[[], str | None]) -> NoReturn:
     """Print a command's closing line, or its error without a traceback, and exit."""
+    with as_command():
+        if line := command():
+            say(timed(line))
+    exit_now(0)
+
+
+_show_warnings = cache(show_logged_warnings)  # once, also in a process that was forked since
+
+
+@contextmanager
+def as_command() -> Iterator[None]:
+    """Tune this process, and end it at an error that is the user's to mend."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    show_logged_warnings()
+    _show_warnings()
     try:
-        _tune()
+        tune()
         with deep_stack():
-            if line := command():
-                say(timed(line))
+            yield
     except TokmillError as error:
         _fail(str(error), 1)
     except KeyboardInterrupt:
@@ -75,7 +95,6 @@ def run_command(command: Callable[[], str | None]) -> NoReturn:
         _fail("out of memory; set TOKMILL_MEMORY or TOKMILL_WORKERS lower, and run again", 1)
     except OSError as error:
         _fail(_explained(error), 1)
-    _exit(0)
 
 
 def _explained(error: OSError) -> str:
@@ -96,10 +115,10 @@ def _fail(message: str, status: int) -> NoReturn:
             "  DVC removed this stage's output; dvc checkout brings the last good one back",
             file=sys.stderr,
         )
-    _exit(status)
+    exit_now(status)
 
 
-def _exit(status: int) -> NoReturn:
+def exit_now(status: int) -> NoReturn:
     """Without freeing every object, or waiting for threads, whose files are only drafts."""
     atexit._run_exitfuncs()
     with suppress(OSError):

@@ -111,3 +111,13 @@ def test_with_a_numba_whose_private_parts_differ_a_kernel_is_compiled_as_usual(m
     mill.write("kernels.py", KERNELS)
     script = f"{change}; import kernels as k; print(k.read(0, k.np.arange(4, dtype='u1'), 2))"
     assert mill.run(sys.executable, "-c", script, XDG_CACHE_HOME=mill / "cache") == "2\n"
+
+
+def test_of_two_processes_that_need_a_kernel_at_once_only_one_compiles_it(mill):
+    mill.write("kernels.py", KERNELS)
+    script = (
+        "import kernels as k, sys; k.read(0, k.np.arange(4, dtype='u1'), 2); "
+        "print('numba' in sys.modules)"
+    )
+    both = [mill.start(sys.executable, "-c", script, XDG_CACHE_HOME=mill / "cache") for _ in "ab"]
+    assert sorted(each.communicate()[0] for each in both) == ["False\n", "True\n"]

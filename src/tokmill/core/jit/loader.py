@@ -12,6 +12,7 @@ import ctypes
 import os
 import sys
 from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from functools import cache
 from importlib import import_module
 from importlib.machinery import PathFinder
@@ -23,11 +24,13 @@ from typing import Any
 import numpy as np
 from llvmlite import binding as llvm
 
-from tokmill.core.cache import first_use, remembered
+from tokmill.core.cache import cache_folder, first_use, read_checked, remembered
 from tokmill.core.errors import TokmillError
-from tokmill.core.files import digest, file_hash
+from tokmill.core.files import digest, file_hash, locked
 from tokmill.core.jit.kernel import globals_used, is_helper
 from tokmill.core.work.code import installed
+
+KERNELS = "kernels"  # in the cache folder
 
 
 def _numba_module(name: str) -> Any:
@@ -95,21 +98,38 @@ def _linked(function: Callable[..., Any], code: bytes) -> Any:
     return runtime.make_function(module, function.__name__, "", address, environment, engine)
 
 
-def load(
-    function: Callable[..., Any], arguments: tuple[Any, ...], types: object, loaded: dict[Any, Any]
-) -> Any:
-    """Put the code for arguments of some `types` into `loaded`, and return it."""
+def key_of(*parts: object) -> tuple[object, ...]:
+    """For an entry of the cache of kernels."""
+    return _tools(), *parts
+
+
+def is_stored(key: object) -> bool:
+    return read_checked(cache_folder(KERNELS) / digest(key)) is not None
+
+
+def _machine_code(function: Callable[..., Any], arguments: tuple[Any, ...], types: object) -> bytes:
+    """If another process is compiling it, this waits for that one's result."""
 
     def compile_it() -> bytes:
         from tokmill.core.jit.compiler import machine_code
 
         return machine_code(function, arguments)
 
+    with ExitStack() as held:
+        if not is_stored(key := key_of(_sources(function), str(types))):
+            with suppress(OSError):  # some file systems have no locks
+                held.enter_context(locked(cache_folder("compiling") / digest(key)))
+        return remembered(KERNELS, key, compile_it)
+
+
+def load(
+    function: Callable[..., Any], arguments: tuple[Any, ...], types: object, loaded: dict[Any, Any]
+) -> Any:
+    """Put the code for arguments of some `types` into `loaded`, and return it."""
     with first_use():  # LLVM is not for two threads at once, either
         if types not in loaded:
             try:
-                key = _tools(), _sources(function), str(types)
-                loaded[types] = _linked(function, remembered("kernels", key, compile_it))
+                loaded[types] = _linked(function, _machine_code(function, arguments, types))
             except (TokmillError, MemoryError):
                 raise
             except Exception:  # a private part can fail in any way; the kernel's own fault recurs
