@@ -1,26 +1,22 @@
 """What is measured. Each case yields a title and the entries that race each other."""
 
-import os
-import re
 import shutil
 import subprocess
-import sys
 from itertools import count, islice
-from pathlib import Path
 
 from benchmarks import corpus
-from benchmarks.bench import ROOT, SIZE
+from benchmarks.bench import SIZE
 from benchmarks.conversations import conversations
 from benchmarks.crawl import mixture, near
 from benchmarks.fairness import parity
 from benchmarks.families import families, fewest, sentencepiece
 from benchmarks.feeding import feeding
-from benchmarks.runner import Entry, run
+from benchmarks.making import first_make, rerun
+from benchmarks.runner import Entry
 from tokmill.core import machine
 from tokmill.split.presets import GPT2
 
 SLOW = ("tiktoken",)  # run on one split only
-RELEASED = "6f055cd"  # release 0.1
 
 
 def train(bench):
@@ -248,43 +244,10 @@ def first_run(bench):
     )
 
 
-def rerun(bench):
-    source, released = corpus.ensure(bench.corpora, "mixed"), bench.folder / "released"
-    if not (released / ".venv/installed").exists():
-        released.mkdir(exist_ok=True)
-        archive = subprocess.check_output(["git", "archive", RELEASED], cwd=ROOT)
-        subprocess.run(["tar", "x"], input=archive, cwd=released, check=True)
-        run(["make", "setup"], released)
-
-    def entry(name, venv):
-        project, sizes = bench.folder / name.replace(" ", "-"), count(SIZE - 1, -1)
-        shutil.rmtree(project, ignore_errors=True)
-        run([venv / "bin/python", "-m", "tokmill", "init", project, "--from", source], bench.folder)
-        run(["make"], project)
-
-        def new_size():
-            settings = (project / "params.yaml").read_text()
-            changed = re.sub(r"vocab_size: \d+", f"vocab_size: {next(sizes)}", settings)
-            (project / "params.yaml").write_text(changed)
-            os.sync()
-
-        return Entry(name, [["make", "-C", project]], new_size)
-
-    ours = entry("tokmill", Path(sys.prefix))
-    yield (
-        "Make an init project on mixed.jsonl, after a new vocab_size",
-        [
-            ours,
-            ours._replace(name="tokmill, with nothing to do", prepare=os.sync),
-            entry("release 0.1", released / ".venv"),
-        ],
-    )
-
-
 CASES = {
     each.__name__: each
     for each in (
         train, chunk, rerun, established, conversations, sentencepiece, families, fewest, read,
-        tiny, near, first_run, large, mixture, feeding, parity,
+        tiny, near, first_run, first_make, large, mixture, feeding, parity,
     )
 }  # fmt: skip
