@@ -44,6 +44,7 @@ def near(bench):
         return {
             text
             for file in sorted(folder.glob("*.parquet"))
+            if not file.name.startswith("dropped")
             for text in pq.read_table(file)["text"].to_pylist()
         }
 

@@ -50,7 +50,7 @@ def test_nothing_after_fetch_spells_out_a_regex_of_replace(mill):
     assert manifest["repaired"][name] == 1
     assert [(each["text"], each["repaired"]) for each in examples(mill)[-2:]] == [
         ("<withheld> has a@example.org", "<withheld> has <email>"),
-        ("<withheld> has a@example.org", "<name> has a@example.org"),
+        ("<withheld> has <email>", "<name> has <email>"),
     ]
 
 
@@ -210,12 +210,12 @@ def test_the_manuals_filter_runs_datatroves(mill):
         "those hills, but autumn rain makes both stones hum all night. Visitors may climb a narrow "
         "ladder and watch fresh flour fall into paper sacks below them."
     )
-    mill.corpus([prose, "buy now"], clean=RAW | {"filter": "filters.py:keep"})
+    prose += " They like it. Nobody leaves hungry."
+    mill.corpus([f"{prose} Menu", "buy now"], clean=RAW | {"filter": "filters.py:keep"})
     mill.script("fetch", "c")
-    assert (
-        "1 gopher_short_doc" in mill.script("clean", "c", PYTHONPATH=ROOT / ".venv-torch/filters")
-        and len(mill.texts()) == 1
-    )
+    assert "1 too_few_sentences" in mill.script(
+        "clean", "c", PYTHONPATH=ROOT / ".venv-torch/filters"
+    ) and mill.texts() == [prose]
 
 
 def test_one_regex_can_be_replaced_twice(mill):

@@ -48,7 +48,9 @@ def old(mill, release):
 
 def content(mill, label):
     if label.startswith(("raw/", "clean/")):
-        tables = map(pq.read_table, sorted((mill / "data" / label).glob("*.parquet")))
+        tables = map(
+            pq.read_table, sorted((mill / "data" / label).glob("[!d]*.parquet"))
+        )  # not dropped
         columns = ("text", "source", "messages", "tools")
         return [{key: each[key] for key in columns if key in each.column_names} for each in tables]
     grown = (*GROWN, *NEW, ".npy") if label == "chunks/text" else GROWN + NEW  # it had no segments

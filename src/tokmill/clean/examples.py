@@ -16,7 +16,7 @@ Place = tuple[int, int]  # a shard, and a row of it
 
 
 def _first_few(cleaning: Cleaning) -> list[tuple[Example, Place | None]]:
-    """The repairs, and then the drops."""
+    """The edits, and then the drops."""
     found: list[tuple[Example, Place | None]] = []
     found += [(example, None) for each in cleaning.shards for example in each.first.examples]
     for shard, each in enumerate(cleaning.shards):
@@ -88,7 +88,7 @@ def first_examples(cleaning: Cleaning) -> list[Example]:
         if place in exact:
             return replace(example, evidence=f"the same as {names[place]}")
         if place not in others:
-            return replace(example, evidence=cleaning.shards[place[0]].first.evidence.get(place[1]))
+            return example
         origin, whole = read[others[place]]
         other = f"{origin} of {origin.source}" if origin.file else str(origin)
         if place in matches:

@@ -1,29 +1,43 @@
 """The first task of clean: decide about each row of a raw shard, without regard to other shards."""
 
 import json
-from collections import Counter, defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Self
 
 import numpy as np
+import pyarrow as pa
 import xxhash
 from pydantic import Field
 
+from tokmill.clean.batch import Batch, EditCounts
 from tokmill.clean.duplicates import save_hashes, saving_origins
-from tokmill.clean.filters import FILTERS
+from tokmill.clean.filters import FILTERS, length
 from tokmill.clean.filters.filter import Check, Drop
 from tokmill.clean.filters.language import language_of
-from tokmill.clean.filters.own import OwnFilter, own_check
-from tokmill.clean.repairs import Repairs, repair, repair_steps, withheld
-from tokmill.clean.verdicts import CHANGES, EXAMPLES, LABELS, STAYS, VERDICT, VERDICTS, Example
-from tokmill.core.arrays import write_array
+from tokmill.clean.filters.own import EDITED, OwnCheck, OwnFilter, own_check
+from tokmill.clean.quality.judging import apply_quality
+from tokmill.clean.quality.settings import RULES, Quality
+from tokmill.clean.repairs import Repairs, Steps, repair, repair_steps, withheld
+from tokmill.clean.verdicts import (
+    CHANGES,
+    EVIDENCE,
+    LABELS,
+    STAYS,
+    VERDICT,
+    VERDICTS,
+    Example,
+    write_some_rows,
+)
+from tokmill.core.arrays import Array, numbers, string_column, write_array
 from tokmill.core.errors import SettingError
 from tokmill.core.files import write_json
 from tokmill.core.settings import Share, Size
 from tokmill.core.work.keys import Stored
 from tokmill.core.work.process import in_main_thread
+from tokmill.documents.columns import MESSAGES, TEXT
 from tokmill.documents.documents import Document
 from tokmill.documents.figures import FETCH_REASONS
 from tokmill.documents.sampling import content_draw
@@ -42,8 +56,8 @@ ALWAYS_COUNTED = (
 
 
 # pydantic lists the fields of the last base first.
-class Clean(OwnFilter, *(each.settings for each in reversed(FILTERS)), Repairs):  # type: ignore[misc]
-    """Repairs come first, then the filters, then duplicate removal."""
+class Clean(OwnFilter, Quality, *(each.settings for each in reversed(FILTERS)), Repairs):  # type: ignore[misc]
+    """Repairs come first, then the filters and the quality rules, then duplicate removal."""
 
     dedup: bool = True
     """Drop exact duplicates across the corpus. The first one stays."""
@@ -63,10 +77,11 @@ class Clean(OwnFilter, *(each.settings for each in reversed(FILTERS)), Repairs):
 
 @dataclass(frozen=True)
 class Filtered:
-    repaired: dict[str, dict[str, int]]  # by label
+    # By label, and by the step that edited them
+    repaired: dict[str, dict[str, int]]  # documents
+    removed: dict[str, dict[str, int]]  # bytes
     examples: list[Example]
-    reasons: list[str]  # REASONS, and then those of the user's filter
-    evidence: dict[int, str]  # by row, for the first few of each label and reason
+    reasons: list[str]  # REASONS, and then those of the quality rules and the user's filter
 
 
 def runs_in_python(settings: Clean) -> bool:
@@ -85,74 +100,117 @@ def filter_rows(folder: Path, shard: Shard, settings: Clean, own: Stored | None)
     return _filter(folder, shard, settings, own)
 
 
-class _Verdicts:
-    """Numbers the reasons, and keeps some of the evidence."""
-
-    def __init__(self, checks: list[Check]) -> None:
-        self.checks, self.reasons, self.codes = checks, list(REASONS), bytearray()
-        self.evidence: dict[int, str] = {}
-        self._shown = Counter[tuple[str, str]]()
-
-    def add(self, document: Document, label: str | None) -> None:
-        for check in self.checks:
-            if found := check(document):
-                self.codes.append(self._code(found, label or document.source))
-                return
-        self.codes.append(STAYS)
-
-    def _code(self, found: str | Drop, label: str) -> int:
-        if isinstance(found, Drop):
-            self._shown[label, found.reason] += 1
-            if self._shown[label, found.reason] <= EXAMPLES:
-                self.evidence[len(self.codes)] = found.evidence
-            found = found.reason
-        if found not in self.reasons:
-            if len(self.reasons) == STAYS:
-                problem = f"it gives too many reasons, such as {found!r}; use a few fixed texts"
-                raise SettingError("filter", problem)
-            self.reasons.append(found)
-        return self.reasons.index(found)
-
-
-def _checks(shard: Shard, settings: Clean, own: Stored | None) -> list[Check]:
-    if shard.is_aside:
-        return [lambda document: ASIDE[str(shard.use)]]
-    checks = [check for each in FILTERS if (check := each.make(settings))]
-    if own:
-        checks.append(
-            own_check(own, str(settings.filter), shard.columns, taken=(*REASONS, *FETCH_REASONS))
-        )
-    return checks
-
-
 def _filter(folder: Path, shard: Shard, settings: Clean, own: Stored | None) -> Filtered:
     # A benchmark is repaired too, or `replace` would hide quotations. Passages are, later on.
-    steps, holdout = {} if shard.use == "parallel" else repair_steps(settings), settings.holdout
-    found, held_out, hashes = _Verdicts(_checks(shard, settings, own)), bytearray(), bytearray()
-    relabels = settings.label_by_language and not shard.is_aside
-    repaired: dict[str, Counter[str]] = defaultdict(Counter)
-    examples, labels, hide = [], [], partial(withheld, settings=settings)
-    with (folder / CHANGES).open("w", encoding="utf-8") as changes:
-        for original in (each for documents in saving_origins(folder, shard) for each in documents):
-            document, applied = repair(original, steps) if steps else (original, [])
-            if label := language_of(document, settings) if relabels else None:
-                labels.append(label)
-            if applied:
-                print(json.dumps([len(held_out), document.text, document.messages]), file=changes)
-                (counts := repaired[label or original.source]).update(applied)
-                shown = [name for name in applied if counts[name] <= EXAMPLES]
-                examples += [Example.of_repair(name, original, steps[name], hide) for name in shown]
-            found.add(document, label)
-            held_out.append(bool(holdout) and content_draw(document.content, "holdout") < holdout)
-            hashes += _identity(document)
-    if relabels:
+    repairs = {} if shard.use == "parallel" else repair_steps(settings)
+    checks: list[Check] = [lambda document: ASIDE[str(shard.use)]]
+    language, function = None, None
+    if not shard.is_aside:
+        checks = [check for each in FILTERS if (check := each.make(settings))]
+        language = partial(language_of, settings=settings) if settings.label_by_language else None
+        taken = {*REASONS, *RULES, *FETCH_REASONS}
+        function = own and own_check(own, str(settings.filter), shard.columns, taken)
+    findings, labels = _Findings(shard, settings), list[str]()
+    for batch in (
+        Batch(each) for group in saving_origins(folder, shard) for each in group.batches()
+    ):
+        _repair(batch, repairs)
+        _check(batch, batch.rows, checks, language)
+        checked = len(batch.edits)
+        # The user chose the held-out text. It loses the same lines, so that its copies are found.
+        apply_quality(batch, settings, drops=not shard.is_heldout)
+        if function:
+            _ask(batch, function)
+        if edited := [row for row in batch.edited(checked) if row not in batch.drops]:
+            _check(batch, [batch.rows[row] for row in edited], [length.check_of(settings)])
+        findings.add(batch)
+        labels += batch.labels if language else ()
+    if language:
         write_json(folder / LABELS, labels)
-    verdicts = np.empty(len(held_out), VERDICT)
-    verdicts["reason"], verdicts["held_out"] = found.codes, True if shard.is_heldout else held_out
-    write_array(folder / VERDICTS, verdicts)
-    save_hashes(folder, bytes(hashes), np.flatnonzero(verdicts["reason"] == STAYS))
-    by_label = {label: dict(each) for label, each in repaired.items()}
-    return Filtered(by_label, examples, found.reasons, found.evidence)
+    return findings.save(folder)
+
+
+def _repair(batch: Batch, steps: Steps) -> None:
+    applied = [repair(document, steps)[1] for document in batch.rows] if steps else []
+    for name in steps:
+        new = [each[name] for each in applied if name in each]
+        texts, messages = [bytes(each.content) for each in new], [each.messages for each in new]
+        batch.edit(name, [each.row for each in new], texts, messages)
+
+
+def _check(
+    batch: Batch,
+    documents: list[Document],
+    checks: list[Check],
+    label_of: Callable[[Document], str] | None = None,
+) -> None:
+    """Labels are given here too, so that a document's language is detected only once."""
+    labels = []
+    for document in documents:
+        if label_of:
+            labels.append(label_of(document))
+        for check in checks:
+            if found := check(document):
+                batch.drops[document.row] = found if isinstance(found, Drop) else Drop(found, "")
+                break
+    if label_of:
+        batch.labels = labels
+
+
+def _ask(batch: Batch, function: OwnCheck) -> None:
+    texts = {}
+    for document in (each for each in batch.rows if each.row not in batch.drops):
+        if isinstance(answer := function(document), str):
+            batch.drops[document.row] = Drop(answer, "")
+        elif answer is not None:
+            texts[document.row] = answer
+    batch.edit(EDITED, [*texts], [*texts.values()])
+
+
+class _Findings:
+    """Gathers what became of a shard's batches, for the later tasks."""
+
+    def __init__(self, shard: Shard, settings: Clean) -> None:
+        self.verdicts, self.hashes = np.zeros(shard.amount.documents, VERDICT), bytearray()
+        self.verdicts["reason"], self.verdicts["held_out"] = STAYS, shard.is_heldout
+        self.holdout, self.start = 0 if shard.is_heldout else settings.holdout, 0
+        self.codes = {reason: code for code, reason in enumerate(REASONS)}
+        self.edits = EditCounts(partial(withheld, settings=settings))
+        self.files: dict[str, list[tuple[Array, pa.Table]]] = {CHANGES: [], EVIDENCE: []}
+
+    def add(self, batch: Batch) -> None:
+        start, self.start = self.start, self.start + len(batch.rows)
+        self.hashes += b"".join(map(_identity, batch.rows))
+        if self.holdout:
+            draws = [content_draw(each.content, "holdout") for each in batch.rows]
+            self.verdicts["held_out"][start : self.start] = np.less(draws, self.holdout)
+        if dropped := sorted(batch.drops):
+            rows, drops = start + np.array(dropped), [batch.drops[row] for row in dropped]
+            self.verdicts["reason"][rows] = [self._code(each.reason) for each in drops]
+            evidence = string_column([each.evidence.encode() for each in drops])
+            self.files[EVIDENCE].append((rows, pa.Table.from_arrays([evidence], [EVIDENCE])))
+        if edited := batch.edited():
+            self.edits.add(batch)
+            table, rows = batch.documents.table, np.array(edited)
+            table = table.select([name for name in (TEXT, MESSAGES) if name in table.column_names])
+            self.files[CHANGES].append((start + rows, table.take(numbers(rows))))
+
+    def _code(self, reason: str) -> int:
+        if self.codes.setdefault(reason, len(self.codes)) == STAYS:
+            problem = f"it gives too many reasons, such as {reason!r}; use a few fixed texts"
+            raise SettingError("filter", problem)
+        return self.codes[reason]
+
+    def save(self, folder: Path) -> Filtered:
+        for name, parts in self.files.items():
+            write_some_rows(folder / name, parts)
+        write_array(folder / VERDICTS, self.verdicts)
+        save_hashes(folder, bytes(self.hashes), np.flatnonzero(self.verdicts["reason"] == STAYS))
+        repaired, removed = (
+            {label: dict(each) for label, each in counts.items()}
+            for counts in (self.edits.documents, self.edits.bytes)
+        )
+        return Filtered(repaired, removed, self.edits.examples, [*self.codes])
 
 
 def _identity(document: Document) -> bytes:

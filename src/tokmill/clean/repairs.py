@@ -151,21 +151,21 @@ def _with_arguments(call: Any, step: Callable[[str], str]) -> Any:
     }
 
 
-def repair(document: Document, steps: Steps) -> tuple[Document, list[str]]:
-    """The document after the repairs, and the names of those that changed it."""
+def repair(document: Document, steps: Steps) -> tuple[Document, dict[str, Document]]:
+    """The document after the repairs; and after each one that changed it, by its name."""
     turns = json.loads(document.messages) if document.messages else [{"content": document.text}]
-    text, applied = document.text, list[str]()
+    text, applied = document.text, dict[str, Document]()
     for name, step in steps.items():
         try:
             changed = [_repaired(turn, step, name.startswith(REPLACED)) for turn in turns]
-            if changed != turns:  # a conversation's text need not be all of its turns
-                text = step(text) if document.messages else changed[0]["content"]
-                turns, applied = changed, [*applied, name]
+            if changed == turns:
+                continue
+            # A conversation's text need not be all of its turns.
+            turns, text = changed, step(text) if document.messages else changed[0]["content"]
         except TimeoutError:
             entry = [each for each in steps if each.startswith(REPLACED)].index(name) + 1
             problem = f"the regex of entry {entry} is stuck on {document.origin}; simplify it"
             raise SettingError("replace", problem) from None
-    if not applied:
-        return document, []
-    messages = json.dumps(turns, ensure_ascii=False) if document.messages else ""
-    return Document(document.batch, document.row, text.encode(), messages), applied
+        messages = json.dumps(turns, ensure_ascii=False) if document.messages else ""
+        applied[name] = document = Document(document.batch, document.row, text.encode(), messages)
+    return document, applied

@@ -21,14 +21,14 @@ from tokmill.clean.holdout import DRAWS, Drawn, draw_rows, more_rows
 from tokmill.clean.near_duplicates import search as search_near
 from tokmill.clean.parallel import Gathered, gather_parallel
 from tokmill.clean.repairs import Repairs
-from tokmill.clean.verdicts import CHANGES, LABELS, VERDICTS, FilteredShard
+from tokmill.clean.verdicts import CHANGES, EVIDENCE, LABELS, VERDICTS, FilteredShard
 from tokmill.clean.writing import Columns, WrittenShard, write_rows
 from tokmill.core.records import total, total_by_name
 from tokmill.core.work.keys import Stored
 from tokmill.core.work.saved import Saved, Work
 from tokmill.core.work.tree import Node
 from tokmill.documents.columns import common
-from tokmill.documents.figures import Amount, Cleaned, Fetched
+from tokmill.documents.figures import Amount, Cleaned, Fetched, TextBytes
 from tokmill.documents.shards import SPLITS, Shard
 
 T = TypeVar("T")
@@ -89,7 +89,11 @@ def clean_shards(shards: list[Shard], settings: Clean, own: Stored | None, work:
     columns = corpus_columns(shards)
     more = _topped_up(filtered, repeats, settings.holdout_min, work)
     written = work.run(
-        write_rows, [(each, repeats[at], more[at], columns) for at, each in enumerate(filtered)]
+        write_rows,
+        [
+            (each, saved[at].stored(EVIDENCE), repeats[at], more[at], columns)
+            for at, each in enumerate(filtered)
+        ],
     )
     cleaned = [
         CleanShard(filtered[at], saved[at].result, written[at], overlaps.get(at), repeats[at])
@@ -171,6 +175,9 @@ def account(fetched: Fetched, shards: list[CleanShard], label: str | None = None
     dropped = total_by_name([fetched.dropped, dict.fromkeys(ALWAYS_COUNTED, 0), *own])
     repaired = [one for each in shards for one in chosen(each.first.repaired)]
     kept = train.documents + heldout.documents
+    removed = total_by_name(one for each in shards for one in chosen(each.first.removed))
+    lost = total_by_name(one for each in results for one in chosen(each.dropped_bytes))
+    text = train.bytes + heldout.bytes + sum(removed.values()) + sum(lost.values())
     return Cleaned(
         # With `label_by_language`, a row that fetch read under one label is counted under another.
         fetched.read if label is None else kept + sum(dropped.values()),
@@ -179,4 +186,5 @@ def account(fetched: Fetched, shards: list[CleanShard], label: str | None = None
         total_by_name([{"half_characters": fetched.repaired}, *repaired]),
         train,
         heldout,
+        bytes=TextBytes(fetched.bytes if label is None else text, removed, lost),
     )

@@ -1,4 +1,4 @@
-"""The last task of clean: write the rows of a raw shard that stay, each to its split."""
+"""The last task of clean: write a raw shard's rows to their splits, and list the dropped ones."""
 
 from collections import Counter, defaultdict
 from contextlib import ExitStack
@@ -7,16 +7,36 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tokmill.clean.duplicates import Duplicates
-from tokmill.clean.verdicts import EXAMPLE_CHARS, EXAMPLES, STAYS, Example, FilteredShard
-from tokmill.core.arrays import Array
+from tokmill.clean.verdicts import (
+    EVIDENCE,
+    EXAMPLE_CHARS,
+    EXAMPLES,
+    STAYS,
+    Example,
+    FilteredShard,
+    SomeRows,
+)
+from tokmill.core.arrays import Array, numbers, repeated_strings, string_column
 from tokmill.core.records import total
-from tokmill.documents.columns import MESSAGES, TEXT, TOOLS, Kind, from_column, to_column
-from tokmill.documents.documents import Documents
+from tokmill.core.work.keys import Stored
+from tokmill.documents.columns import (
+    FILE,
+    MESSAGES,
+    RECORD,
+    SOURCE,
+    TEXT,
+    TOOLS,
+    Kind,
+    from_column,
+    to_column,
+)
+from tokmill.documents.documents import Documents, replaced
 from tokmill.documents.figures import Amount, amount_of, amounts_by_label
-from tokmill.documents.shards import ASIDE, Shard, open_writer
+from tokmill.documents.shards import ASIDE, DROPPED, DROPPED_COLUMNS, Shard, open_writer
 
 
 class Columns(NamedTuple):
@@ -30,6 +50,7 @@ class Columns(NamedTuple):
 class WrittenShard:
     splits: dict[str, dict[str, Amount]]  # by label; a split with no rows is not here
     dropped: dict[str, dict[str, int]]  # by label
+    dropped_bytes: dict[str, dict[str, int]]
     examples: list[Example]
     example_rows: list[int]
 
@@ -37,6 +58,7 @@ class WrittenShard:
 def write_rows(
     folder: Path,
     filtered: FilteredShard,
+    evidence: Stored,
     repeats: dict[str, Duplicates],
     topped_up: list[int],
     columns: Columns,
@@ -53,20 +75,25 @@ def write_rows(
     held_out[topped_up] = True
     sides = {"train": stays & ~held_out, "heldout": stays & held_out}
 
-    drops = _Drops(filtered.reasons)
+    drops = _Drops(filtered.reasons, SomeRows(evidence))
     writers: dict[str, pq.ParquetWriter] = {}
     amounts: dict[str, dict[str, list[Amount]]] = defaultdict(lambda: defaultdict(list))
     with ExitStack() as stack:
+
+        def write(name: str, table: pa.Table) -> None:
+            if name not in writers:
+                writer = open_writer(folder / f"{name}.parquet", table.schema)
+                writers[name] = stack.enter_context(writer)
+            writers[name].write_table(table)
+
         for rows, repaired in filtered.documents():
             start, documents = rows.start, _with_columns(repaired, shard, columns)
-            drops.add(documents, reasons[start : rows.stop], start)
+            if not stays[start : rows.stop].all():
+                write(DROPPED, drops.add(documents, reasons[start : rows.stop], rows))
             for split, mask in sides.items():
                 if not len(part := documents.select(mask[start : rows.stop])):
                     continue
-                if split not in writers:
-                    writer = open_writer(folder / f"{split}.parquet", part.table.schema)
-                    writers[split] = stack.enter_context(writer)
-                writers[split].write_table(part.table)
+                write(split, part.table)
                 by_label = (
                     amounts_by_label(part)
                     if shard.labels or filtered.labels_file
@@ -81,34 +108,50 @@ def write_rows(
     return WrittenShard(
         splits,
         {label: dict(each) for label, each in drops.counts.items()},
+        {label: dict(each) for label, each in drops.bytes.items()},
         drops.examples,
         drops.rows,
     )
 
 
 class _Drops:
-    """Counts the dropped rows, and keeps the first of each label and reason."""
+    """Lists and counts the dropped rows, and keeps the first of each label and reason."""
 
-    def __init__(self, reasons: list[str]) -> None:
-        self.reasons, self.rows = reasons, list[int]()
+    def __init__(self, reasons: list[str], found: SomeRows) -> None:
+        self.reasons, self.found, self.rows = reasons, found, list[int]()
+        self.names = string_column([each.encode(errors="replace") for each in reasons])
         self.counts: dict[str, Counter[str]] = defaultdict(Counter)
+        self.bytes: dict[str, Counter[str]] = defaultdict(Counter)
         self.examples: list[Example] = []
 
-    def add(self, documents: Documents, reasons: Array, start: int) -> None:
-        if not len(rows := np.flatnonzero(reasons != STAYS)):
-            return
-        names, places = documents.labels
+    def _evidence(self, rows: range) -> pa.Array:
+        """For each row. The filters give it; copies and quotations have none here."""
+        evidence = repeated_strings([""], [len(rows)])
+        places, found = self.found.among(rows)
+        return replaced(evidence, places, found[EVIDENCE]) if found else evidence
+
+    def add(self, documents: Documents, reasons: Array, among: range) -> pa.Table:
+        """Gives the rows for `dropped-*.parquet`."""
+        rows, evidence = np.flatnonzero(reasons != STAYS), self._evidence(among)
+        (names, places), lengths = documents.labels, documents.lengths()
         kinds = places[rows].astype(np.int64) * STAYS + reasons[rows]
         shown: dict[int, str] = {}
         for kind in np.unique(kinds).tolist():
-            counts, reason = self.counts[names[kind // STAYS]], self.reasons[kind % STAYS]
-            alike = rows[kinds == kind]
+            label, reason = names[kind // STAYS], self.reasons[kind % STAYS]
+            alike, counts = rows[kinds == kind], self.counts[label]
             shown |= dict.fromkeys(alike[: max(0, EXAMPLES - counts[reason])].tolist(), reason)
             counts[reason] += len(alike)
+            self.bytes[label][reason] += int(lengths[alike].sum())
         for row in sorted(each for each in shown if shown[each] not in ASIDE.values()):
-            self.rows.append(start + row)
-            text = documents.table[TEXT][row].as_py()
-            self.examples.append(Example(*documents.origin(row), shown[row], text[:EXAMPLE_CHARS]))
+            self.rows.append(among.start + row)
+            text, why = documents.table[TEXT][row].as_py()[:EXAMPLE_CHARS], evidence[row].as_py()
+            self.examples.append(
+                Example(*documents.origin(row), shown[row], text, evidence=why or None)
+            )
+        taken = numbers(rows)
+        origins = [documents.table[name].take(taken) for name in (SOURCE, FILE, RECORD)]
+        columns = [*origins, self.names.take(numbers(reasons[rows])), evidence.take(taken)]
+        return pa.Table.from_arrays(columns, DROPPED_COLUMNS)
 
 
 def _with_columns(documents: Documents, shard: Shard, columns: Columns) -> Documents:

@@ -41,6 +41,16 @@ class Origin(NamedTuple):
         return f"{self.file}:{self.record}" if self.file else f"a document of {self.source}"
 
 
+def replaced(column: pa.Array, rows: Array, values: pa.Array) -> pa.Array:
+    """A column with other values in some rows, which are in order."""
+    if len(rows) == len(column):
+        return values
+    places = np.arange(len(column))
+    places[rows] = len(column) + np.arange(len(rows))
+    parts = [part for each in (column, values) for part in getattr(each, "chunks", [each])]
+    return pa.concat_arrays(parts).take(numbers(places))
+
+
 @dataclass(frozen=True)
 class Documents:
     table: pa.Table
@@ -112,6 +122,12 @@ class Documents:
 
     def with_values(self, column: str, values: Sequence[str]) -> "Documents":
         return self.with_columns({column: string_column([each.encode() for each in values])})
+
+    def with_rows(self, rows: Array, columns: Mapping[str, pa.Array]) -> "Documents":
+        """With other values in some rows of some columns."""
+        return self.with_columns(
+            {name: replaced(self.table[name], rows, new) for name, new in columns.items()}
+        )
 
     def with_records_after(self, before: int) -> "Documents":
         """With `before` added to each record's number; a number that is unknown is 0."""

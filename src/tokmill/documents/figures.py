@@ -78,6 +78,15 @@ class RawFigures(Fetched):
 
 
 @dataclass(frozen=True)
+class TextBytes:
+    """From the raw shards on: read = removed + dropped + the bytes of train and of heldout."""
+
+    read: int
+    removed: dict[str, int]  # by the step that edited the text; below 0 if it grew
+    dropped: dict[str, int]  # by reason, as the edits had left those documents
+
+
+@dataclass(frozen=True)
 class Cleaned:
     """From the files on: read = kept + dropped, and kept = train + heldout."""
 
@@ -87,6 +96,7 @@ class Cleaned:
     repaired: dict[str, int]
     train: Amount
     heldout: Amount
+    bytes: TextBytes | None = field(default=None, kw_only=True)  # release 0.2 did not record it
 
 
 @dataclass(frozen=True)
@@ -105,3 +115,4 @@ class CleanFigures(Cleaned):
     shards: list[ShardEntry]
     avoided: dict[str, int] | None = None  # by benchmark: the documents that quote it
     parallel: ParallelFigures | None = None
+    dropped_files: dict[str, str] | None = None  # each one's source; release 0.2 wrote none

@@ -26,6 +26,8 @@ from tokmill.documents.figures import Amount, CleanFigures, RawFigures
 SPLITS = ("train", "heldout")
 ASIDE = {"avoid": "benchmark", "parallel": "parallel"}  # by `use`: why its rows are dropped
 GROUP_BYTES = 4_000_000  # of text in a row group, which readers take one at a time
+DROPPED = "dropped"  # how the files start that list all that clean drops
+DROPPED_COLUMNS = [SOURCE, "file", "record", "reason", "evidence"]
 EXAMPLES_FILE = "examples.jsonl"  # beside clean shards: a few rows for each repair and reason
 
 
@@ -121,13 +123,14 @@ def shards_of(corpus: Artifact[RawFigures] | Artifact[CleanFigures], prefix: str
 
 
 def open_writer(path: Path, schema: pa.Schema) -> pq.ParquetWriter:
+    is_list = schema.names == DROPPED_COLUMNS  # a shard's kept columns may have those names too
     return pq.ParquetWriter(
         str(path),
         schema,
         compression="zstd",
         compression_level=1,
-        use_dictionary=[SOURCE, FILE],
-        column_encoding={RECORD: "DELTA_BINARY_PACKED"},
+        use_dictionary=[SOURCE, "file", "reason"] if is_list else [SOURCE, FILE],
+        column_encoding={"record" if is_list else RECORD: "DELTA_BINARY_PACKED"},
         write_statistics=False,
         data_page_size=GROUP_BYTES,  # fewer pages are a tenth quicker
         write_batch_size=64,  # a page ends only between batches, and must stay under 2 GB

@@ -11,6 +11,7 @@ from tokmill.clean.benchmarks import WORDS
 from tokmill.clean.examples import first_examples
 from tokmill.clean.filtering import Clean
 from tokmill.clean.parallel import Gathered
+from tokmill.clean.quality.judging import quality_warnings
 from tokmill.clean.repairs import regex_hash
 from tokmill.clean.steps import CleanShard, account, clean_shards, corpus_columns
 from tokmill.clean.writing import write_rows
@@ -31,7 +32,7 @@ from tokmill.documents.figures import (
     RawFigures,
     ShardEntry,
 )
-from tokmill.documents.shards import EXAMPLES_FILE, PARALLEL_FILES, SPLITS, shards_of
+from tokmill.documents.shards import DROPPED, EXAMPLES_FILE, PARALLEL_FILES, SPLITS, shards_of
 from tokmill.pipeline.output import Output, output
 from tokmill.pipeline.params import Params, in_params
 from tokmill.pipeline.paths import check_pin, inputs_folder
@@ -71,7 +72,8 @@ def clean(raw_folder: Path, settings: Clean, out: Output) -> str:
                 f"{plural(count, 'record')} of {name} can match nothing, with under {WORDS} "
                 "words or only numbers; a list under field joins several fields into one record"
             )
-    whole = account(raw.figures, shards)
+    whole, by_source = account(raw.figures, shards), _by_source(raw.figures, shards)
+    out.warn(*quality_warnings(settings, by_source))
     dropped = ", ".join(
         f"{count:,} {reason}"
         for reason, count in whole.dropped.items()
@@ -87,7 +89,6 @@ def clean(raw_folder: Path, settings: Clean, out: Output) -> str:
             f"{out.label}: the corpus is empty: no text is left to train on ({cause}); "
             "check the sources, or loosen the clean settings"
         )
-    by_source = _by_source(raw.figures, shards)
     if not (settings.holdout or settings.holdout_min):
         out.warn(*_unmatched_labels(by_source))
     kept = corpus_columns(parts).kept
@@ -107,6 +108,7 @@ def clean(raw_folder: Path, settings: Clean, out: Output) -> str:
         shards=listed,
         avoided=cleaning.avoided,
         parallel=_place_parallel(cleaning.parallel, by_source, out) if cleaning.parallel else None,
+        dropped_files=_place_dropped(shards, out),
     )
     out.describe(recorded(settings), figures, [raw])
     if figures.avoided:
@@ -115,9 +117,18 @@ def clean(raw_folder: Path, settings: Clean, out: Output) -> str:
     return (
         f"{out.label}: kept {whole.kept:,} of {plural(whole.read, 'document')} "
         f"({size(whole.train.bytes)} to train on, {size(whole.heldout.bytes)} held out)"
-        f"{f'; dropped {dropped}' if dropped else ''}{_of_parallel(figures.parallel)}"
-        f"{out.reuse(write_rows)}"
+        f"{f'; dropped {dropped}' if dropped else ''}{_of_edits(whole)}"
+        f"{_of_parallel(figures.parallel)}{out.reuse(write_rows)}"
     )
+
+
+def _of_edits(whole: Cleaned) -> str:
+    removed = whole.bytes.removed if whole.bytes else {}
+    told = (
+        f"{whole.repaired[name]:,} {name} ({'-' if count > 0 else '+'}{size(abs(count))})"
+        for name, count in removed.items()
+    )
+    return f"; changed: {', '.join(told)}" if removed else ""
 
 
 def _unmatched_labels(by_source: dict[str, Cleaned]) -> Iterator[str]:
@@ -171,6 +182,14 @@ def _by_source(raw: RawFigures, shards: list[CleanShard]) -> dict[str, Cleaned]:
     return {
         label: each for label, each in found.items() if each.read or not raw.by_source[label].read
     }
+
+
+def _place_dropped(shards: list[CleanShard], out: Output) -> dict[str, str]:
+    files: dict[str, str] = {}
+    for each in (one for one in shards if one.written.result.dropped):
+        out.place(each.written, f"{DROPPED}.parquet", file := f"{DROPPED}-{len(files):05d}.parquet")
+        files[file] = each.filtered.shard.source
+    return files
 
 
 def _place_split(

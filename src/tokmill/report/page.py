@@ -7,6 +7,7 @@ import jinja2
 from jinja2.bccache import Bucket
 
 from tokmill.clean.filters import FILTERS
+from tokmill.clean.quality.settings import RULES
 from tokmill.core.cache import cache_folder, read_checked, write_checked
 from tokmill.core.files import digest
 from tokmill.core.phrases import percent, plural, printable, size
@@ -30,6 +31,10 @@ REASONS = {
     "obsolete": "The catalogue marks this message as no longer used.",
     "plural": "A message with plural forms is no parallel text, since those differ by language.",
     **{reason: why for each in FILTERS for reason, why in each.reasons.items()},
+    **{
+        reason: f"It is {'under' if '.min_' in reason else 'over'} that limit ({rule.measure})."
+        for reason, rule in RULES.items()
+    },
     "filter": "Your filter function returned False.",
     "duplicate": "An earlier document has exactly this text, and stays.",
     "near_duplicate": "An earlier document has nearly this text, and stays.",
@@ -63,6 +68,10 @@ class _Compiled(jinja2.BytecodeCache):
         return cache_folder("templates") / digest([bucket.key, jinja2.__version__, OPTIONS])
 
 
+def _spaced(reason: str) -> str:
+    return (reason.replace(".", ": ") if reason in RULES else reason).replace("_", " ")
+
+
 def _shown(text: str) -> str:
     return printable(text.replace("\t", "⇥"))
 
@@ -84,6 +93,7 @@ def render_page(name: str, comparison: Comparison, examples: Path) -> str:
         "carried": excerpts.carried,
         "direction": excerpts.direction,
         "explained": explained,
+        "spaced": _spaced,
     }
     tokenizers = comparison.tokenizers
     colours = {each: f"c{index % COLOURS}" for index, each in enumerate(tokenizers)}

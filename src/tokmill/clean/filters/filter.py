@@ -9,7 +9,19 @@ from tokmill.documents.documents import Document
 
 class Drop(NamedTuple):
     reason: str
-    evidence: str  # for the examples
+    evidence: str  # what was measured or found
+
+
+def beyond(measure: str, value: float, limit: float) -> str:
+    """Evidence, with enough digits to tell a value from its limit.
+
+    >>> beyond("words", 12, 50), beyond("mean", 2.99996, 3.0)
+    ('words: 12, under 50', 'mean: 2.99996, under 3')
+    """
+    digits, side = 3, "over" if value > limit else "under"
+    while round(value, digits) != value and abs(value - limit) < 10**-digits:
+        digits += 1
+    return f"{measure}: {round(value, digits):.15g}, {side} {limit:.15g}"
 
 
 Check = Callable[[Document], str | Drop | None]  # why to drop a document; None to keep it

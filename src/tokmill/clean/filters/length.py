@@ -4,9 +4,11 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from tokmill.clean.filters.filter import Check, Filter
+from tokmill.clean.filters.filter import Check, Drop, Filter, beyond
 from tokmill.core.settings import Settings
 from tokmill.documents.documents import Document
+
+_EMPTY = Drop("empty", "")
 
 
 class Length(Settings):
@@ -22,17 +24,17 @@ class Length(Settings):
         return self
 
 
-def _make(settings: Length) -> Check:
+def check_of(settings: Length) -> Check:
     least, most = settings.min_chars, settings.max_chars
 
-    def check(document: Document) -> str | None:
+    def check(document: Document) -> Drop | None:
         size = len(document.content)  # a character has 1 to 4 bytes, which settles most documents
-        if size < 4 * least and len(document.text) < least:
+        if size < 4 * least and (chars := len(document.text)) < least:
             if not size and '"tool_calls"' in document.messages and least == 1:
                 return None  # it has no text, but is not empty
-            return "too_short" if size else "empty"
-        if most is not None and size > most and len(document.text) > most:
-            return "too_long"
+            return Drop("too_short", beyond("characters", chars, least)) if size else _EMPTY
+        if most is not None and size > most and (chars := len(document.text)) > most:
+            return Drop("too_long", beyond("characters", chars, most))
         return None
 
     return check
@@ -45,6 +47,6 @@ FILTER = Filter(
         "too_short": "It is shorter than min_chars.",
         "too_long": "It is longer than max_chars.",
     },
-    _make,
+    check_of,
     quick=True,
 )

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from tokmill.clean.filters.filter import Check, Filter
+from tokmill.clean.filters.filter import Check, Drop, Filter, beyond
 from tokmill.core.settings import Settings, Share
 from tokmill.core.unicode import members
+from tokmill.documents.documents import Document
 
 
 class Letters(Settings):
@@ -22,7 +23,13 @@ def _letter_ratio(text: str) -> float:
 def _make(settings: Letters) -> Check | None:
     if not (least := settings.min_letter_ratio):
         return None
-    return lambda document: "few_letters" if _letter_ratio(document.text) < least else None
+
+    def check(document: Document) -> Drop | None:
+        if (share := _letter_ratio(document.text)) < least:
+            return Drop("few_letters", beyond("share of letters", share, least))
+        return None
+
+    return check
 
 
 FILTER = Filter(Letters, {"few_letters": "Too small a share of it is letters."}, _make)

@@ -13,7 +13,6 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import AfterValidator
 
-from tokmill.clean.filters.filter import Check
 from tokmill.core.errors import SettingError, first_line, raise_if_exhausted, suggest
 from tokmill.core.settings import Settings
 from tokmill.core.work.code import code_hash
@@ -22,6 +21,7 @@ from tokmill.documents.columns import Kind, from_column
 from tokmill.documents.documents import Document
 
 REASON = "filter"  # for a plain False
+EDITED = "edited by filter"
 MAX_REASON = 80  # characters
 
 
@@ -41,7 +41,7 @@ def _roots(path: Path, name: str) -> tuple[Path, ...]:
 class OwnFilter(Settings):
     filter: Annotated[str, AfterValidator(_valid)] | None = None
     """Your own function of a document, as `filters.py:keep`. It returns True to keep it, and False
-    or a reason to drop it."""
+    or a reason to drop it. It may set `document.text`."""
 
     def filter_file(self, start: Path) -> Stored | None:
         """Its hash covers the project's files that it imports, and the versions of packages."""
@@ -56,7 +56,7 @@ class OwnFilter(Settings):
 class Text(str):
     """What the function is given: the document's text, which has these attributes too."""
 
-    text: str
+    text: str  # the function may set it
     source: str
     origin: str
     messages: list[dict[str, Any]]  # empty unless it is a conversation
@@ -91,11 +91,33 @@ def _load(file: Stored, setting: str) -> Callable[[Text], object]:
     return found
 
 
-def own_check(file: Stored, setting: str, columns: dict[str, Kind], taken: Container[str]) -> Check:
+def _new_text(text: object, document: Document, setting: str) -> bytes:
+    if document.messages:
+        problem = (
+            "a conversation, whose turns would stay as they are; leave it alone if "
+            "document.messages is not empty, and use replace for those"
+        )
+    elif not isinstance(text, str):
+        problem = f"to {repr(text)[:60]}; give it a str"
+    else:
+        try:
+            return text.encode()
+        except UnicodeEncodeError:
+            problem = "to a str with half a character (a surrogate); remove that"
+    raise SettingError("filter", f"{setting} set document.text of {document.origin}, {problem}")
+
+
+# Gives the reason to drop a document; or its new text; or None to keep it as it is.
+OwnCheck = Callable[[Document], str | bytes | None]
+
+
+def own_check(
+    file: Stored, setting: str, columns: dict[str, Kind], taken: Container[str]
+) -> OwnCheck:
     """A reason that is `taken` by clean itself is counted apart, as `filter_REASON`."""
     function = _load(file, setting)
 
-    def check(document: Document) -> str | None:
+    def check(document: Document) -> str | bytes | None:
         given = Text(text := document.text)
         given.text, given.source, given.origin = text, document.source, str(document.origin)
         given.messages = json.loads(document.messages or "[]")
@@ -108,7 +130,11 @@ def own_check(file: Stored, setting: str, columns: dict[str, Kind], taken: Conta
         except (Exception, SystemExit) as error:
             raise _failure(error, file, f"on {document.origin}") from None
         if isinstance(answer, bool | np.bool_):
-            return None if answer else REASON
+            if not answer:
+                return REASON
+            new = getattr(given, "text", None)
+            is_same = isinstance(new, str) and new == text
+            return None if is_same else _new_text(new, document, setting)
         if isinstance(answer, str) and 0 < len(answer) <= MAX_REASON:
             return f"{REASON}_{answer}" if answer in taken else str(answer)
         problem = f"{setting} returned {repr(answer)[:60]} for {document.origin}"

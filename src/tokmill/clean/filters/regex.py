@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator
 
-from tokmill.clean.filters.filter import Check, Filter
+from tokmill.clean.filters.filter import Check, Drop, Filter
 from tokmill.core.errors import SettingError
 from tokmill.core.settings import Settings, one_or_many
 from tokmill.core.work.process import within_seconds
@@ -36,13 +36,13 @@ class DropRegex(Settings):
 def _make(settings: DropRegex) -> Check | None:
     patterns = [re.compile(each) for each in settings.drop_regex]
 
-    def check(document: Document) -> str | None:
+    def check(document: Document) -> Drop | None:
         text = document.text
         seconds = seconds_for(text)
         for pattern in patterns:
             try:
                 if within_seconds(seconds, pattern.search, text):
-                    return "regex"
+                    return Drop("regex", f"matches {pattern.pattern}")
             except TimeoutError:
                 raise SettingError(
                     "drop_regex",

@@ -153,6 +153,7 @@ def _params(paths: list[str], folder: Path, job: str | None, tokenizer: str | No
         budget=_budget(min(each[2] for each in looked)),
         pairs=any(each.pairs for each in sniffed),
         chat=chat,
+        pages=[each.pages for each in sniffed],
         base=base,
         scripts=_scripts(texts) if job == "adapt" else [],
     )

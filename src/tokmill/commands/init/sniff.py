@@ -41,6 +41,7 @@ class Sniffed:
     complete: bool = False  # whether those are all
     conversations: bool = False
     pairs: bool = False
+    pages: bool = False  # HTML, or a crawl
 
 
 class _Candidate(NamedTuple):
@@ -85,6 +86,7 @@ def sniff(files: list[InputFile], as_turns: bool = False) -> Sniffed:
     kind = max(by_kind, key=lambda each: sum(one.size for one in by_kind[each]))
     alike, sniffed = by_kind.pop(kind), Sniffed()
     others = [each for some in by_kind.values() for each in some]
+    sniffed.pages = kind in ("html", "warc", "wet")
     if kind == "html":
         globs = {
             f"*{extension(each.name)}" if extension(each.name) else each.name.rpartition("/")[2]
