@@ -67,9 +67,9 @@ def _parser() -> argparse.ArgumentParser:
     show.add_argument("--phase", type=_number, help="count rows from this phase's start")
     show.add_argument("--all", action="store_true", help="do not shorten long text")
     trace = command(
-        "trace", "show which files and records some rows, or a training step, come from"
+        "trace", "show the records that rows or a training step come from, or where a record went"
     )
-    trace.add_argument("target", metavar="chunks/NAME")
+    trace.add_argument("target", metavar="WHAT", help="chunks/NAME; or FILE:RECORD, as a.jsonl:7")
     which = trace.add_mutually_exclusive_group()
     which.add_argument(
         "--row", "--rows", type=_rows, default=range(1), help="such as 5 or 0:10 (default 0)"
@@ -117,6 +117,18 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _names_rows(given: argparse.Namespace) -> bool:
+    """Whether `trace` starts from chunks, and not from one of the user's files."""
+    options = given.row, given.step, given.batch_size, given.phase, given.split
+    if options != (range(1), None, None, None, "train"):
+        return True
+    path = Path(given.target)
+    is_folder = path.is_dir() or Path("data", path).is_dir()
+    return is_folder or (
+        path.parent.name == "chunks" and ":" not in path.name and not path.exists()
+    )
+
+
 def _run(given: argparse.Namespace) -> str | None:
     match given.command:
         case "init":
@@ -128,7 +140,7 @@ def _run(given: argparse.Namespace) -> str | None:
 
             show(given.targets, given.rows, given.split, given.all, given.phase)
             return None
-        case "trace":
+        case "trace" if _names_rows(given):
             from tokmill.commands.trace import trace
 
             rows, step, size = given.row, given.step, given.batch_size
@@ -165,6 +177,10 @@ def _run(given: argparse.Namespace) -> str | None:
             from tokmill.pipeline.pin import pin
 
             return pin(project, update=True)
+        case "trace":
+            from tokmill.commands.trace_record import trace_record
+
+            return "\n".join(trace_record(project, given.target))
         case "freeze":
             from tokmill.commands.freeze import freeze
 
