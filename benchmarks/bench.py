@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks import corpus, crawl, fairness, families, feeding
+from benchmarks import corpus, crawl, fairness, families, feeding, quality
 from benchmarks.conversations import PARAMS
 from benchmarks.encoders import ROUTES
 from benchmarks.peers import EOS, texts_of
@@ -26,6 +26,7 @@ ENVIRONMENTS = {  # tokenizers 1.0 cannot share one with what needs 0.23
     "new": "tokenizers==1.0.0 gigabpe==0.1.0 gigatoken==0.10.0 fastokens==0.3.5 "
     "rustbpe==0.1.0 snaptokens==0.2.6 tiktoken==0.14.0 pyarrow",
     "old": "tokenizers==0.23.3 datatrove[io]==0.10.1 orjson regex xxhash<4 sentencepiece==0.2.3",
+    "quality": "datatrove[io]==0.10.1 spacy==3.8.21 regex",
 }
 
 ENCODERS = {  # the environment, and the ways in which encoders.py can feed each
@@ -99,6 +100,7 @@ class Bench:
             families.params(mixed),
             fairness.params(mixed),
             crawl.params(mixed, large),
+            quality.params(),
         ):
             sections |= {name: sections.get(name, {}) | entries for name, entries in more.items()}
         (folder / "params.yaml").write_text(json.dumps(sections, indent=1))

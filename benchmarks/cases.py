@@ -12,7 +12,9 @@ from benchmarks.fairness import parity
 from benchmarks.families import families, fewest, sentencepiece
 from benchmarks.feeding import feeding
 from benchmarks.making import first_make, rerun
+from benchmarks.quality import agreement, quality
 from benchmarks.runner import Entry
+from benchmarks.scale import growth, largest, simulation
 from tokmill.core import machine
 from tokmill.split.presets import GPT2
 
@@ -248,6 +250,7 @@ CASES = {
     each.__name__: each
     for each in (
         train, chunk, rerun, established, conversations, sentencepiece, families, fewest, read,
-        tiny, near, first_run, first_make, large, mixture, feeding, parity,
+        tiny, near, first_run, first_make, large, mixture, feeding, parity, agreement, quality,
+        growth, simulation, largest,
     )
 }  # fmt: skip

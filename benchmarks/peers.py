@@ -166,6 +166,39 @@ def at_spaces():
     return AtSpaces()
 
 
+def quality_filters():
+    """In FineWeb's order, and with its one change to the defaults."""
+    from datatrove.pipeline import filters
+
+    return {
+        "gopher_repetition": filters.GopherRepetitionFilter(),
+        "gopher_quality": filters.GopherQualityFilter(),
+        "c4": filters.C4QualityFilter(filter_no_terminal_punct=False),
+        "fineweb": filters.FineWebQualityFilter(),
+    }
+
+
+def quality_datatrove(raw, workers, out):
+    from datatrove.pipeline.readers import ParquetReader
+    from datatrove.pipeline.writers import ParquetWriter
+
+    reader = ParquetReader(raw, glob_pattern="part-*.parquet", read_metadata=False)
+    steps = [reader, *quality_filters().values(), ParquetWriter(out, compression="zstd")]
+    run_datatrove(steps, len(shards(raw, "part")), workers, out)
+
+
+def verdicts_datatrove(sample, out):
+    """For each rule set alone, the lines of a JSONL file that it drops."""
+    from datatrove.data import Document
+
+    texts = [json.loads(line)["text"] for line in Path(sample).read_bytes().splitlines()]
+    dropped = {
+        name: [n for n, text in enumerate(texts, 1) if each.filter(Document(text, "")) is not True]
+        for name, each in quality_filters().items()
+    }
+    Path(out).write_text(json.dumps(dropped))
+
+
 def map_chats(clean, tokenizer, workers, out):
     """`datasets.map` with `apply_chat_template`, from the same clean shards to Parquet."""
     import datasets
