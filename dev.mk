@@ -14,6 +14,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --upgrade
 
 # But for the slow ones that give the kernels no other kind of input.
 KERNEL_TESTS := tests/split tests/count/test_count.py tests/train tests/encode tests/chunks/test_chunks.py \
+	tests/clean/test_quality_kernels.py tests/clean/test_repeated_lines.py \
 	-k 'not (shipped or on_the_speeches or as_well_as or adapting or two_workers)'
 
 unexport PYTHONDONTWRITEBYTECODE  # the tests start hundreds of processes
