@@ -6,6 +6,7 @@ blocks, groups of them are first copied into piles, in the order of the shards; 
 again, until each task reads from a few. A pile is laid out as a block, and is deleted after use.
 """
 
+import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -17,7 +18,7 @@ import numpy as np
 
 from tokmill.chunks.blocks import Channels, copy_runs
 from tokmill.core.arrays import Array, batches, by_value, mapped, offsets_of, write_array
-from tokmill.core.work.saved import Calls, Saved, Work
+from tokmill.core.work.saved import Calls, Work
 
 GROUP = 12  # blocks to a pile; and a task gathers as much as they hold
 MOST_SOURCES = 64  # that a task reads from
@@ -83,24 +84,21 @@ class Contents:
         return values
 
 
-def copy_pile(folder: Path, contents: Contents, owner: str) -> None:
-    """It has an `owner`, since no other artifact may count on what that will delete."""
+def copy_pile(folder: Path, contents: Contents) -> None:
     for name, values in contents.gather().items():
         write_array(folder / f"{name}.bin", values)
 
 
-@contextmanager
-def through_piles(calls: Calls, size: int, work: Work) -> Iterator[Calls]:
-    """The same calls, whose `Contents` each read from a few files. A pile has `size` tokens."""
-    every: list[Contents] = [call[0] for call in calls]
-    if all(len(each.places.folders) <= MOST_SOURCES or not each.channels for each in every):
-        yield calls
-        return
+def _piled(every: list[Contents], size: int, work: Work) -> list[Contents]:
     entries = np.concatenate([each.entries for each in every])
     folders = {home: path for each in every for home, path in each.places.folders.items()}
     homes, positions = entries["block"].copy(), entries["position"].copy()
-    groups = np.unique(homes, return_inverse=True)[1]
-    piles: list[Saved[None]] = []
+    groups, piles = np.unique(homes, return_inverse=True)[1], set[Path]()
+
+    def contents(rows: Array | slice, counts: list[int]) -> Contents:
+        places = Places.of(folders, homes[rows], positions[rows])
+        return replace(every[0], entries=entries[rows], counts=counts, places=places)
+
     while groups.max() >= MOST_SOURCES:
         groups //= GROUP
         parts = []
@@ -108,23 +106,21 @@ def through_piles(calls: Calls, size: int, work: Work) -> Iterator[Calls]:
             offsets = offsets_of(entries["length"][rows])
             even = offsets[-1] // max(1, round(offsets[-1] / size)) + 1
             parts += [rows[start:stop] for start, stop in batches(offsets, even)]
-        copies = [
-            replace(
-                every[0],
-                entries=entries[x],
-                counts=[],
-                places=Places.of(folders, homes[x], positions[x]),
-            )
-            for x in parts
-        ]
-        older, piles = piles, work.run(copy_pile, [(x, work.label) for x in copies])
-        folders = {number: each.folder for number, each in enumerate(piles)}
-        work.discard({each.folder for each in older} - {*folders.values()})
+        saved = work.run(copy_pile, [(contents(rows, []),) for rows in parts])
+        folders = {number: each.folder for number, each in enumerate(saved)}
+        for older in piles - (piles := {*folders.values()}):
+            shutil.rmtree(older)
         for number, rows in enumerate(parts):
             homes[rows], positions[rows] = number, offsets_of(entries["length"][rows])[:-1]
-    cuts = offsets_of([len(each.entries) for each in every])[1:-1]
-    places = map(
-        Places.of, [folders] * len(calls), np.split(homes, cuts), np.split(positions, cuts)
-    )
-    yield [(replace(x[0], places=own), *x[1:]) for x, own in zip(calls, places, strict=True)]
-    work.discard({*folders.values()})
+    edges = pairwise(offsets_of([len(each.entries) for each in every]))
+    return [contents(slice(*own), each.counts) for each, own in zip(every, edges, strict=True)]
+
+
+@contextmanager
+def through_piles(calls: Calls, size: int, work: Work) -> Iterator[Calls]:
+    """The same calls, whose `Contents` each read from a few files. A pile has `size` tokens."""
+    with work.scratch() as scratch:
+        every: list[Contents] = [call[0] for call in calls]
+        if any(len(each.places.folders) > MOST_SOURCES for each in every):
+            every = _piled(every, size, scratch)
+        yield [(each, *call[1:]) for each, call in zip(every, calls, strict=True)]

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tokmill.clean.filters.filter import Drop
+from tokmill.clean.repairs import Steps, repair
 from tokmill.clean.verdicts import EXAMPLES, Example
 from tokmill.core.arrays import Array, string_column
 from tokmill.documents.columns import MESSAGES, SOURCE, TEXT
@@ -57,6 +58,13 @@ class Batch:
         before, self.documents = self.documents, self.documents.with_rows(np.array(rows), columns)
         self.edits.append(Edit(name, rows, before, self.documents))
         vars(self).pop("rows", None)
+
+    def repair(self, steps: Steps) -> None:
+        applied = [repair(document, steps)[1] for document in self.rows] if steps else []
+        for name in steps:
+            new = [each[name] for each in applied if name in each]
+            texts, messages = [bytes(each.content) for each in new], [each.messages for each in new]
+            self.edit(name, [each.row for each in new], texts, messages)
 
     def edited(self, since: int = 0) -> list[int]:
         """The rows that were changed, by the edits from one on."""

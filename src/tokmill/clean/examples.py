@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from dataclasses import replace
 
 from tokmill.clean.benchmarks import MATCH, MATCHES, searched
-from tokmill.clean.filtering import AVOIDED, DUPLICATE, IN_HELDOUT, NEAR_DUPLICATE
+from tokmill.clean.filtering import AVOIDED, NEAR_DUPLICATE
 from tokmill.clean.steps import Cleaning
 from tokmill.clean.turns import viewed
 from tokmill.clean.verdicts import EXAMPLE_CHARS, EXAMPLES, Example
@@ -64,29 +64,22 @@ def _where_they_differ(*texts: str) -> list[str]:
 def first_examples(cleaning: Cleaning) -> list[Example]:
     examples, shards = _first_few(cleaning), cleaning.shards
     reasons = {place: example.reason for example, place in examples if place}
-    exact = [place for place in reasons if reasons[place] in (DUPLICATE, IN_HELDOUT)]
     benchmarks = [at for at, each in enumerate(shards) if each.filtered.shard.use == "avoid"]
-    others, matches, names = dict[Place, Place](), dict[Place, slice](), dict[Place, str]()
+    others, matches = dict[Place, Place](), dict[Place, slice]()
     for (shard, row), reason in reasons.items():
-        if reason in (DUPLICATE, IN_HELDOUT, NEAR_DUPLICATE, AVOIDED):
+        if reason in (NEAR_DUPLICATE, AVOIDED):
             copies = shards[shard].repeats[reason].read()
-            original, names[shard, row] = (
-                copies.originals[at := copies.rows.index(row)],
-                copies.names[at],
+            among = benchmarks if reason == AVOIDED else cleaning.order
+            others[shard, row] = _place(
+                cleaning, copies.originals[at := copies.rows.index(row)], among
             )
             if reason == AVOIDED and (overlap := shards[shard].overlap):
-                others[shard, row] = _place(cleaning, original, benchmarks)
-                matches[shard, row] = slice(
-                    *read_range(overlap.folder / MATCHES, MATCH, at, at + 1).item()
-                )
-            elif reason == NEAR_DUPLICATE:
-                others[shard, row] = _place(cleaning, original, cleaning.order)
+                match = read_range(overlap.folder / MATCHES, MATCH, at, at + 1)
+                matches[shard, row] = slice(*match.item())
     near = [place for place in others if reasons[place] == NEAR_DUPLICATE]
     read = _read(cleaning, [*others.values(), *matches, *near])
 
     def shown(example: Example, place: Place) -> Example:
-        if place in exact:
-            return replace(example, evidence=f"the same as {names[place]}")
         if place not in others:
             return example
         origin, whole = read[others[place]]
@@ -97,4 +90,4 @@ def first_examples(cleaning: Cleaning) -> list[Example]:
         own, original = _where_they_differ(read[place][1].decode(), whole.decode())
         return replace(example, text=own, evidence=f"a near copy of {other}: {original}")
 
-    return [shown(each, place) if place else each for each, place in examples]
+    return [*cleaning.commonest_lines, *(shown(x, place) if place else x for x, place in examples)]

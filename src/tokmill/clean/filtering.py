@@ -18,9 +18,11 @@ from tokmill.clean.filters import FILTERS, length
 from tokmill.clean.filters.filter import Check, Drop
 from tokmill.clean.filters.language import language_of
 from tokmill.clean.filters.own import EDITED, OwnCheck, OwnFilter, own_check
+from tokmill.clean.lines import LineRemover
 from tokmill.clean.quality.judging import apply_quality
 from tokmill.clean.quality.settings import RULES, Quality
-from tokmill.clean.repairs import Repairs, Steps, repair, repair_steps, withheld
+from tokmill.clean.repairs import Repairs, repair_steps, withheld
+from tokmill.clean.repeated_lines import RepeatedLines, remove_lines
 from tokmill.clean.verdicts import (
     CHANGES,
     EVIDENCE,
@@ -53,11 +55,12 @@ ALWAYS_COUNTED = (
     *(name for each in FILTERS if each.always_counted for name in each.reasons),
     DUPLICATE,
 )
-
-
 # pydantic lists the fields of the last base first.
-class Clean(OwnFilter, Quality, *(each.settings for each in reversed(FILTERS)), Repairs):  # type: ignore[misc]
-    """Repairs come first, then the filters and the quality rules, then duplicate removal."""
+_FILTERS = [each.settings for each in reversed(FILTERS)]
+
+
+class Clean(OwnFilter, Quality, *_FILTERS, RepeatedLines, Repairs):  # type: ignore[misc]
+    """In this order: repairs, repeated lines, filters, quality rules, duplicates."""
 
     dedup: bool = True
     """Drop exact duplicates across the corpus. The first one stays."""
@@ -92,15 +95,18 @@ def runs_in_python(settings: Clean) -> bool:
     )
 
 
-def filter_rows(folder: Path, shard: Shard, settings: Clean, own: Stored | None) -> Filtered:
-    """`own` is the file of the user's filter."""
-    has_pattern = any(not isinstance(each, str) for each in settings.replace or ())
-    if has_pattern or any(each.may_hang and each.make(settings) for each in FILTERS):
-        return in_main_thread(_filter, folder, shard, settings, own)
-    return _filter(folder, shard, settings, own)
+def filter_rows(
+    folder: Path, shard: Shard, settings: Clean, own: Stored | None, lines: Stored | None
+) -> Filtered:
+    """`own` is the file of the user's filter, and `lines` has the hashes of those to remove."""
+    if settings.has_pattern or any(each.may_hang and each.make(settings) for each in FILTERS):
+        return in_main_thread(_filter, folder, shard, settings, own, lines)
+    return _filter(folder, shard, settings, own, lines)
 
 
-def _filter(folder: Path, shard: Shard, settings: Clean, own: Stored | None) -> Filtered:
+def _filter(
+    folder: Path, shard: Shard, settings: Clean, own: Stored | None, lines: Stored | None
+) -> Filtered:
     # A benchmark is repaired too, or `replace` would hide quotations. Passages are, later on.
     repairs = {} if shard.use == "parallel" else repair_steps(settings)
     checks: list[Check] = [lambda document: ASIDE[str(shard.use)]]
@@ -110,11 +116,16 @@ def _filter(folder: Path, shard: Shard, settings: Clean, own: Stored | None) -> 
         language = partial(language_of, settings=settings) if settings.label_by_language else None
         taken = {*REASONS, *RULES, *FETCH_REASONS}
         function = own and own_check(own, str(settings.filter), shard.columns, taken)
+    remover = lines and LineRemover(np.fromfile(lines.path, np.uint64))
     findings, labels = _Findings(shard, settings), list[str]()
     for batch in (
         Batch(each) for group in saving_origins(folder, shard) for each in group.batches()
     ):
-        _repair(batch, repairs)
+        batch.repair(repairs)
+        if remover:
+            remove_lines(
+                batch, remover, settings.repeated_lines_skip or [], drops=settings.min_chars > 0
+            )
         _check(batch, batch.rows, checks, language)
         checked = len(batch.edits)
         # The user chose the held-out text. It loses the same lines, so that its copies are found.
@@ -130,14 +141,6 @@ def _filter(folder: Path, shard: Shard, settings: Clean, own: Stored | None) -> 
     return findings.save(folder)
 
 
-def _repair(batch: Batch, steps: Steps) -> None:
-    applied = [repair(document, steps)[1] for document in batch.rows] if steps else []
-    for name in steps:
-        new = [each[name] for each in applied if name in each]
-        texts, messages = [bytes(each.content) for each in new], [each.messages for each in new]
-        batch.edit(name, [each.row for each in new], texts, messages)
-
-
 def _check(
     batch: Batch,
     documents: list[Document],
@@ -149,7 +152,7 @@ def _check(
     for document in documents:
         if label_of:
             labels.append(label_of(document))
-        for check in checks:
+        for check in () if document.row in batch.drops else checks:
             if found := check(document):
                 batch.drops[document.row] = found if isinstance(found, Drop) else Drop(found, "")
                 break

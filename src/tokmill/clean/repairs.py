@@ -84,6 +84,11 @@ class Repairs(Settings):
     """Applied in turn: `email` gives `<email>`, `ip` gives `<ip>`, and `{regex: R, with: TEXT}`
     replaces a Python regex."""
 
+    @property
+    def has_pattern(self) -> bool:
+        """Of the user's own, which may hang."""
+        return any(not isinstance(each, str) for each in self.replace or ())
+
 
 def repair_steps(settings: Repairs) -> Steps:
     """The repairs that are turned on."""

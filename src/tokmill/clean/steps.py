@@ -21,7 +21,8 @@ from tokmill.clean.holdout import DRAWS, Drawn, draw_rows, more_rows
 from tokmill.clean.near_duplicates import search as search_near
 from tokmill.clean.parallel import Gathered, gather_parallel
 from tokmill.clean.repairs import Repairs
-from tokmill.clean.verdicts import CHANGES, EVIDENCE, LABELS, VERDICTS, FilteredShard
+from tokmill.clean.repeated_lines import search as search_lines
+from tokmill.clean.verdicts import CHANGES, EVIDENCE, LABELS, VERDICTS, Example, FilteredShard
 from tokmill.clean.writing import Columns, WrittenShard, write_rows
 from tokmill.core.records import total, total_by_name
 from tokmill.core.work.keys import Stored
@@ -51,6 +52,7 @@ class Cleaning(NamedTuple):
     order: list[int]  # in which they were searched: the user's held-out ones first, so theirs stay
     too_short: dict[str, int]  # by benchmark: the records that nothing can match
     parallel: Saved[Gathered] | None
+    commonest_lines: list[Example]
 
     @property
     def avoided(self) -> dict[str, int] | None:
@@ -61,9 +63,14 @@ class Cleaning(NamedTuple):
 def clean_shards(shards: list[Shard], settings: Clean, own: Stored | None, work: Work) -> Cleaning:
     """`own` is the file of the user's filter."""
     # Filtering ignores these. With fixed values for them, changing one keeps the tasks' keys.
-    rules = settings.model_copy(update={"dedup": True, "near_dedup": None, "holdout_min": None})
+    ignored = {"dedup": True, "near_dedup": None, "holdout_min": None, "repeated_lines": None}
+    rules = settings.model_copy(update=ignored)
+    repairs = Repairs.model_construct(
+        **{key: getattr(settings, key) for key in Repairs.model_fields}
+    )
+    lines = search_lines(shards, repairs, settings, work)
     many = sum(shard.amount.documents for shard in shards) > MANY_ROWS
-    calls = [(shard, rules, own) for shard in shards]
+    calls = [(shard, rules, own, lines.by_shard[at]) for at, shard in enumerate(shards)]
     saved = work.run(filter_rows, calls, holds_gil=many or runs_in_python(rules))
     filtered = [_filtered(shard, each) for shard, each in zip(shards, saved, strict=True)]
     order = sorted(range(len(shards)), key=lambda index: not shards[index].is_heldout)
@@ -76,7 +83,7 @@ def clean_shards(shards: list[Shard], settings: Clean, own: Stored | None, work:
         found[DUPLICATE] = search(hashes, origins, work)
     if heldout := sum(shard.is_heldout for shard in shards):
         found[IN_HELDOUT] = search(hashes, origins, work, against=heldout)
-    if parallel := _parallel(shards, settings, work):
+    if parallel := _parallel(shards, repairs, work):
         texts = parallel.result.figures.report * len(parallel.result.figures.labels)
         hashes, origins = [Node.of([parallel], HASHES, texts), *hashes], [None, *origins]
         found[IN_PARALLEL] = search(hashes, origins, work, against=1)[1:]
@@ -99,7 +106,7 @@ def clean_shards(shards: list[Shard], settings: Clean, own: Stored | None, work:
         CleanShard(filtered[at], saved[at].result, written[at], overlaps.get(at), repeats[at])
         for at in range(len(shards))
     ]
-    return Cleaning(cleaned, order, too_short, parallel)
+    return Cleaning(cleaned, order, too_short, parallel, lines.examples)
 
 
 def _filtered(shard: Shard, saved: Saved[Filtered]) -> FilteredShard:
@@ -109,12 +116,9 @@ def _filtered(shard: Shard, saved: Saved[Filtered]) -> FilteredShard:
     )
 
 
-def _parallel(shards: list[Shard], settings: Clean, work: Work) -> Saved[Gathered] | None:
+def _parallel(shards: list[Shard], repairs: Repairs, work: Work) -> Saved[Gathered] | None:
     if not (parallel := [each for each in shards if each.use == "parallel"]):
         return None
-    repairs = Repairs.model_construct(
-        **{key: getattr(settings, key) for key in Repairs.model_fields}
-    )
     return work.run(gather_parallel, [(parallel, repairs)])[0]
 
 

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tokmill.clean.duplicates import Duplicates
+from tokmill.clean.filtering import AVOIDED, DUPLICATE, IN_HELDOUT, IN_PARALLEL, NEAR_DUPLICATE
 from tokmill.clean.verdicts import (
     EVIDENCE,
     EXAMPLE_CHARS,
@@ -20,7 +21,7 @@ from tokmill.clean.verdicts import (
     FilteredShard,
     SomeRows,
 )
-from tokmill.core.arrays import Array, numbers, repeated_strings, string_column
+from tokmill.core.arrays import Array, numbers, string_column
 from tokmill.core.records import total
 from tokmill.core.work.keys import Stored
 from tokmill.documents.columns import (
@@ -37,6 +38,14 @@ from tokmill.documents.columns import (
 from tokmill.documents.documents import Documents, replaced
 from tokmill.documents.figures import Amount, amount_of, amounts_by_label
 from tokmill.documents.shards import ASIDE, DROPPED, DROPPED_COLUMNS, Shard, open_writer
+
+EVIDENCE_OF = {  # by reason, for the name of what a row repeats
+    DUPLICATE: "the same as {}",
+    IN_HELDOUT: "the same as {}",
+    NEAR_DUPLICATE: "a near copy of {}",
+    AVOIDED: "it quotes {}",
+    IN_PARALLEL: "",
+}
 
 
 class Columns(NamedTuple):
@@ -69,13 +78,17 @@ def write_rows(
     """
     shard, verdicts = filtered.shard, filtered.verdicts()
     reasons = verdicts["reason"]
+    originals: dict[int, bytes] = {}
     for reason, duplicates in repeats.items():
-        reasons[duplicates.rows()] = filtered.reasons.index(reason)
+        copies = duplicates.read()
+        reasons[copies.rows] = filtered.reasons.index(reason)
+        told = (EVIDENCE_OF[reason].format(each).encode() for each in copies.names)
+        originals.update(zip(copies.rows, told, strict=True))
     stays, held_out = reasons == STAYS, verdicts["held_out"]
     held_out[topped_up] = True
     sides = {"train": stays & ~held_out, "heldout": stays & held_out}
 
-    drops = _Drops(filtered.reasons, SomeRows(evidence))
+    drops = _Drops(filtered.reasons, SomeRows(evidence), originals)
     writers: dict[str, pq.ParquetWriter] = {}
     amounts: dict[str, dict[str, list[Amount]]] = defaultdict(lambda: defaultdict(list))
     with ExitStack() as stack:
@@ -117,16 +130,16 @@ def write_rows(
 class _Drops:
     """Lists and counts the dropped rows, and keeps the first of each label and reason."""
 
-    def __init__(self, reasons: list[str], found: SomeRows) -> None:
+    def __init__(self, reasons: list[str], found: SomeRows, originals: dict[int, bytes]) -> None:
         self.reasons, self.found, self.rows = reasons, found, list[int]()
+        self.originals = originals
         self.names = string_column([each.encode(errors="replace") for each in reasons])
         self.counts: dict[str, Counter[str]] = defaultdict(Counter)
         self.bytes: dict[str, Counter[str]] = defaultdict(Counter)
         self.examples: list[Example] = []
 
     def _evidence(self, rows: range) -> pa.Array:
-        """For each row. The filters give it; copies and quotations have none here."""
-        evidence = repeated_strings([""], [len(rows)])
+        evidence = string_column([self.originals.get(row, b"") for row in rows])
         places, found = self.found.among(rows)
         return replaced(evidence, places, found[EVIDENCE]) if found else evidence
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from tokmill.core.files import files_under, locked, read_json
 from tokmill.core.phrases import plural, size
 from tokmill.core.work.manifest import MANIFEST
+from tokmill.core.work.saved import SCRATCH
 from tokmill.pipeline.console import say, wait_for
 from tokmill.pipeline.dvc_cache import LOCK, locked_stages
 from tokmill.pipeline.paths import DATA, STORE
@@ -62,6 +63,8 @@ def prune(project: Project) -> str:
                 freed, outputs = freed + _remove(folder), outputs + 1
         if stale := _unlock(project):
             say(f"prune: removing {plural(stale, 'stage')} from {LOCK}")
+        if (STORE / SCRATCH).exists():
+            freed += _remove(STORE / SCRATCH)
         used: set[str] = set()
         for label, path in files_under(STORE / "uses").items():
             if label in named:

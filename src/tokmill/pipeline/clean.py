@@ -13,6 +13,7 @@ from tokmill.clean.filtering import Clean
 from tokmill.clean.parallel import Gathered
 from tokmill.clean.quality.judging import quality_warnings
 from tokmill.clean.repairs import regex_hash
+from tokmill.clean.repeated_lines import line_warnings
 from tokmill.clean.steps import CleanShard, account, clean_shards, corpus_columns
 from tokmill.clean.writing import write_rows
 from tokmill.core.errors import TokmillError
@@ -73,6 +74,7 @@ def clean(raw_folder: Path, settings: Clean, out: Output) -> str:
                 "words or only numbers; a list under field joins several fields into one record"
             )
     whole, by_source = account(raw.figures, shards), _by_source(raw.figures, shards)
+    out.warn(*line_warnings(settings, by_source, raw.figures.by_source))
     out.warn(*quality_warnings(settings, by_source))
     dropped = ", ".join(
         f"{count:,} {reason}"

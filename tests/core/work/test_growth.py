@@ -14,11 +14,11 @@ from helpers import ROOT, jsonl, real_texts, wait_for
 
 from tokmill.clean import near_duplicates
 from tokmill.core.files import locked
-from tokmill.core.work import tree
+from tokmill.core.work import saved, tree
 from tokmill.count import corpus, counting
 
 STAGES = [("fetch", "c"), ("clean", "c"), ("count", "m"), ("chunk", "k"), ("chunk", "mixed")]
-CLEAN = {"near_dedup": True, "holdout": "0%"}
+CLEAN = {"near_dedup": True, "repeated_lines": 10, "holdout": "0%"}
 WATCHERS = []
 sys.addaudithook(lambda event, what: event == "open" and [each(what[0]) for each in WATCHERS])
 
@@ -32,7 +32,7 @@ def records(number):
 
     own = [text(f"{number}.{each}") for each in range(6)]
     own += [text(f"{number - 1}.0"), text(f"{number - 1}.1") + " more"]
-    return [{"text": each, "label": rng.choice("ab")} for each in own]
+    return [{"text": f"Menu {number // 2}\n{each}", "label": rng.choice("ab")} for each in own]
 
 
 def project(mill, files):
@@ -100,13 +100,13 @@ def done(mill):
 def test_trees_and_piles_change_no_byte_and_leave_no_pile(mill, request):
     project(mill, 20).build()
     plain = mill.hashes()
-    assert not [*mill.folder.glob(".tokmill/work/merge_*"), *mill.folder.glob("**/copy_pile")]
+    assert not [*mill.folder.glob(".tokmill/work/merge_*"), *mill.folder.glob(".tokmill/scratch")]
     mill.forget()
     request.getfixturevalue("scaled_down")
     mill.build()
     assert mill.hashes() == plain
     assert {"merge_runs", "merge_hashes"} < {each.parents[1].name for each in done(mill)}
-    assert not any((mill / ".tokmill/work/copy_pile").iterdir())
+    assert not any((mill / ".tokmill/scratch/chunks").iterdir())
 
 
 def test_a_file_added_in_the_middle_redoes_one_path_of_each_tree(mill, monkeypatch):
@@ -146,7 +146,14 @@ def test_conversations_are_checked_alike_through_a_tree(mill, monkeypatch):
 
 
 STEPS = {
-    ("clean", "c"): ["merge_hashes", "find_links", "join_groups"],
+    ("clean", "c"): [
+        "merge_lines",
+        "find_repeated",
+        "choose_lines",
+        "merge_hashes",
+        "find_links",
+        "join_groups",
+    ],
     ("count", "m"): ["merge_runs", "add_counts"],
     ("chunk", "k"): ["copy_pile", "pack_shards"],
 }
@@ -156,23 +163,23 @@ def has_open(pid, path):
     return any(each.path == str(path) for each in psutil.Process(pid).open_files())
 
 
-def test_a_stage_killed_in_any_step_ends_with_the_same_bytes(mill, scaled_down):
+def test_a_stage_killed_in_any_step_ends_with_the_same_bytes(mill, scaled_down, monkeypatch):
     """The test holds the lock of one task, drawn at random, and kills the stage when it waits."""
-    project(mill, 20).build()
-    before, rng, work = mill.hashes(), random.Random(7), mill / ".tokmill/work"
+    project(mill, 20)
+    asked, perform = [], saved.perform
+    monkeypatch.setattr(saved, "perform", lambda *call: asked.append(call[1]) or perform(*call))
+    mill.build("corpora", "bpe", "tokenizers"), mill.stage("chunk", "k")
+    before, rng, first = mill.hashes(), random.Random(7), [*asked]
     for (script, name), steps in STEPS.items():
-        [uses] = mill.folder.glob(f".tokmill/uses/{script}*/{name}")
-        used = uses.read_text().split()
         for step in steps:
-            mill.run("rm", "-rf", *(work / each for each in steps))
-            lock = work / f"{rng.choice([each for each in used if each.startswith(step)])}.lock"
+            mill.run("rm", "-rf", *(f".tokmill/work/{each}" for each in steps))
+            lock = rng.choice([x for x in first if x.parent.name == step]).with_suffix(".lock")
             with locked(lock):
-                process = mill.start(
-                    sys.executable, "-c", SCALED_STAGE, ROOT / f"stages/{script}.py", name
-                )
+                stage = ROOT / f"stages/{script}.py"
+                process = mill.start(sys.executable, "-c", SCALED_STAGE, stage, name)
                 wait_for(partial(has_open, process.pid, lock))
                 os.killpg(process.pid, signal.SIGKILL)
                 process.communicate(timeout=60)
             mill.stage(script, name)
             assert mill.hashes() == before
-    assert not any((work / "copy_pile").iterdir())
+    assert not any((mill / ".tokmill/scratch/chunks").iterdir())

@@ -3,6 +3,7 @@
     STORE/work/TASK/KEY/         a finished task: its files, and done.json
     STORE/work/TASK/KEY.part/    one that is running or was interrupted
     STORE/uses/KIND/NAME         the entries that an artifact's last run asked for
+    STORE/scratch/KIND/NAME/     a store for tasks whose files do not outlast the run
 
 DVC deletes a stage's outputs before it runs the stage. The saved work stays, so a run that was
 killed, or that has one more input file, redoes only the tasks whose keys are new.
@@ -14,8 +15,8 @@ Its return annotation says how to read that back.
 import inspect
 import json
 import shutil
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar, get_type_hints
@@ -38,7 +39,7 @@ from tokmill.core.work.code import code_hash
 from tokmill.core.work.keys import Keys, Stored
 from tokmill.core.work.tasks import in_threads, run_tasks
 
-DONE = "done.json"
+DONE, SCRATCH = "done.json", "scratch"
 
 R = TypeVar("R")
 Task = Callable[..., R]
@@ -70,6 +71,7 @@ class Work:
 
     def __init__(self, label: str, store: Path, progress: Progress = silent) -> None:
         self.label, self.store, self.progress = label, store.absolute(), progress
+        self._shared = self.store  # what a cluster must see
         self._used: dict[str, None] = {}
         self._reused: dict[str, list[bool]] = {}
 
@@ -104,7 +106,7 @@ class Work:
                 perform,
                 [(task, *each, resumes) for each in zip(missing, ready, strict=True)],
                 label=task.__name__.replace("_", " "),
-                shared=self.store,
+                shared=self._shared,
                 holds_gil=bool(missing) and (holds_gil() if callable(holds_gil) else holds_gil),
                 progress=self.progress,
             )
@@ -113,11 +115,13 @@ class Work:
             Saved(each, from_json(kind, done[each].result), done[each].files) for each in folders
         ]
 
-    def discard(self, folders: Iterable[Path]) -> None:
-        """Delete saved work that no other artifact uses, and that no later run will ask for."""
-        for folder in folders:
-            shutil.rmtree(folder)
-            folder.with_suffix(".lock").unlink(missing_ok=True)
+    @contextmanager
+    def scratch(self) -> Iterator["Work"]:
+        """For tasks whose files are needed only meanwhile. A stopped run leaves them to the next."""
+        work = Work(self.label, self.store / SCRATCH / self.label, self.progress)
+        work._shared = self._shared
+        yield work
+        shutil.rmtree(work.store, ignore_errors=True)
 
     def reused(self, task: Task[Any]) -> list[bool]:
         """For each call of a task so far, whether its work was there already."""
