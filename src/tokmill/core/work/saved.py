@@ -117,7 +117,7 @@ class Work:
 
     @contextmanager
     def scratch(self) -> Iterator["Work"]:
-        """For tasks whose files are needed only meanwhile. A stopped run leaves them to the next."""
+        """For tasks whose files are needed only meanwhile. A stopped run leaves them."""
         work = Work(self.label, self.store / SCRATCH / self.label, self.progress)
         work._shared = self._shared
         yield work
