@@ -76,7 +76,10 @@ def check_memory(
     while share > 1e-9 and not fits(int(cells(everything) * share)):
         share *= 0.9
     # Distinct words grow more slowly than text does, but no more slowly than its square root.
-    advice = f"sample: {size(max(1, counts.bytes * share**2)).replace(' ', '')}"
+    sample = counts.bytes * share**2
+    advice = (
+        f"sample: {size(sample).replace(' ', '')}" if sample >= 1000 else "TOKMILL_MEMORY higher"
+    )
     if row := next((row for row in fewer if row.distinct and fits(cells(row))), None):
         advice = f"min_count: {row.min_count} (about {size(need(cells(row)))}), or {advice}"
     limit = f"{size(budget)} is allowed (TOKMILL_MEMORY)"
