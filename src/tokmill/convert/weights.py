@@ -15,14 +15,15 @@ import numpy as np
 
 from tokmill.convert.checking import RefusedError
 from tokmill.convert.huggingface import MODEL_CONFIG
+from tokmill.convert.network.source import GENERATION, Network
+from tokmill.convert.network.tensors import Stored, widened
 from tokmill.core.arrays import Array
 from tokmill.core.errors import first_line
 from tokmill.core.records import Json
 
 ARCHITECTURES = {"llama": "llama", "mistral": "llama", "qwen2": "qwen2", "qwen3": "qwen3"}
-TYPES = {"F32": np.float32, "F16": np.float16, "BF16": np.uint16}  # NumPy has no bfloat16
+TYPES = ("F32", "F16", "BF16")
 ALONE = "for the tokenizer alone, add --vocab-only"
-GENERATION = "generation_config.json"
 # What transformers takes where config.json is silent
 DEFAULTS: dict[str, Json] = {
     "mistral": {"sliding_window": 4096},
@@ -41,39 +42,16 @@ FIXED = {
 
 
 class _Tensor(NamedTuple):
-    values: Array  # mapped from the file
-    type: str
-    heads: int = 0  # if each head's rows must be interleaved
+    stored: Stored
+    heads: int  # if each head's rows must be interleaved
 
     def converted(self) -> Array:
         """llama.cpp wants vectors as float32, and for Llama the two halves of a head in turn."""
-        values = self.values
+        values = self.stored.read()
         if self.heads:
             halves = values.reshape(self.heads, 2, -1, *values.shape[1:])
             values = halves.swapaxes(1, 2).reshape(values.shape)
-        return np.array(values) if values.ndim > 1 else self.widened(values)
-
-    def widened(self, values: Array) -> Array:
-        wide = (values.astype(np.uint32) << 16).view(np.float32) if self.type == "BF16" else values
-        return np.array(wide, np.float32)
-
-
-def _stored(folder: Path) -> dict[str, _Tensor]:
-    from gguf.utility import SafetensorsLocal
-
-    index, found = folder / "model.safetensors.index.json", {}
-    names = json.loads(index.read_bytes())["weight_map"].values() if index.exists() else ()
-    for name in sorted({*names}) or ["model.safetensors"]:
-        content = np.memmap(folder / name, np.uint8, "r")  # once, for one file descriptor
-        for key, tensor in SafetensorsLocal(folder / name).tensors.items():
-            if key.endswith(".inv_freq"):
-                continue
-            if tensor.dtype not in TYPES:
-                raise RefusedError(f"{key} is of type {tensor.dtype}; save the model unquantised")
-            where = tensor.data_range
-            values = content[where.offset : where.offset + where.size].view(TYPES[tensor.dtype])
-            found[key] = _Tensor(values.reshape(tensor.shape), tensor.dtype)
-    return found
+        return values if values.ndim > 1 else widened(values, self.stored.dtype, np.float32)
 
 
 def _llama3_factors(rope: Json, width: int) -> Array:
@@ -137,8 +115,8 @@ def _shapes(config: Json, rows: int, heads: int, groups: int, width: int) -> dic
     return shapes | {"output_norm.weight": [hidden]}
 
 
-def _stops(path: Path) -> list[int]:
-    stated = json.loads(path.read_text("utf-8-sig")).get("eos_token_id")
+def _stops(config: Json) -> list[int]:
+    stated = config.get("eos_token_id")
     ids = stated if isinstance(stated, list) else [stated]
     return [*dict.fromkeys(int(each) for each in ids if each is not None and each >= 0)]
 
@@ -146,18 +124,15 @@ def _stops(path: Path) -> list[int]:
 class Weights:
     def __init__(self, folder: Path) -> None:
         try:
-            self._read(folder)
-        except FileNotFoundError as error:
-            name = Path(error.filename).name
-            raise RefusedError(f"it has no {name}; save the model with save_pretrained") from None
+            self._read(Network.in_folder(folder))
         except (KeyError, ValueError, TypeError, AttributeError, IndexError) as error:
             problem = f"its settings or weights are damaged or incomplete ({first_line(error)})"
             raise RefusedError(f"{problem}; save the model again with save_pretrained") from None
 
-    def _read(self, folder: Path) -> None:
+    def _read(self, network: Network) -> None:
         import gguf
 
-        config = json.loads((folder / MODEL_CONFIG).read_bytes())
+        config = network.json(MODEL_CONFIG)
         if (kind := config["model_type"]) not in ARCHITECTURES:
             raise RefusedError(
                 f"its weights are of type {kind}, and tokmill converts {', '.join(ARCHITECTURES)}; "
@@ -191,32 +166,36 @@ class Weights:
         names = gguf.get_tensor_name_map(known, config["num_hidden_layers"])
         interleaved = {"attn_q": heads, "attn_k": groups} if self.architecture == "llama" else {}
         self._tensors: dict[str, _Tensor] = {}
-        for key, tensor in _stored(folder).items():
+        for key, tensor in network.tensors().items():
+            if key.endswith(".inv_freq"):
+                continue
+            if tensor.dtype not in TYPES:
+                raise RefusedError(f"{key} is of type {tensor.dtype}; save the model unquantised")
             if not (name := names.get_name(key, try_suffixes=(".weight", ".bias"))):
                 raise RefusedError(f"llama.cpp has no place for {key}; merge any adapter first")
-            self._tensors[name] = tensor._replace(heads=interleaved.get(name.split(".")[-2], 0))
-        self.rows = len(self._tensors["token_embd.weight"].values)
+            self._tensors[name] = _Tensor(tensor, interleaved.get(name.split(".")[-2], 0))
+        self.rows = self._tensors["token_embd.weight"].stored.shape[0]
         shapes = _shapes(config, config.get("vocab_size", self.rows), heads, groups, width)
         if config.get("tie_word_embeddings") and "output.weight" not in self._tensors:
             del shapes["output.weight"]
-        found = {name: [*each.values.shape] for name, each in self._tensors.items()}
+        found = {name: [*each.stored.shape] for name, each in self._tensors.items()}
         for name in (each for each in shapes | found if shapes.get(each) != found.get(each)):
             raise RefusedError(
                 f"for {name}, {MODEL_CONFIG} implies {shapes.get(name, 'none')}, and the weights "
                 f"have {found.get(name, 'none')}; save the whole model again with save_pretrained"
             )
-        if (scaling := rope.get("rope_type") or rope.get("type") or "default") == "llama3":
-            self._tensors["rope_freqs.weight"] = _Tensor(_llama3_factors(rope, width), "F32")
-        elif scaling != "default":
+        scaling = rope.get("rope_type") or rope.get("type") or "default"
+        if scaling not in ("default", "llama3"):
             raise RefusedError(f"tokmill does not convert the RoPE scaling {scaling}")
-        generating = (folder / GENERATION).exists() and _stops(folder / GENERATION)
-        self.stops = generating or _stops(folder / MODEL_CONFIG)  # the ids at which it ends a text
+        self._factors = _llama3_factors(rope, width) if scaling == "llama3" else None
+        generating = GENERATION in network.files and _stops(network.json(GENERATION))
+        self.stops = generating or _stops(config)  # the ids at which it ends a text
         self.stops_file = GENERATION if generating else MODEL_CONFIG
 
     def columns(self, name: str, count: int) -> Array:
         """The first ones of a table with a row for each token. A tied head is the embeddings."""
-        table = self._tensors.get(name, self._tensors["token_embd.weight"])
-        return table.widened(table.values[:, :count])
+        table = self._tensors.get(name, self._tensors["token_embd.weight"]).stored
+        return widened(table.read()[:, :count], table.dtype, np.float32)
 
     def describe(self, writer: Any) -> None:
         """Tell a `gguf.GGUFWriter` the sizes, and which tensors will follow."""
@@ -224,13 +203,14 @@ class Weights:
 
         for name, value in self._sizes.items():
             getattr(writer, f"add_{name}")(value)
-        for name, (values, kind, _) in self._tensors.items():
-            kind = kind if values.ndim > 1 else "F32"
-            length = values.size * np.dtype(TYPES[kind]).itemsize
-            writer.add_tensor_info(
-                name, values.shape, values.dtype, length, gguf.GGMLQuantizationType[kind]
-            )
+        for name, ((_, kind, shape, _, length), _) in self._tensors.items():
+            kind, length = (kind, length) if len(shape) > 1 else ("F32", 4 * shape[0])
+            writer.add_tensor_info(name, shape, None, length, gguf.GGMLQuantizationType[kind])
+        if (factors := self._factors) is not None:
+            writer.add_tensor_info("rope_freqs.weight", factors.shape, np.float32, factors.nbytes)
 
     def tensors(self) -> Iterator[Array]:
         """One at a time, so that the model need not fit in memory."""
-        return (each.converted() for each in self._tensors.values())
+        yield from (each.converted() for each in self._tensors.values())
+        if self._factors is not None:
+            yield self._factors

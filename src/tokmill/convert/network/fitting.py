@@ -68,9 +68,7 @@ def write_network(folder: Path, tokenizer: Tokenizer, network: Network) -> tuple
 
 
 def _write(folder: Path, tokenizer: Tokenizer, network: Network) -> tuple[Rows, list[str]]:
-    before, old = network.json(MODEL_CONFIG), network.tokenizer()
-    shards = {name: network.header(name) for name in network.shards()}
-    tensors = {name: each for found, _ in shards.values() for name, each in found.items()}
+    before, old, tensors = network.json(MODEL_CONFIG), network.tokenizer(), network.tensors()
     tables, rows = find_tables(tensors, text_part(before).get("vocab_size"))
     warnings = [f"{network.name}: {each}" for each in _check_own(old, rows)]
     matching, used = match(old, tokenizer, rows), min(rows, old.model.size)
@@ -90,7 +88,8 @@ def _write(folder: Path, tokenizer: Tokenizer, network: Network) -> tuple[Rows, 
         shutil.copyfile(network.path(name), folder / name)
     written = {name: Written(x.dtype, x.shape, x.size, x.blocks()) for name, x in tensors.items()}
     written |= new
-    for shard, (names, metadata) in shards.items():
+    for shard in network.shards():
+        names, metadata = network.header(shard)
         (folder / shard).parent.mkdir(parents=True, exist_ok=True)
         write_file(folder / shard, {name: written[name] for name in names}, metadata)
     if network.is_sharded:

@@ -105,6 +105,9 @@ class Network(NamedTuple):
         with _reading(shard):
             return read_header(self.path(shard))
 
+    def tensors(self) -> dict[str, Stored]:
+        return {name: x for shard in self.shards() for name, x in self.header(shard)[0].items()}
+
     def carried(self) -> list[str]:
         return [name for name in self.files if CARRIED.fullmatch(name)]
 

@@ -1,4 +1,4 @@
-"""safetensors files, rewritten tensor by tensor. The `safetensors` package has no NumPy bfloat16.
+"""safetensors files, tensor by tensor. The `safetensors` package has no NumPy bfloat16.
 
 A file is the length of its header in 8 bytes, that header as JSON, and the bytes of each tensor.
 """
@@ -51,10 +51,10 @@ class Written(NamedTuple):
         return cls(old.dtype, shape, size, blocks)
 
 
-def widened(values: Array, dtype: str) -> Array:
+def widened(values: Array, dtype: str, to: type = np.float64) -> Array:
     if dtype == "BF16":  # the upper half of a float32
         values = (values.astype("<u4") << 16).view("<f4")
-    return values.astype(np.float64)
+    return values.astype(to)
 
 
 def narrowed(values: Array, dtype: str) -> Array:
