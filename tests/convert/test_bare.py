@@ -183,7 +183,8 @@ def test_vocab_json_with_merges_gives_the_ids_of_the_library(mill):
         content = (folder / name).read_bytes().replace(b"\n", b"\r\n")
         mill.write(f"named/my-{name}", b"\xef\xbb\xbf" + content)
     for path in (folder, folder / "vocab.json", mill / "named/my-merges.txt"):
-        ours = tokmill.load(path)
+        with pytest.warns(UserWarning, match="assumes the split gpt2"):
+            ours = tokmill.load(path)
         assert flat(ours, texts) == [each.ids for each in theirs.encode_batch(texts)]
         assert ours.encode(EOS) == [ours.eos_token_id] == [0]
     for config in ({"add_bos_token": True, "add_prefix_space": True}, {}):
@@ -194,9 +195,21 @@ def test_vocab_json_with_merges_gives_the_ids_of_the_library(mill):
         assert [*map(tokmill.load(folder).encode, texts)] == auto(texts).input_ids
 
 
+@pytest.mark.parametrize("name", [None, "PreTrainedTokenizerFast", "BertTokenizer"])
+def test_a_config_that_gives_no_split_leaves_it_assumed(mill, name):
+    folder = saved(mill, byte_bpe(), "vocab.json", "merges.txt")
+    write_config(mill, tokenizer_class=name)
+    with pytest.warns(UserWarning) as told:
+        tokmill.load(folder)
+    assert any("assumes the split gpt2" in str(each.message) for each in told)
+
+
 def test_a_vocabulary_from_another_split_is_warned_of_until_that_is_set(mill):
     folder = saved(mill, byte_bpe("llama3"), "vocab.json", "merges.txt")
-    with pytest.warns(UserWarning, match="trained with another; set split"):
+    with (
+        pytest.warns(UserWarning, match="assumes the split gpt2"),
+        pytest.warns(UserWarning, match="trained with another; set split"),
+    ):
         tokmill.load(folder)
     assert flat(tokmill.load(folder, split="llama3"), PLAIN) == flat(byte_bpe("llama3"), PLAIN)
     lines = (folder / "merges.txt").read_bytes().splitlines(keepends=True)

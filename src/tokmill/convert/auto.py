@@ -77,6 +77,8 @@ def understand(files: Mapping[str, str], repo: str = "", bare: Bare | None = Non
     settings = _with_defaults(stated, known, file)
     texts = {key: _text(value) for key, value in settings.items()}
     rebuilt = _rebuilt(file, known.build(texts, file)) if known else None
+    if bare and not rebuilt:
+        warnings += bare.assumed
     if known and not rebuilt:
         warnings.append(
             f"its class, {name}Tokenizer, is for another kind of model, so tokmill follows "

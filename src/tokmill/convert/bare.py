@@ -33,6 +33,7 @@ class Bare:
     warnings: Sequence[str] = ()
     tags: Sequence[AddedToken] = ()  # kept whole by its split, and by a class as added tokens
     has_own_split: bool = False  # which then no class replaces
+    assumed: Sequence[str] = ()  # more warnings, unless a class rebuilds it
 
 
 def merges_of(ranks: Mapping[str, float]) -> list[tuple[str, str]]:

@@ -14,6 +14,11 @@ from tokmill.models.tokenizer import BERT_ROLES, CONFIG
 from tokmill.split.rules import BYTE_SYMBOLS, WordRules, byte_level
 
 VOCAB, MERGES, VOCAB_LINES = "vocab.json", "merges.txt", "vocab.txt"
+ASSUMED_SPLIT = (
+    f"{VOCAB} and {MERGES} do not say how text is cut into words, so tokmill assumes the split "
+    f"gpt2; settle that with tokenizer_class in {CONFIG} beside them, such as GPT2Tokenizer, or "
+    "with split in a pretrained entry or tokmill.load"
+)
 _LIKE_A_CONTROL = re.compile(r"<[!-~]+>|\[[!-~]+\]")
 
 
@@ -65,14 +70,15 @@ def read_merges(
         vocab=vocab,
         merges=merges,
     )
-    warnings = [] if is_known and not rules else wrong_split(model, merges)
+    doubts = wrong_split(model, merges)
+    warnings, assumed = (doubts, []) if rules else ([], [ASSUMED_SPLIT, *doubts])
     lost = [each for each in unmade if not _LIKE_A_CONTROL.fullmatch(each)]
     if len(lost) > max(3, len(vocab) // 100):
         warnings.append(
             f"no merge makes {len(lost):,} tokens of {VOCAB}, such as {lost[-1]!r}, so no text "
             f"becomes them; if {MERGES} is cut short, copy it again"
         )
-    return Bare(model, warnings=warnings, has_own_split=bool(rules))
+    return Bare(model, warnings=warnings, has_own_split=bool(rules), assumed=assumed)
 
 
 def read_vocab_lines(text: str, config: Json, is_known: bool) -> Bare:
