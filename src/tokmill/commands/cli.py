@@ -9,6 +9,8 @@ from typing import NoReturn
 from tokmill.core.errors import TokmillError
 from tokmill.pipeline.script import run_command
 
+TOKENIZER = "tokenizers/NAME, a folder, a file or a Hub repo"
+
 
 def _rows(text: str) -> range:
     start, colon, stop = text.partition(":")
@@ -58,7 +60,7 @@ def _parser() -> argparse.ArgumentParser:
         "targets",
         nargs="+",
         metavar="WHAT",
-        help="chunks/NAME; or one or more tokenizers/NAME, then a text",
+        help=f"chunks/NAME; or one or more tokenizers, then a text. Each is {TOKENIZER}",
     )
     show.add_argument(
         "--rows", type=_rows, default=range(3), help="such as 5 or 0:10 (default 0:3)"
@@ -85,7 +87,7 @@ def _parser() -> argparse.ArgumentParser:
     export.add_argument(
         "source",
         metavar="TOKENIZER",
-        help="tokenizers/NAME, a folder, a file or a Hub repo; gguf takes a folder's weights too",
+        help=f"{TOKENIZER}; gguf takes a folder's weights too",
     )
     export.add_argument("target", metavar="PATH", help="the file to write, or a folder for it")
     export.add_argument(

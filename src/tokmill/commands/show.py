@@ -1,6 +1,7 @@
 """tokmill show: how tokenizers cut a text, and what the rows of some chunks hold."""
 
 import json
+import os
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -14,7 +15,13 @@ from rich.text import Text
 from tokmill.chunks.formats.parquet import PAIR_COLUMNS
 from tokmill.chunks.reader import ChunkRows, Row
 from tokmill.chunks.rows import ChunkFigures
-from tokmill.convert.pretrained import holds_tokenizer, read_folder
+from tokmill.convert.pretrained import (
+    NoTokenizerError,
+    holds_tokenizer,
+    is_hub_name,
+    read_folder,
+    read_hub,
+)
 from tokmill.core.arrays import Array
 from tokmill.core.errors import TokmillError, suggest
 from tokmill.core.phrases import plural, printable
@@ -22,8 +29,10 @@ from tokmill.core.work.manifest import MANIFEST, open_artifact
 from tokmill.encode.inspection import token_spans
 from tokmill.models.families import read_model
 from tokmill.models.model import Model
+from tokmill.models.tokenizer import Tokenizer
 from tokmill.pipeline.console import warn
 from tokmill.pipeline.paths import DATA
+from tokmill.pipeline.stages import FOLDERS
 from tokmill.split.rules import flatten, sequence
 
 COLOURS = ("black on #bfdbfe", "black on #fde68a", "black on #a7f3d0", "black on #fbcfe8")
@@ -42,39 +51,61 @@ def _visible(text: str) -> str:
     return printable(text.replace("\n", "↵").replace("\t", "⇥"))
 
 
-def find_built(target: str) -> Path:
-    for folder in (DATA / target, Path(target)):
-        if (folder / MANIFEST).is_file() or holds_tokenizer(folder):
-            return folder
+def _here(target: str) -> Path | None:
+    places = DATA / target, Path(os.path.expanduser(target))  # noqa: PTH111 (it never raises)
+    return next((x for x in places if (x / MANIFEST).is_file() or holds_tokenizer(x)), None)
+
+
+def _not_built(target: str) -> str:
     built = [
         f"{kind}/{each.name}"
         for kind in ("tokenizers", "chunks")
         for each in sorted((DATA / kind).glob("[!.]*"))
     ]
-    raise TokmillError(
-        f"{target} is no tokenizer or chunks folder that is built; {suggest(target, built)}"
-    )
+    return f"{target} is no tokenizer or chunks folder that is built; {suggest(target, built)}"
+
+
+def find_built(target: str) -> Path:
+    if not (path := _here(target)):
+        raise TokmillError(_not_built(target))
+    return path
+
+
+def find_tokenizer(name: str) -> tuple[Tokenizer, Path | None]:
+    """`tokenizers/NAME`, a folder, a file or a Hub repo; and its path, unless it is a repo.
+
+    What starts as a name in a project does is never sought on the Hub.
+    """
+    if path := _here(name) or (Path(name) if Path(name).exists() else None):
+        return read_folder(path), path
+    if not is_hub_name(name) or name.partition("/")[0] in (*FOLDERS, DATA.name):
+        advice = "name one that make has built, a folder, a file or a Hub repo"
+        raise TokmillError(f"{_not_built(name)}\n  {advice}")
+    try:
+        tokenizer, warnings = read_hub(name)
+    except NoTokenizerError as error:
+        if (DATA / "tokenizers").is_dir():  # so it may be a slip for one of those
+            raise TokmillError(f"{_not_built(name)}\n  {error}") from None
+        raise
+    return replace(tokenizer, warnings=[*warnings, *tokenizer.warnings]), None
 
 
 def show(
     arguments: list[str], rows: range, split: str, everything: bool, phase: int | None = None
 ) -> None:
-    console, first = Console(highlight=False), find_built(arguments[0])
-    if holds_tokenizer(first):
-        if len(arguments) < 2:
-            raise TokmillError(f'give a text too, as in: tokmill show {arguments[0]} "some text"')
-        *targets, text = arguments
-        text = text.encode(errors="replace").decode()
-        console.print(
-            _side_by_side(
-                targets, text, coloured=console.color_system is not None and not console.no_color
-            )
-        )
-    elif open_artifact(first).label.startswith("chunks/") and len(arguments) == 1:
+    console, (*targets, last) = Console(highlight=False), arguments
+    first = _here(arguments[0])
+    if first and not holds_tokenizer(first):
+        if targets or not open_artifact(first).label.startswith("chunks/"):
+            raise TokmillError("show takes one chunks folder, or tokenizers and a text")
         for line in _chunk_lines(ChunkRows(first, split, False, phase=phase), rows, everything):
             console.print(line, soft_wrap=True)
+    elif targets:
+        coloured = console.color_system is not None and not console.no_color
+        console.print(_side_by_side(targets, last.encode(errors="replace").decode(), coloured))
     else:
-        raise TokmillError("show takes one chunks folder, or tokenizers and a text")
+        find_tokenizer(last)  # a wrong name is the first thing to mend
+        raise TokmillError(f'give a text too, as in: tokmill show {last} "some text"')
 
 
 def _side_by_side(targets: list[str], text: str, coloured: bool) -> Table:
@@ -82,11 +113,11 @@ def _side_by_side(targets: list[str], text: str, coloured: bool) -> Table:
     table.add_column(style="bold", no_wrap=True)
     table.add_column(justify="right", no_wrap=True)
     table.add_column(overflow="fold")
-    for target in targets:
-        folder = find_built(target)
-        tokenizer = read_folder(folder)
+    names = [Path(target).name for target in targets]
+    for target, name in zip(targets, names, strict=True):
+        tokenizer, path = find_tokenizer(target)
         for message in tokenizer.warnings:
-            warn(f"{folder}: {message}")
+            warn(f"{path or target}: {message}")
         parts = token_spans(replace(tokenizer.model, post_processor=None).library(), text)
         line = Text()
         for index, part in enumerate(parts):
@@ -98,7 +129,8 @@ def _side_by_side(targets: list[str], text: str, coloured: bool) -> Table:
             )
         ids = " ".join("+".join(map(str, part.ids)) for part in parts if part.ids)
         count = plural(sum(len(part.ids) for part in parts), "token")
-        table.add_row(Text(_visible(folder.name)), count, line.append(f"\n{ids}", "dim"))
+        label = name if name and names.count(name) == 1 else target
+        table.add_row(Text(_visible(label)), count, line.append(f"\n{ids}", "dim"))
     return table
 
 
