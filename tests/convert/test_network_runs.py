@@ -1,13 +1,16 @@
-"""transformers loads what `export transformers` writes, and old tokens keep their logits."""
+"""transformers and llama.cpp run what `export transformers` writes. Old tokens keep logits."""
 
+import subprocess
 from functools import cache
 
+import numpy as np
 import pytest
 from helpers import EOS, django_texts, real_texts
 
 import tokmill
+from tokmill.commands.export import export
 
-pytestmark = [pytest.mark.torch, pytest.mark.filterwarnings("ignore")]
+pytestmark = pytest.mark.filterwarnings("ignore")
 
 TEXT = "the object is the value of the name"
 SIZES = {
@@ -86,6 +89,7 @@ def assert_same_logits(folder, old, new, head):
     return models
 
 
+@pytest.mark.torch
 @pytest.mark.parametrize(
     ("how", "kind", "settings"),
     [
@@ -116,6 +120,7 @@ def test_a_decoder_gives_the_old_tokens_the_same_logits(tmp_path, how, kind, set
             assert torch.equal(now[index], was[pieces].double().mean(0).to(was.dtype))
 
 
+@pytest.mark.torch
 @pytest.mark.parametrize(
     ("kind", "family", "pad"),
     [
@@ -143,11 +148,39 @@ def test_a_trimmed_encoder_gives_the_same_logits_even_if_its_pad_id_moves(
         assert_same_logits(tmp_path / "moved", new, tokmill.trim(old, [TEXT], 400), head)
 
 
-def test_gguf_takes_the_folder(mill):
-    from gguf import GGUFReader
+WORDS = {"corpus": "c", "scripts": ["Cyrillic", "Latin"]}
+TRIM = {"base": "old", "words": {"corpus": "c"}, "vocab_size": 400}
+STEPS = {
+    "extend": {"extend": {"m": {"base": "old", "words": WORDS, "vocab_size": 700}}},
+    "trim": {"trim": {"m": TRIM}},
+    "trim, extend": {
+        "trim": {"t": TRIM},
+        "extend": {"m": {"base": "t", "words": WORDS, "vocab_size": 500}},
+    },
+    "like": {"bpe": {"m": {"like": "old", "words": {"corpus": "c"}, "vocab_size": 500}}},
+}
 
-    saved(mill / "old", first(), "AutoModelForCausalLM", "llama", "bfloat16", **LLAMA)
-    changed("trim, extend").export("transformers", mill / "out", weights=mill / "old")
-    assert "with weights" in mill.tokmill("export", "gguf", "out", "out.gguf")
-    shapes = {each.name: each.shape.tolist() for each in GGUFReader(mill / "out.gguf").tensors}
-    assert shapes["token_embd.weight"] == shapes["output.weight"] == [16, 500]
+
+@pytest.mark.llama
+@pytest.mark.parametrize("how", STEPS)
+def test_gguf_takes_the_folder_and_llama_cpp_predicts_as_transformers_does(mill, how, monkeypatch):
+    import torch
+    from transformers import AutoModelForCausalLM
+
+    sizes = LLAMA | {"vocab_size": 640, "max_position_embeddings": 256}
+    saved(mill / "old", first(), "AutoModelForCausalLM", "llama", "bfloat16", **sizes)
+    mill.corpus(texts()).set(pretrained={"old": {"path": "old"}}, **STEPS[how])
+    mill.set(tokenizers={"m": {"model": "m"}})
+    for section in ("corpora", "pretrained", *STEPS[how], "tokenizers"):
+        mill.build(section)
+    monkeypatch.chdir(mill.folder)
+    export("transformers", "tokenizers/m", "out", False, "old")
+    assert "with weights; llama-tokenize gave the same" in export("gguf", "out", "m.gguf", False)
+
+    text = f"{TEXT} {django_texts('ru')[0]}"
+    options = "-t 1 -fa off -ctk f32 -ctv f32 --no-escape --save-logits --logits-output-dir ."
+    subprocess.run(["llama-debug", "-m", "m.gguf", "-p", text, *options.split()], check=True)
+    model = AutoModelForCausalLM.from_pretrained("out", dtype="float32")
+    expected = model(torch.tensor([mill.library().encode(text).ids])).logits[0, -1]
+    assert np.fromfile("llamacpp-m.bin", "f4") == pytest.approx(expected.tolist(), abs=0.02)
+    assert model.config.eos_token_id == mill.library().token_to_id(EOS)
