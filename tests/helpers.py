@@ -51,6 +51,8 @@ PUBLIC = {
     "roberta": ["FacebookAI/roberta-base"],
     "xlmr": ["FacebookAI/xlm-roberta-base"],
     "smol": ["HuggingFaceTB/SmolLM2-135M-Instruct", "HuggingFaceTB/SmolLM2-360M-Instruct"],
+    "smol-base": ["HuggingFaceTB/SmolLM2-135M"],
+    "minilm": ["sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"],
     "neox": ["EleutherAI/pythia-70m", "openai-community/gpt2"],
     "modernbert": ["answerdotai/ModernBERT-base", "FacebookAI/roberta-base"],
 }

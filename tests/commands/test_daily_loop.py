@@ -5,7 +5,7 @@ import re
 import shutil
 
 import pytest
-from helpers import Mill, django_texts, hub_repo, jsonl, real_texts
+from helpers import Mill, jsonl, real_texts
 
 from tokmill.commands.init.project import init
 from tokmill.core.errors import TokmillError
@@ -123,15 +123,6 @@ def test_the_start_for_an_existing_tokenizer_builds(mill, public, base, job, rec
         project.model("tokenizers/main").ids.items()
         >= public(base).model(f"models/{base}").ids.items()
     )
-
-
-def test_the_start_for_a_language_finds_its_script_and_compares_with_the_base(mill):
-    mill.write("texts.jsonl", jsonl(django_texts("ru")))
-    project = started(mill, "adapt", hub_repo("gpt2"))
-    assert project.params["extend"]["adapted"]["words"]["scripts"] == ["Cyrillic"]
-    project.run("make")
-    metrics = json.loads((project / "data/reports/main/metrics.json").read_bytes())
-    assert metrics["main"]["tokens"] < 0.7 * metrics["base"]["tokens"]
 
 
 @pytest.mark.parametrize(

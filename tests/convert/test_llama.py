@@ -9,7 +9,7 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from helpers import EOS, django_texts, hub_repo, odd_texts, real_texts
+from helpers import EOS, django_texts, odd_texts, real_texts
 from tokenizers import Regex, Tokenizer, models, pre_tokenizers, trainers
 
 import tokmill
@@ -169,21 +169,6 @@ def test_o200k_and_unigram_differ_only_where_we_say(mill):
     plain = [each for each in real_texts()[::2] if each.isascii()][:9]
     for name in ("m", "u"):
         assert agrees(mill, name, plain)[0] and not agrees(mill, name, [*LANGUAGES, "☃"])[0]
-
-
-def test_an_extended_smollm2_is_exact(mill):
-    entry = {
-        "base": "smol",
-        "vocab_size": 50_000,
-        "add_missing_bytes": True,
-        "words": {"corpus": "c", "scripts": "Cyrillic"},
-    }
-    mill.corpus(django_texts("ru")).set(
-        pretrained={"smol": {"hub": hub_repo("smol")}},
-        extend={"x": entry},
-        tokenizers={"x": {"model": "x"}},
-    ).build()
-    assert agrees(mill, "x", [*real_texts()[::9], *LANGUAGES])[0]
 
 
 LLAMA3_ROPE = {

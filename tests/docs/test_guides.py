@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from helpers import PUBLIC, ROOT, django_texts, hub_repo, jsonl, real_texts
+from tokenizers import Tokenizer
 
 # The model is cut to one layer, which is all that differs from a reader's run.
 SMALL = """
@@ -19,13 +20,11 @@ LlamaConfig.from_dict = classmethod(lambda c, d, **k: load(c, d | {"num_hidden_l
 """
 
 
-def follow(mill, guide, preamble=""):
-    """Returns what the shell printed, and what Python did."""
+def follow(mill, guide, preamble="", redirect=""):
+    """Returns what the shell printed, and what Python did. `redirect` is for the last command."""
     for index, text in enumerate(real_texts()[:200]):
         mill.write(f"texts/{index}.txt", text)
     mill.write("code/a.jsonl", jsonl(real_texts()[-60:]))
-    mill.write("language/ru.txt", "\n".join(django_texts("ru")))
-    mill.write("language/more.jsonl", jsonl(django_texts("ru")[::-1]))
     turns = [
         (("user", f"What is {n} and {n}?"), ("assistant", f"It is {2 * n}.")) for n in range(30)
     ]
@@ -33,8 +32,9 @@ def follow(mill, guide, preamble=""):
     mill.write("chats.jsonl", jsonl({"messages": each} for each in talks))
     mill.env["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     page = (ROOT / "docs/guides" / f"{guide}.md").read_text("utf-8")
-    if (usual := PUBLIC["smol"][0]) in page:
-        page = page.replace(usual, hub_repo("smol"))
+    for name, (usual, *_) in PUBLIC.items():
+        if re.search(pattern := rf"{usual}(?![\w-])", page):
+            page = re.sub(pattern, hub_repo(name), page)
     shell, blocks = (re.findall(rf"(?s)```{kind}\n(.*?)```", page) for kind in ("sh", "python"))
     project, python = mill / re.search(r"(?m)^cd (\S+)", page)[1], ""
     for block in blocks:
@@ -42,13 +42,9 @@ def follow(mill, guide, preamble=""):
             mill.write(project / named[1], preamble + block)
         else:
             python += block
-    said = mill.run("sh", "-ec", "".join(shell))
+    said = mill.run("sh", "-ec", "".join(shell).rstrip() + redirect)
     mill.folder = project
     return said, mill.run(sys.executable, "-c", preamble + python)
-
-
-def losses(printed):
-    return [float(each) for each in re.findall(r"(?m)^[01] (\S+)$", printed)]
 
 
 def test_a_new_tokenizer(mill):
@@ -102,9 +98,36 @@ def test_fine_tuning_data(mill):
     assert re.search(r"⟦It is \d+\.<\|im_end\|>⟧", said) and "train_loss" in printed
 
 
+@pytest.mark.llama
+def test_an_adapted_model_learns_and_llama_cpp_reads_and_writes_its_new_tokens(mill):
+    mill.write("russian/a.jsonl", jsonl(django_texts("ru")))
+    mill.env["LLAMA_LOG_VERBOSITY"] = "5"  # a line after each token that it writes
+    mill.env |= {"LLAMA_ARG_THREADS": "1", "OMP_NUM_THREADS": "1"}  # other tests run beside it
+    said, _ = follow(mill, "adapt-to-a-language", redirect=" >llama.log 2>&1")
+    old_count, new_count = map(int, re.findall(r"(?m)^(?:base|main) +(\d+) tokens", said))
+    before, after = map(float, re.findall(r"(\S+) bits per byte", said))
+    assert new_count < old_count / 2 and after < before < 3
+    assert "with weights; llama-tokenize gave the same ids" in said
+
+    assert "scripts: [Cyrillic]  # text" in (mill / "params.yaml").read_text()
+    metrics = json.loads((mill / "data/reports/main/metrics.json").read_bytes())
+    assert metrics["main"]["tokens"] < 0.7 * metrics["base"]["tokens"]
+
+    old, new = mill.library("base"), mill.library("main")
+    log = (mill / "llama.log").read_text("utf-8", "replace")
+    prompt = re.search(r"prompt: '(.*)'", log)[1]
+    read = [int(each) for each in re.findall(r"(\d+) -> '", log)]
+    assert read == new.encode(prompt).ids and max(read) >= old.get_vocab_size()
+    added = {new.decode([each]) for each in range(old.get_vocab_size(), new.get_vocab_size())}
+    written = re.findall(r"n_remain: \d+\n(.*?)\d\.\d\d\.\d{3}\.\d{3} D n_past", log)
+    assert {each for each in written if each.strip().isalpha()} & added, written
+
+
 @pytest.mark.torch
-def test_adapting_to_a_language(mill):
-    said, printed = follow(mill, "adapt-to-a-language", SMALL)
-    before, after = map(int, re.findall(r"(?m)^(?:base|main) +(\d+) tokens", said))
-    assert after < before and [0 < each < 30 for each in losses(printed)] == [True, True]
-    assert (mill / "my-model/tokenizer.json").is_file()
+def test_a_shrunk_encoder_gives_the_same_embeddings_for_the_words_of_its_corpus(mill):
+    mill.write("texts/more.jsonl", jsonl([*django_texts("ru"), "Enter a valid address."]))
+    _, printed = follow(mill, "shrink-an-encoder")
+    assert re.findall(r"(?m)[.。] (same|cosine)", printed) == ["same", "same", "cosine", "cosine"]
+    tokens = Tokenizer.from_file(str(mill / "small-model/tokenizer.json")).get_vocab()
+    size = (mill / "small-model/model.safetensors").stat().st_size
+    assert len(tokens) < 10_000 and size == pytest.approx(87e6 + 1500 * len(tokens), rel=0.01)
