@@ -131,7 +131,7 @@ def test_the_start_for_an_existing_tokenizer_builds(mill, public, base, job, rec
         ("adapt", None, "add --tokenizer REPO"),
         ("adapt", "bert", "it is a WordPiece model"),
         ("tokenizer", "gpt2", "leave out --tokenizer"),
-        (None, "nowhere", "nor is it a folder here"),
+        (None, "nowhere", "a file or a Hub repo"),
     ],
 )
 def test_a_job_that_cannot_work_is_refused_and_leaves_nothing(mill, public, job, base, told):

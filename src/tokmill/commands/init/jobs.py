@@ -4,10 +4,9 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from tokmill.convert.pretrained import Pretrained, hub_files, local_files, read_pretrained
+from tokmill.commands.show import find_tokenizer
 from tokmill.core.errors import SettingError, TokmillError
 from tokmill.core.records import Json
-from tokmill.core.settings import validate
 from tokmill.models.tokenizer import Tokenizer
 from tokmill.train.base import extensible
 
@@ -50,19 +49,12 @@ def from_project(path: str, folder: Path) -> str:
 
 
 def find_base(name: str, folder: Path) -> Base:
-    """`name` is a path if there is such a file or folder, and else a Hub repo."""
-    is_local = Path(name).expanduser().exists()
     try:
-        settings = validate({"path" if is_local else "hub": name}, Pretrained)
-        if is_local:
-            files = local_files(settings, Path())
-        else:
-            files = hub_files((at := settings.hub_revision)._replace(name=at.head()))
-        tokenizer = read_pretrained(settings, files)
-    except SettingError as error:
-        folder_too = "" if is_local else "; nor is it a folder here"
-        raise TokmillError(f"--tokenizer: {error.problem}{folder_too}") from None
-    return Base({"path": from_project(name, folder)} if is_local else {"hub": name}, tokenizer)
+        tokenizer, path = find_tokenizer(name)
+    except TokmillError as error:
+        raise TokmillError(f"--tokenizer: {error}") from None
+    where = name if name.startswith("~") else str(path)
+    return Base({"path": from_project(where, folder)} if path else {"hub": name}, tokenizer)
 
 
 def choose_job(job: str | None, base: Base | None, has_conversations: bool) -> str:
