@@ -86,6 +86,7 @@ def params(mixed, large):
             "best_fit": {"corpus": "mixed", "tokenizer": "gpt2", "packing": "best_fit"},
             "large": {"corpus": "large", "tokenizer": "large"},
             "shuffled": {"corpus": "large", "tokenizer": "large", "shuffle": 0},
+            "index": {"corpus": "large", "tokenizer": "large", "shuffle": 0, "format": "indexed"},
         },
     }
 

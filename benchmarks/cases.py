@@ -13,6 +13,7 @@ from benchmarks.families import families, fewest, sentencepiece
 from benchmarks.feeding import feeding
 from benchmarks.making import first_make, rerun
 from benchmarks.quality import agreement, quality
+from benchmarks.releases import by_release
 from benchmarks.runner import Entry
 from benchmarks.scale import growth, largest, simulation
 from tokmill.core import machine
@@ -51,6 +52,13 @@ def train(bench):
                 "count superword",
                 "extend_bpe superword",
                 compare=compression("superword"),
+            ),
+            by_release(
+                bench,
+                "release 0.2",
+                ["clean/mixed"],
+                ["count gpt2", "train_bpe gpt2"],
+                "models/gpt2/tokenizer.json",
             ),
             *bench.trainers("gpt2", "mixed"),
             bench.peer(
@@ -146,6 +154,7 @@ def large(bench):
         [
             bench.ours("tokmill", "chunk large"),
             bench.ours("tokmill, shuffled", "chunk shuffled"),
+            bench.ours("tokmill, `indexed` and shuffled", "chunk index"),
             *bench.encoders("large", without=SLOW),
         ],
     )

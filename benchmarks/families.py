@@ -5,6 +5,7 @@ from itertools import islice
 
 from benchmarks import corpus
 from benchmarks.peers import EOS, texts_of
+from benchmarks.releases import by_release
 from tokmill.core import machine
 from tokmill.encode.encoder import Encoder, plain_model
 from tokmill.models.families import read_model
@@ -131,5 +132,12 @@ def fewest(bench):
                 entry(f"tokmill, plain BPE of {FEWEST[text]:,}", "train_bpe", "plain"),
                 entry(f"tokmill, extended to {3 * FEWEST[text]:,}", "extend_bpe", "wide"),
                 entry(f"tokmill, trimmed to {FEWEST[text]:,}", "trim", "fewest"),
+                by_release(
+                    bench,
+                    "release 0.2, trimmed",
+                    [f"clean/{text}", f"models/wide-{text}"],
+                    [f"count fewest-{text}", f"trim fewest-{text}"],
+                    f"models/fewest-{text}/tokenizer.json",
+                ),
             ],
         )
