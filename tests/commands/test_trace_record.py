@@ -10,6 +10,7 @@ from helpers import RAW, jsonl, real_texts
 import tokmill
 from tokmill.commands.trace_record import trace_record
 from tokmill.core.errors import TokmillError
+from tokmill.pipeline.pin import pin
 from tokmill.pipeline.project import load_project
 
 
@@ -80,3 +81,20 @@ def test_a_path_tells_files_of_one_name_apart_and_reaches_into_an_archive(mill):
         ["kept for"], ["too_short"], ["kept for", "too_short"], ["too_short"], ["kept for"],
     ]  # fmt: skip
     assert "give a member" in traced(mill, "two/z.zip")
+
+
+def test_an_old_build_and_a_wrong_number_are_told(mill):
+    mill.write("f.py", "keep = bool")
+    mill.corpus(["a", "b"], clean=RAW | {"filter": "f.py:keep"}).build()
+    with chdir(mill.folder):
+        pin(load_project())
+    assert "out of date" not in traced(mill, "c.jsonl:1")
+    mill.write("c.jsonl", jsonl(["b"]))
+    assert "built before a change to its files, so" in traced(mill, "c.jsonl:1")
+    mill.write("f.py", "keep = str")
+    mill.corpus(["a", "b"], clean={"filter": "f.py:keep"}, take=1)
+    said = mill.tokmill("trace", "c.jsonl:1")  # a process reads each file of code once
+    assert "its sources and clean settings and filter, so" in said
+    for target, told in {"c.jsonl:0": "count from 1", "c.jsonl:x": "and a number"}.items():
+        with pytest.raises(TokmillError, match=f"^{target}.*{told}"):
+            traced(mill, target)

@@ -23,10 +23,11 @@ from tokmill.documents.shards import SPLITS, shards_of
 from tokmill.fetch.intake import Intake
 from tokmill.fetch.raw import REJECTS
 from tokmill.fetch.readers.records import Broken
-from tokmill.fetch.sources.locate import NoFilesError, Surroundings, locate
+from tokmill.fetch.sources.locate import Located, NoFilesError, Surroundings, locate
 from tokmill.fetch.sources.source import InputFile, Source
-from tokmill.pipeline.paths import DATA, inputs_folder
-from tokmill.pipeline.project import Project
+from tokmill.pipeline import clean, fetch
+from tokmill.pipeline.paths import DATA, STORE, inputs_folder, read_pins
+from tokmill.pipeline.project import Corpus, Project
 from tokmill.report.page import explained
 
 SHOWN_ROWS = 20
@@ -39,14 +40,37 @@ class Wanted(NamedTuple):
     file: InputFile | None  # if it is on this machine
 
 
+def _located(source: Source, hash_cache: Path | None = None) -> Located | None:
+    """If it is on this machine."""
+    with suppress(NoFilesError):
+        return (
+            locate(source, Surroundings(inputs_folder(), hash_cache)) if source.is_local else None
+        )
+    return None
+
+
+def _changes(name: str, entry: Corpus, corpus: Artifact[CleanFigures]) -> list[str]:
+    """What is no longer as it was when the corpus was built."""
+    built, raw = corpus.manifest, corpus.manifest.upstream.get(f"raw/{name}")
+    own, pinned = entry.clean.filter_file(inputs_folder()), read_pins().get("filters", {}).get(name)
+    located = (_located(source, STORE / "hashes") for source in entry.sources)
+    hashes = {each.hash for each in built.sources}
+    changed = {
+        "files": any(each and each.provenance.hash not in hashes for each in located),
+        "sources": raw and raw.settings != fetch.recorded(entry.sources),
+        "clean settings": built.settings
+        != clean.recorded(entry.clean.settled(entry.has_own_heldout)),
+        "filter": own and pinned and own.hash != pinned,
+    }
+    return [what for what, is_changed in changed.items() if is_changed]
+
+
 def _candidates(sources: list[Source], given: str, record: int) -> list[Wanted]:
     """`given` is a path to a file of some sources; or else a name that any of them may have."""
     real, by_path, by_name = os.path.realpath(Path(given).expanduser()), [], []
     for source in sources:
-        files, named = [], None
-        with suppress(NoFilesError):
-            files = locate(source, Surroundings(inputs_folder())).files if source.is_local else []
-        for file in files:
+        found, named = _located(source), None
+        for file in found.files if found else ():
             if f"{real}/".startswith(f"{(own := os.path.realpath(file.address))}/"):
                 by_path.append(Wanted(source, file.name + real.removeprefix(own), record, file))
             elif f"{given}/".startswith(f"{file.name}/"):
@@ -123,9 +147,14 @@ def _why_not(name: str, corpus: Artifact[CleanFigures], wanted: Wanted) -> Itera
     if not wanted.file:
         return
     reading = source.reading.model_copy(update={"on_error": "skip"})
+    hint = ""
     with closing(Intake(reading).files([wanted.file])) as outcomes:
-        for _, record, row, document in (each for each in outcomes if each[0] == wanted.name):
+        for file, record, row, document in outcomes:
+            if file != wanted.name:
+                hint = hint or f"; in an archive, give a member, as in {file}:{record}"
+                continue
             if record > wanted.record:
+                hint = f"; the first is {file}:{record}"
                 break
             if (last := record) < wanted.record:
                 continue
@@ -139,23 +168,28 @@ def _why_not(name: str, corpus: Artifact[CleanFigures], wanted: Wanted) -> Itera
             else:
                 yield f"{label}: not read, since the file or its source has changed; run make"
             return
-    nearest = f"; the one before it is {wanted.name}:{last}" if last else ""
-    is_inside = "" if last else "; in an archive, give a member, as in a.zip/b.jsonl:1"
-    yield f"{label}: no record starts there{nearest}{is_inside}"
+    hint = f"; the one before it is {wanted.name}:{last}" if last else hint
+    yield f"{label}: no record starts there{hint}"
 
 
 def trace_record(project: Project, target: str) -> Iterator[str]:
     given, _, number = target.rpartition(":")
     if not (given and number.isdecimal() and len(number) < 19):
         given, number = target, "1"
+    if not int(number):
+        raise TokmillError(f"{target}: records count from 1; the first is {given}:1")
     is_found, skipping = False, list[str]()
     for name, entry in project.corpora.items():
         folder = DATA / "clean" / name
         corpus = open_artifact(folder, CleanFigures) if (folder / MANIFEST).is_file() else None
         for wanted in _candidates(entry.sources, given, int(number)):
-            lines = [f"clean/{name}: not built yet; run make"] if wanted.file else []
+            unbuilt = "not built yet; run make. If clean drops everything, its error says why"
+            lines = [f"clean/{name}: {unbuilt}"] if wanted.file else []
             if corpus:
                 lines = [*_in_corpus(project, corpus, wanted)] or [*_why_not(name, corpus, wanted)]
+                if lines and (changes := _changes(name, entry, corpus)):
+                    since = f"built before a change to its {' and '.join(changes)}"
+                    lines.insert(0, f"{corpus.label}: {since}, so this is out of date; run make")
                 if not wanted.source.is_local:
                     skipping += [each for each in FETCH_REASONS if corpus.figures.dropped.get(each)]
             if lines:
@@ -165,8 +199,8 @@ def trace_record(project: Project, target: str) -> Iterator[str]:
     if not is_found:
         unlisted = ", ".join(each for each in dict.fromkeys(skipping) if each != REJECTED)
         raise TokmillError(
-            f"{given}:{number} is in no corpus: no source has that file, or its exclude or format "
+            f"{target} is in no corpus: no source has that file, or its exclude or format "
             "leaves it out"
             + f", or fetch skipped this record of a remote file ({unlisted})" * bool(unlisted)
-            + "; give FILE:RECORD, with a path or a name as origins have it, or chunks/NAME"
+            + "; give FILE:RECORD, a path or a name as origins have it and a number; or chunks/NAME"
         )
