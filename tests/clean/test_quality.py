@@ -7,10 +7,12 @@ import re
 import pyarrow.parquet as pq
 import pytest
 import yaml
-from helpers import RAW, jsonl, odd_text
+from helpers import RAW, jsonl, odd_text, odd_texts
 
+from tokmill.clean.quality.scripts import script_bytes
 from tokmill.commands.init.project import _params
 from tokmill.core.errors import TokmillError
+from tokmill.core.spans import Texts
 
 ALL = ["gopher_repetition", "gopher_quality", "c4", "fineweb"]
 PROSE = (
@@ -85,11 +87,14 @@ def test_a_limit_can_be_changed_or_turned_off_and_the_manifest_says_so(mill):
         ({"c4": {}, "fineweb": {}}, "one rule set in each item"),
         ([{"fineweb": {"max_short_lines": 67}}], "did you mean 67%"),
         ([{"gopher_quality": {"max_words": 9}}], "max_words is below min_words"),
+        ([{"c4": {"line_phrases": None}}], r"line_phrases.*to turn it off, write \[\]"),
+        (None, r"for no rules at all, write \[\]"),
     ],
 )
 def test_a_mistake_in_the_settings_says_where(mill, quality, told):
     with pytest.raises(TokmillError, match=told):
-        mill.corpus([PROSE], clean={"quality": quality}).build()
+        clean = {"quality": quality} if quality else {"quality_by_source": {"c": None}}
+        mill.corpus([PROSE], clean=clean).build()
 
 
 def test_a_rule_that_drops_most_of_a_source_is_told_and_the_advice_works(mill, capsys):
@@ -111,9 +116,83 @@ def test_a_rule_that_drops_most_of_a_source_is_told_and_the_advice_works(mill, c
 
 
 def test_the_cause_is_told_even_if_nothing_is_left(mill, capsys):
-    with pytest.raises(TokmillError, match=r"empty.*1 c4\.max_curly_brackets"):
-        mill.corpus(["int main() { return 0; }"], clean={"quality": "c4"}).build()
+    with pytest.raises(TokmillError, match="empty") as caught:
+        mill.corpus(["Buy\nit", *["int main() { return 0; }"] * 2], clean={"quality": "c4"}).build()
     assert "probably it is code" in capsys.readouterr().err
+    assert (
+        "2 c4.max_curly_brackets such as c.jsonl:2 (curly brackets: 1, over 0), 1 c4.min_sentences "
+        "such as c.jsonl:1 (sentences: 0, under 5, after c4 removed lines with 100% of the text)"
+    ) in str(caught.value)
+
+
+def test_the_closing_line_has_the_largest_reason_first(mill):
+    said = mill.corpus(
+        ["", "a", "a", "a", *"bcd"], clean={"drop_regex": "[b-d]", "holdout": 0}
+    ).build()
+    assert "dropped 3 regex, 2 duplicate, 1 empty" in said
+
+
+def test_scripts_are_counted_as_plain_python_does():
+    texts = [f"{text}, in plain words {text}" for text in odd_texts(0, 200)]
+    groups = ["ж Ж", "Σ ς", "٣", "", "३ \u093f", "한 \u1161 \u11a8", "中 あ 𠀀", "ก"]
+    expected = [
+        [len(text.encode()), 0]
+        + [sum(text.count(x) * len(x.encode()) for x in group.split()) for group in groups]
+        for text in texts
+    ]
+    assert script_bytes(Texts.from_strings(texts)).tolist() == expected
+
+
+def test_a_warning_names_the_script_and_few_labels(mill, capsys):
+    records = [{"text": "Мельница у реки.", "in": f"r{n}"} for n in range(6) for _ in range(n + 1)]
+    clean = RAW | {"quality": "gopher_quality"}
+    mill.corpus([PROSE, *records], clean=clean, source_field="in").build()
+    *told, rest = re.findall("warning: .*", capsys.readouterr().err)
+    assert re.findall(r"of (r\d)\. .*?% of it is in Cyrillic script", str(told)) == [
+        "r5",
+        "r4",
+        "r3",
+    ]
+    assert "3 more labels: r2, r1, r0" in rest
+
+
+@pytest.mark.parametrize(
+    ("lines", "told"),
+    [
+        ("磨坊在河边。\n", "100% of the Chinese or Japanese text"),
+        ("Flour\n" * 60, "51% of the text"),
+    ],
+)
+def test_c4_tells_of_much_text_that_it_removes_and_the_advice_works(mill, capsys, lines, told):
+    mill.corpus([lines + PROSE], clean=RAW | {"quality": "c4"}).build()
+    [warning] = re.findall("warning: .*", capsys.readouterr().err)
+    assert f"c4 removes {told} from the documents of c" in warning
+    own = {"c": [yaml.safe_load(re.search("{c4.*}", warning)[0])]}
+    mill.corpus([lines + PROSE], clean=RAW | {"quality": "c4", "quality_by_source": own}).build()
+    assert mill.texts() == [lines + PROSE] and "warning" not in capsys.readouterr().err
+
+
+def test_a_label_that_is_left_alone_keeps_its_lines_also_among_languages(mill, capsys):
+    code = [f"int f{n}() {{\n}}" for n in range(3)]
+    clean = RAW | {"repeated_lines": 2, "quality": "c4", "label_by_language": True}
+    mill.corpus([PROSE], clean=clean)
+    add_source(mill, "code", code).build()
+    assert re.search("those labels are languages.*code", capsys.readouterr().err)
+    clean = mill.params["corpora"]["c"]["clean"]
+    clean["quality_by_source"] = {"code": []}
+    mill.set().build()
+    assert mill.texts() == [PROSE, *code] and "warning" not in capsys.readouterr().err
+    mill.params["corpora"]["c"]["clean"]["repeated_lines_skip"] = ["c"]
+    mill.set().build()
+    assert "leaves code alone, but repeated_lines does not" in capsys.readouterr().err
+
+
+def test_a_filter_that_edits_in_the_wrong_way_is_told_of_document_text(mill, capsys):
+    mill.write("f.py", "def a(d):\n    d.txt = 'b'\n    return True\ndef b(d):\n    return None")
+    mill.corpus(["a"], clean=RAW | {"filter": "f.py:a"}).build()
+    assert "sets document.txt, which is not stored" in capsys.readouterr().err
+    with pytest.raises(TokmillError, match=r"To edit, set document\.text"):
+        mill.corpus(["a"], clean=RAW | {"filter": "f.py:b"}).build()
 
 
 @pytest.mark.parametrize("own", [PAGE, PROSE])
@@ -189,7 +268,7 @@ def test_the_report_explains_the_rules_and_the_edits(mill):
     mill.corpus([*texts, "Buy"], clean={"quality": "c4", "holdout": "30%"}).bpe(size=300)
     mill.set(evaluate={"e": {"corpus": "c", "tokenizers": ["m"]}}).build()
     page = (mill / "data/reports/e/report.html").read_text()
-    assert "C4: min sentences" in page and "It is under that limit (sentences)" in page
+    assert "c4.min_sentences:</dt> <dd>Sentences: under 5." in page
     assert f"Edited by c4: {12 * (len(PAGE) - len(PROSE))} B removed" in page
 
 

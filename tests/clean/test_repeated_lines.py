@@ -99,6 +99,10 @@ def test_losing_most_of_a_source_and_a_wrong_label_are_told(mill, capsys):
     mill.corpus(["The same long article."] * 3 + ["Another."], clean=clean).build()
     said = " ".join(capsys.readouterr().err.split())
     assert "removes 89% of the text of c" in said and "no source has the label d" in said
+    examples = map(json.loads, (mill / "data/clean/c/examples.jsonl").read_text().splitlines())
+    assert {x["text"] for x in examples if x["reason"] == "empty"} == {"The same long article."}
+    mill.corpus(["a"], clean=RAW | {"repeated_lines_skip": "c"}).build()
+    assert "does nothing without repeated_lines" in capsys.readouterr().err
 
 
 def test_a_new_file_redoes_only_the_shards_with_a_line_that_passes_the_limit(mill):

@@ -6,7 +6,7 @@ hashes are divided does not change the answer. Documents go by their numbers in 
 """
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
@@ -187,12 +187,20 @@ def by_shard(groups: Saved[list[Line]]) -> list[Duplicates]:
 
 
 def search(
-    shards: list[Node], origins: list[Stored | None], work: Work, against: int | None = None
+    shards: list[Node],
+    origins: list[Stored | None],
+    work: Work,
+    against: int | None = None,
+    others: Sequence[Node] = (),
 ) -> list[Duplicates]:
     """For each shard, given what `save_hashes` and `saving_origins` wrote for it.
 
     With `against`, so many shards at the start stay whole. The others lose only copies of those.
+    `others` has more hashes for the rows of each shard, and spans nothing. A row may then match two
+    of those at the start, of which the later one is listed as a copy too.
     """
     sizes = [each.span for each in shards]
+    if others:
+        shards = [each for pair in zip(others, shards, strict=True) for each in pair]
     links = links_of(shards, HASH, work, against and sum(sizes[:against]))
     return by_shard(*work.run(join_groups, [(links, sizes, origins)]))

@@ -1,6 +1,5 @@
 """The first task of clean: decide about each row of a raw shard, without regard to other shards."""
 
-import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -9,7 +8,6 @@ from typing import Annotated, Self
 
 import numpy as np
 import pyarrow as pa
-import xxhash
 from pydantic import Field
 
 from tokmill.clean.batch import Batch, EditCounts
@@ -19,7 +17,9 @@ from tokmill.clean.filters.filter import Check, Drop
 from tokmill.clean.filters.language import language_of
 from tokmill.clean.filters.own import EDITED, OwnCheck, OwnFilter, own_check
 from tokmill.clean.lines import LineRemover
+from tokmill.clean.originals import fetched_hashes, identity, save_fetched
 from tokmill.clean.quality.judging import apply_quality
+from tokmill.clean.quality.scripts import ScriptCounts, Scripts
 from tokmill.clean.quality.settings import RULES, Quality
 from tokmill.clean.repairs import Repairs, repair_steps, withheld
 from tokmill.clean.repeated_lines import RepeatedLines, remove_lines
@@ -73,6 +73,11 @@ class Clean(OwnFilter, Quality, *_FILTERS, RepeatedLines, Repairs):  # type: ign
     """Hold out at least this much of each source, such as `200kB`, but at most a fifth of it.
     New data then changes which documents those are, so run `tokmill freeze` before you train."""
 
+    @property
+    def skipped_labels(self) -> list[str]:
+        """By `repeated_lines`."""
+        return self.left_alone if self.repeated_lines_skip is None else self.repeated_lines_skip
+
     def settled(self, has_own_heldout: bool) -> Self:
         by_default = "holdout" not in self.model_fields_set
         return self.model_copy(update={"holdout": 0.0}) if has_own_heldout and by_default else self
@@ -85,6 +90,8 @@ class Filtered:
     removed: dict[str, dict[str, int]]  # bytes
     examples: list[Example]
     reasons: list[str]  # REASONS, and then those of the quality rules and the user's filter
+    scripts: dict[str, Scripts]  # by label, where quality rules apply
+    unknown: list[str]  # attributes that the user's filter has set in vain
 
 
 def runs_in_python(settings: Clean) -> bool:
@@ -108,28 +115,28 @@ def _filter(
     folder: Path, shard: Shard, settings: Clean, own: Stored | None, lines: Stored | None
 ) -> Filtered:
     # A benchmark is repaired too, or `replace` would hide quotations. Passages are, later on.
-    repairs = {} if shard.use == "parallel" else repair_steps(settings)
-    checks: list[Check] = [lambda document: ASIDE[str(shard.use)]]
-    language, function = None, None
-    if not shard.is_aside:
+    repairs = {} if shard.use == "parallel" or shard.is_frozen else repair_steps(settings)
+    checks: list[Check] = [lambda document: ASIDE[str(shard.use)]] if shard.is_aside else []
+    findings, labels, language, function = _Findings(shard, settings), list[str](), None, None
+    if not (shard.is_aside or shard.is_frozen):
         checks = [check for each in FILTERS if (check := each.make(settings))]
         language = partial(language_of, settings=settings) if settings.label_by_language else None
         taken = {*REASONS, *RULES, *FETCH_REASONS}
-        function = own and own_check(own, str(settings.filter), shard.columns, taken)
+        function = own and own_check(
+            own, str(settings.filter), shard.columns, taken, findings.unknown
+        )
     remover = lines and LineRemover(np.fromfile(lines.path, np.uint64))
-    findings, labels = _Findings(shard, settings), list[str]()
     for batch in (
         Batch(each) for group in saving_origins(folder, shard) for each in group.batches()
     ):
         batch.repair(repairs)
         if remover:
-            remove_lines(
-                batch, remover, settings.repeated_lines_skip or [], drops=settings.min_chars > 0
-            )
+            remove_lines(batch, remover, settings.skipped_labels, drops=settings.min_chars > 0)
         _check(batch, batch.rows, checks, language)
         checked = len(batch.edits)
-        # The user chose the held-out text. It loses the same lines, so that its copies are found.
-        apply_quality(batch, settings, drops=not shard.is_heldout)
+        if not shard.is_frozen:
+            # The user's held-out text only loses the same lines, so that its copies are found.
+            apply_quality(batch, settings, findings.scripts, drops=not shard.is_heldout)
         if function:
             _ask(batch, function)
         if edited := [row for row in batch.edited(checked) if row not in batch.drops]:
@@ -180,10 +187,15 @@ class _Findings:
         self.codes = {reason: code for code, reason in enumerate(REASONS)}
         self.edits = EditCounts(partial(withheld, settings=settings))
         self.files: dict[str, list[tuple[Array, pa.Table]]] = {CHANGES: [], EVIDENCE: []}
+        self.is_frozen, self.fetched_rows, self.fetched = shard.is_frozen, list[int](), bytearray()
+        self.scripts, self.unknown = ScriptCounts(), set[str]()
 
     def add(self, batch: Batch) -> None:
         start, self.start = self.start, self.start + len(batch.rows)
-        self.hashes += b"".join(map(_identity, batch.rows))
+        self.hashes += b"".join(map(identity, batch.rows))
+        for row, digest in fetched_hashes(batch, self.is_frozen):
+            self.fetched_rows.append(start + row)
+            self.fetched += digest
         if self.holdout:
             draws = [content_draw(each.content, "holdout") for each in batch.rows]
             self.verdicts["held_out"][start : self.start] = np.less(draws, self.holdout)
@@ -209,18 +221,10 @@ class _Findings:
             write_some_rows(folder / name, parts)
         write_array(folder / VERDICTS, self.verdicts)
         save_hashes(folder, bytes(self.hashes), np.flatnonzero(self.verdicts["reason"] == STAYS))
+        save_fetched(folder, self.fetched_rows, bytes(self.fetched))
         repaired, removed = (
             {label: dict(each) for label, each in counts.items()}
             for counts in (self.edits.documents, self.edits.bytes)
         )
-        return Filtered(repaired, removed, self.edits.examples, [*self.codes])
-
-
-def _identity(document: Document) -> bytes:
-    """Equal for duplicates. The same words with other roles or tools are another conversation."""
-    if document.messages:
-        whole = f"[{document.messages}, {document.tools or 0}]"
-        if document.tools or '"tool_calls"' in whole:  # only these have keys in any order
-            whole = json.dumps(json.loads(whole), sort_keys=True)
-        return xxhash.xxh3_128_digest(whole.encode(), 1)
-    return xxhash.xxh3_128_digest(document.content)
+        scripts, unknown = self.scripts.by_label(), sorted(self.unknown)
+        return Filtered(repaired, removed, self.edits.examples, [*self.codes], scripts, unknown)

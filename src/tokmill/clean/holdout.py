@@ -47,8 +47,8 @@ class Drawn:
         stays = verdicts["reason"] == STAYS
         for each in drops:
             stays[each.rows()] = False
-        self.numbers, self.held_out = np.flatnonzero(stays), verdicts["held_out"][stays]
-        self.rows = np.fromfile(file.path, DRAW)[stays]
+        self.every = np.fromfile(file.path, DRAW)
+        self.rows, self.held_out = self.every[stays], verdicts["held_out"][stays]
 
     def by_label(self) -> Iterator[tuple[str, Array, Array]]:
         """Each label, its rows for training, and those that are held out."""
@@ -69,7 +69,7 @@ def _first(rows: Array, need: int, room: int) -> Array:
 
 
 def more_rows(shards: Callable[[], Iterator[Drawn]], least: int) -> list[list[int]]:
-    """For each shard, the rows to hold out too. It holds one shard's rows at a time."""
+    """For each shard, the rows to hold out too, and their copies. It reads a shard at a time."""
     whole, held = Counter[str](), Counter[str]()
     for label, train, heldout in (each for shard in shards() for each in shard.by_label()):
         held[label] += int(heldout["size"].sum())
@@ -87,4 +87,4 @@ def more_rows(shards: Callable[[], Iterator[Drawn]], least: int) -> list[list[in
             if size <= rooms[label]:
                 rooms[label] -= size
                 chosen.append(draw)
-    return [each.numbers[np.isin(each.rows["draw"], chosen)].tolist() for each in shards()]
+    return [np.flatnonzero(np.isin(each.every["draw"], chosen)).tolist() for each in shards()]

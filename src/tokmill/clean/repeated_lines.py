@@ -7,6 +7,7 @@ one of its own lines has passed the limit.
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
+from itertools import starmap
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
@@ -29,7 +30,7 @@ from tokmill.core.work.process import in_main_thread
 from tokmill.core.work.saved import Work
 from tokmill.core.work.tree import MERGED, Node, Partition, of_size, reduced
 from tokmill.documents.columns import MESSAGES
-from tokmill.documents.figures import Cleaned
+from tokmill.documents.figures import Cleaned, TextBytes
 from tokmill.documents.shards import Shard
 
 EDITED = "repeated_lines"
@@ -45,7 +46,8 @@ class RepeatedLines(Settings):
     repeated_lines: Annotated[int, Field(ge=1, lt=2**32 - 1)] | None = None
     """Remove each line that stands in more than so many documents of the corpus."""
     repeated_lines_skip: Annotated[list[str], one_or_many(str)] | None = None
-    """The labels whose lines are neither counted nor removed, such as that of code."""
+    """The labels whose lines are neither counted nor removed, such as that of code. By default
+    those that `quality_by_source` leaves alone."""
 
 
 def _rows(batch: Batch, skip: list[str]) -> Array:
@@ -55,13 +57,14 @@ def _rows(batch: Batch, skip: list[str]) -> Array:
 
 
 def remove_lines(batch: Batch, remover: LineRemover, skip: list[str], *, drops: bool) -> None:
-    """If it `drops`, that is a document which is left blank."""
+    """If it `drops`, that is a document which would be left blank, with all of its text."""
     texts = batch.documents.texts.select(rows := _rows(batch, skip))
     left, has_words = remover(texts)
     changed = left.ends - left.starts < texts.ends - texts.starts
-    batch.edit(EDITED, rows[changed].tolist(), left.select(changed).to_bytes())
     if drops:
         batch.drops |= dict.fromkeys(rows[changed & ~has_words].tolist(), EMPTIED)
+        changed &= has_words
+    batch.edit(EDITED, rows[changed].tolist(), left.select(changed).to_bytes())
 
 
 class Text(NamedTuple):
@@ -90,13 +93,16 @@ def _added(entries: Array) -> Array:
     return totals
 
 
+def _entries(batch: Batch, rows: Array) -> Array:
+    hashes, documents = count_lines(batch.documents.texts.select(rows))
+    entries = np.zeros(len(hashes), entry(LINE))
+    entries["high"], entries["documents"] = hashes, documents
+    return entries
+
+
 def _count(text: Text) -> Array:
-    found = [np.empty(0, entry(LINE))]
-    for batch, rows in text.batches():
-        hashes, documents = count_lines(batch.documents.texts.select(rows))
-        found.append(entries := np.zeros(len(hashes), entry(LINE)))
-        entries["high"], entries["documents"] = hashes, documents
-    return _added(np.concatenate(found))
+    """No name holds the parts, so they are freed before the sort."""
+    return _added(np.concatenate([np.empty(0, entry(LINE)), *starmap(_entries, text.batches())]))
 
 
 def hash_lines(folder: Path, text: Text) -> None:
@@ -151,19 +157,25 @@ class Found(NamedTuple):
     examples: list[Example]
 
 
-def search(shards: list[Shard], repairs: Repairs, settings: RepeatedLines, work: Work) -> Found:
+def search(
+    shards: list[Shard], repairs: Repairs, most: int | None, skip: list[str], work: Work
+) -> Found:
     """A held-out source loses the same lines, so that its copies are found; but it counts none."""
     found = Found([None] * len(shards), [])
-    if not settings.repeated_lines:
+    if not most:
         return found
-    skip, holds_gil = settings.repeated_lines_skip or [], bool(repair_steps(repairs))
-    texts = {at: Text(each, repairs, skip) for at, each in enumerate(shards) if not each.is_aside}
+    holds_gil = bool(repair_steps(repairs))
+    texts = {
+        at: Text(each, repairs, skip)
+        for at, each in enumerate(shards)
+        if not (each.is_aside or each.is_frozen)
+    }
     calls = [(each,) for each in texts.values()]
     hashed = dict(zip(texts, work.run(hash_lines, calls, holds_gil=holds_gil), strict=True))
     counted = [at for at in texts if not shards[at].is_heldout]
     nodes = [Node.of([hashed[at]], LINES, span=1) for at in counted]
     parts = of_size(reduced(nodes, merge_lines, (), partition_size(), work), partition_size())
-    repeated = work.run(find_repeated, [(each, settings.repeated_lines) for each in parts])
+    repeated = work.run(find_repeated, [(each, most) for each in parts])
     [every] = work.run(concatenate, [([each.stored(LINES) for each in repeated],)])
     chosen = work.run(
         choose_lines, [(x.stored(LINES), every.stored(MERGED)) for x in hashed.values()]
@@ -191,15 +203,16 @@ def line_warnings(
     settings: RepeatedLines, by_source: dict[str, Cleaned], labels: Collection[str]
 ) -> Iterator[str]:
     """`labels` are those that fetch gave."""
+    if settings.repeated_lines_skip and not settings.repeated_lines:
+        yield "repeated_lines_skip does nothing without repeated_lines; set that, or remove this"
     for label in (each for each in settings.repeated_lines_skip or () if each not in labels):
         yield f"repeated_lines_skip: no source has the label {label}; {suggest(label, labels)}"
     for label, figures in by_source.items():
-        if (
-            figures.bytes
-            and 2 * (removed := figures.bytes.removed.get(EDITED, 0)) > figures.bytes.read
-        ):
+        text = figures.bytes or TextBytes(0, {}, {})
+        removed = text.removed.get(EDITED, 0) + text.dropped.get(EMPTIED.reason, 0)
+        if 2 * removed > text.read > 0:
             yield (
-                f"repeated_lines removes {removed / figures.bytes.read:.0%} of the text of "
+                f"repeated_lines removes {removed / text.read:.0%} of the text of "
                 f"{label}, which may be code, or hold many copies of its documents. To keep it, "
                 "raise the limit, or list the source under repeated_lines_skip"
             )

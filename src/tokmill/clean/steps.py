@@ -19,6 +19,7 @@ from tokmill.clean.filtering import (
 )
 from tokmill.clean.holdout import DRAWS, Drawn, draw_rows, more_rows
 from tokmill.clean.near_duplicates import search as search_near
+from tokmill.clean.originals import FETCHED, pairs_of
 from tokmill.clean.parallel import Gathered, gather_parallel
 from tokmill.clean.repairs import Repairs
 from tokmill.clean.repeated_lines import search as search_lines
@@ -28,7 +29,7 @@ from tokmill.core.records import total, total_by_name
 from tokmill.core.work.keys import Stored
 from tokmill.core.work.saved import Saved, Work
 from tokmill.core.work.tree import Node
-from tokmill.documents.columns import common
+from tokmill.documents.columns import FROZEN, common
 from tokmill.documents.figures import Amount, Cleaned, Fetched, TextBytes
 from tokmill.documents.shards import SPLITS, Shard
 
@@ -53,6 +54,7 @@ class Cleaning(NamedTuple):
     too_short: dict[str, int]  # by benchmark: the records that nothing can match
     parallel: Saved[Gathered] | None
     commonest_lines: list[Example]
+    originals: bytes  # see originals.py
 
     @property
     def avoided(self) -> dict[str, int] | None:
@@ -68,12 +70,12 @@ def clean_shards(shards: list[Shard], settings: Clean, own: Stored | None, work:
     repairs = Repairs.model_construct(
         **{key: getattr(settings, key) for key in Repairs.model_fields}
     )
-    lines = search_lines(shards, repairs, settings, work)
+    lines = search_lines(shards, repairs, settings.repeated_lines, settings.skipped_labels, work)
     many = sum(shard.amount.documents for shard in shards) > MANY_ROWS
     calls = [(shard, rules, own, lines.by_shard[at]) for at, shard in enumerate(shards)]
     saved = work.run(filter_rows, calls, holds_gil=many or runs_in_python(rules))
     filtered = [_filtered(shard, each) for shard, each in zip(shards, saved, strict=True)]
-    order = sorted(range(len(shards)), key=lambda index: not shards[index].is_heldout)
+    order = sorted(range(len(shards)), key=lambda at: -shards[at].is_heldout - shards[at].is_frozen)
     hashes = [Node.of([saved[at]], HASHES, shards[at].amount.documents) for at in order]
     origins: list[Stored | None] = [saved[at].stored(ORIGINS) for at in order]
     found = {}
@@ -82,13 +84,16 @@ def clean_shards(shards: list[Shard], settings: Clean, own: Stored | None, work:
     if settings.dedup:
         found[DUPLICATE] = search(hashes, origins, work)
     if heldout := sum(shard.is_heldout for shard in shards):
-        found[IN_HELDOUT] = search(hashes, origins, work, against=heldout)
+        has_others = any(each.files[FETCHED].size for each in saved)
+        others = [Node.of([saved[at]], FETCHED, span=0) for at in order if has_others]
+        found[IN_HELDOUT] = search(hashes, origins, work, heldout, others)
     if parallel := _parallel(shards, repairs, work):
         texts = parallel.result.figures.report * len(parallel.result.figures.labels)
         hashes, origins = [Node.of([parallel], HASHES, texts), *hashes], [None, *origins]
         found[IN_PARALLEL] = search(hashes, origins, work, against=1)[1:]
     repeats = {
-        index: {key: each[at] for key, each in found.items()} for at, index in enumerate(order)
+        index: {key: each[at] for key, each in found.items() if _can_be(key, shards[index])}
+        for at, index in enumerate(order)
     }
     overlaps, too_short = _overlaps(filtered, work)
     for index, overlap in overlaps.items():
@@ -106,7 +111,20 @@ def clean_shards(shards: list[Shard], settings: Clean, own: Stored | None, work:
         CleanShard(filtered[at], saved[at].result, written[at], overlaps.get(at), repeats[at])
         for at in range(len(shards))
     ]
-    return Cleaning(cleaned, order, too_short, parallel, lines.examples)
+    originals = b"".join(map(_originals, filtered, saved, more))
+    return Cleaning(cleaned, order, too_short, parallel, lines.examples, originals)
+
+
+def _can_be(reason: str, shard: Shard) -> bool:
+    return not (shard.is_heldout if reason == IN_HELDOUT else shard.is_frozen)
+
+
+def _originals(filtered: FilteredShard, saved: Saved[Filtered], topped_up: list[int]) -> bytes:
+    if filtered.shard.use or not saved.files[FETCHED].size:
+        return b""
+    held_out = filtered.verdicts()["held_out"]
+    held_out[topped_up] = True
+    return pairs_of(saved.stored(HASHES), saved.stored(FETCHED), held_out)
 
 
 def _filtered(shard: Shard, saved: Saved[Filtered]) -> FilteredShard:
@@ -155,7 +173,14 @@ def _overlaps(
 
 def corpus_columns(shards: list[Shard]) -> Columns:
     shards = [shard for shard in shards if not shard.is_aside]
-    names = sorted({name for shard in shards for name in shard.columns})
+    names = sorted(
+        {
+            name
+            for shard in shards
+            for name in shard.columns
+            if not (shard.is_frozen and name == FROZEN)
+        }
+    )
     return Columns(
         any(shard.amount.conversations for shard in shards),
         {name: common(shard.columns.get(name, "null") for shard in shards) for name in names},

@@ -8,18 +8,17 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
-from tokmill.clean.repairs import repair, repair_steps
+from tokmill.clean.originals import identity, read_originals
 from tokmill.core.errors import TokmillError, suggest
 from tokmill.core.files import replacing
 from tokmill.core.phrases import plural, size
 from tokmill.core.records import Json
 from tokmill.core.work.manifest import open_artifact
-from tokmill.documents.columns import from_column
+from tokmill.documents.columns import FROZEN, from_column
 from tokmill.documents.documents import Document
 from tokmill.documents.figures import CleanFigures
 from tokmill.documents.messages import PREFERENCE, SIDES, is_pair
 from tokmill.documents.shards import Shard, shards_of
-from tokmill.pipeline.console import warn
 from tokmill.pipeline.params import Params
 from tokmill.pipeline.paths import DATA
 from tokmill.pipeline.project import Project
@@ -42,24 +41,25 @@ def freeze(project: Project, name: str | None) -> str:
             f"there is nothing to freeze: {corpus.label} holds out no {'more ' * bool(own)}text of "
             "its training sources; set clean.holdout_min or holdout, run make, and freeze then"
         )
+    if corpus.figures.dropped_files is None and any(corpus.figures.repaired.values()):
+        raise TokmillError(
+            f"{corpus.label}: an earlier release built it, and did not note what its documents "
+            "were before the repairs; run make, and freeze then"
+        )
     names = chain([name], (f"{name}-{number}" for number in count(2)))
     path = next(each for stem in names if not (each := Path("heldout", f"{stem}.jsonl")).exists())
     source = {"path": str(path), "name": "frozen", "use": "heldout", "source_field": "source"}
     while source["name"] in {each.label for each in settings.sources}:
         source["name"] += "-more"
-    kept = {"keep_fields": [*shards[0].columns]} if shards[0].columns else {}
-    edited, steps, unsteady = _edited(name, source | kept), repair_steps(settings.clean), 0
+    kept = {"keep_fields": [*dict.fromkeys([*shards[0].columns, FROZEN])]}
+    edited, originals = _edited(name, source | kept), read_originals(corpus)
     with replacing(path) as draft, draft.open("w", encoding="utf-8") as file:
         for document, record in _records(shards):
-            unsteady += bool(steps and repair(document, steps)[1])
+            hashes = {own_hash := identity(document), *originals.get(own_hash, ())}
+            record[FROZEN] = " ".join(sorted(each.hex() for each in hashes))
             print(json.dumps(record, ensure_ascii=False), file=file)
     with replacing(PARAMS.resolve()) as draft:
         draft.write_bytes(edited.encode())
-    if unsteady:
-        warn(
-            f"the repairs change {plural(unsteady, 'document')} of {path} once more, and the "
-            "originals then stay in training; near_dedup finds most of those"
-        )
     frozen = plural(sum(each.amount.documents for each in shards), "held-out document")
     return (
         f"{path}: {frozen} ({size(path.stat().st_size)}), and params.yaml now draws no "

@@ -16,6 +16,7 @@ from tokmill.core.arrays import flags, numbers, string_column, with_nulls
 TEXT, SOURCE, FILE, RECORD = "text", "source", "origin_file", "origin_record"
 MESSAGES, TOOLS = "messages", "tools"
 OWN = (TEXT, SOURCE, FILE, RECORD, MESSAGES, TOOLS)
+FROZEN = "frozen_hashes"  # a held-out source that keeps this field is one that `freeze` wrote
 
 # `small_int` fits a float exactly, and `null` is a column with no value at all.
 Kind = Literal["null", "string", "small_int", "int", "float", "bool", "json"]

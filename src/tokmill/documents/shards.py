@@ -19,7 +19,7 @@ from tokmill.core.arrays import Array, view_strings
 from tokmill.core.files import fingerprint, replacing
 from tokmill.core.spans import Texts, text_batches
 from tokmill.core.work.manifest import Artifact, damaged
-from tokmill.documents.columns import FILE, RECORD, SOURCE, TEXT, Kind
+from tokmill.documents.columns import FILE, FROZEN, RECORD, SOURCE, TEXT, Kind
 from tokmill.documents.documents import Documents, Origin
 from tokmill.documents.figures import Amount, CleanFigures, RawFigures
 
@@ -45,6 +45,10 @@ class Shard:
     @property
     def is_heldout(self) -> bool:
         return self.use == "heldout"
+
+    @property
+    def is_frozen(self) -> bool:
+        return self.is_heldout and FROZEN in self.columns
 
     @property
     def is_aside(self) -> bool:

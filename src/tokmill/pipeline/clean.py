@@ -1,6 +1,7 @@
 """clean: repair, filter and de-duplicate raw shards, and hold some documents out."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -10,11 +11,14 @@ from pydantic import Field
 from tokmill.clean.benchmarks import WORDS
 from tokmill.clean.examples import first_examples
 from tokmill.clean.filtering import Clean
+from tokmill.clean.originals import ORIGINALS
 from tokmill.clean.parallel import Gathered
-from tokmill.clean.quality.judging import quality_warnings
+from tokmill.clean.quality.advice import quality_warnings
+from tokmill.clean.quality.scripts import Scripts
 from tokmill.clean.repairs import regex_hash
 from tokmill.clean.repeated_lines import line_warnings
 from tokmill.clean.steps import CleanShard, account, clean_shards, corpus_columns
+from tokmill.clean.verdicts import Example
 from tokmill.clean.writing import write_rows
 from tokmill.core.errors import TokmillError
 from tokmill.core.files import write_text
@@ -24,6 +28,7 @@ from tokmill.core.settings import Settings
 from tokmill.core.work.manifest import open_artifact
 from tokmill.core.work.saved import Saved
 from tokmill.documents.columns import Kind
+from tokmill.documents.documents import Origin
 from tokmill.documents.figures import (
     Amount,
     Cleaned,
@@ -40,6 +45,8 @@ from tokmill.pipeline.paths import check_pin, inputs_folder
 from tokmill.pipeline.script import run_stage
 
 __all__ = ["CleanEntry", "Params", "clean", "output", "run_stage"]
+
+EXPLAINED = 3  # reasons, if nothing is left
 
 
 class CleanEntry(Settings):
@@ -74,18 +81,13 @@ def clean(raw_folder: Path, settings: Clean, out: Output) -> str:
                 "words or only numbers; a list under field joins several fields into one record"
             )
     whole, by_source = account(raw.figures, shards), _by_source(raw.figures, shards)
-    out.warn(*line_warnings(settings, by_source, raw.figures.by_source))
-    out.warn(*quality_warnings(settings, by_source))
-    dropped = ", ".join(
-        f"{count:,} {reason}"
-        for reason, count in whole.dropped.items()
-        if count and reason != "parallel"
-    )
+    out.warn(*_warnings(settings, raw.figures, by_source, shards))
+    examples, dropped = first_examples(cleaning), _of_drops(whole, [])
     if not (whole.train.bytes or whole.train.conversations):
         cause = (
             "holdout took all that is left"
             if whole.heldout.bytes
-            else f"dropped {dropped or 'none'}"
+            else f"dropped {_of_drops(whole, examples) or 'none'}"
         )
         raise TokmillError(
             f"{out.label}: the corpus is empty: no text is left to train on ({cause}); "
@@ -102,8 +104,10 @@ def clean(raw_folder: Path, settings: Clean, out: Output) -> str:
                 f"the kept column {name} has values of several types, so each is stored as JSON"
             )
     listed = [entry for split in SPLITS for entry in _place_split(shards, split, kept, out)]
-    lines = (json.dumps(to_json(each), ensure_ascii=False) for each in first_examples(cleaning))
+    lines = (json.dumps(to_json(each), ensure_ascii=False) for each in examples)
     write_text(out.folder / EXAMPLES_FILE, "".join(f"{line}\n" for line in lines))
+    if cleaning.originals:
+        (out.folder / ORIGINALS).write_bytes(cleaning.originals)
     figures = CleanFigures(
         **vars(whole),
         by_source=by_source,
@@ -122,6 +126,39 @@ def clean(raw_folder: Path, settings: Clean, out: Output) -> str:
         f"{f'; dropped {dropped}' if dropped else ''}{_of_edits(whole)}"
         f"{_of_parallel(figures.parallel)}{out.reuse(write_rows)}"
     )
+
+
+def _warnings(
+    settings: Clean, raw: RawFigures, by_source: dict[str, Cleaned], shards: list[CleanShard]
+) -> Iterator[str]:
+    """Of settings that do not do what the user will have meant."""
+    parts: dict[str, list[Scripts]] = {}
+    for label, counts in (item for each in shards for item in each.first.scripts.items()):
+        parts.setdefault(label, []).append(counts)
+    scripts = {label: total(Scripts, each) for label, each in parts.items()}
+    yield from line_warnings(settings, by_source, raw.by_source)
+    yield from quality_warnings(settings, by_source, scripts, raw.by_source)
+    # An empty list says that it is meant.
+    for label in settings.left_alone if settings.repeated_lines and settings.skipped_labels else ():
+        if label in raw.by_source and label not in settings.skipped_labels:
+            yield (
+                f"quality_by_source leaves {label} alone, but repeated_lines does not, and would "
+                "break code; if it is code, add it to repeated_lines_skip"
+            )
+    for name in sorted({name for each in shards for name in each.first.unknown}):
+        yield f"{settings.filter} sets document.{name}, which is not stored; only document.text is"
+
+
+def _of_drops(whole: Cleaned, examples: list[Example]) -> str:
+    """The largest reasons first. The first few have an example each, if there is any."""
+    counts = Counter({k: v for k, v in whole.dropped.items() if v and k != "parallel"})
+    told = []
+    for place, (reason, count) in enumerate(counts.most_common()):
+        told.append(f"{count:,} {reason}")
+        if place < EXPLAINED and (one := next((x for x in examples if x.reason == reason), None)):
+            evidence = f" ({' '.join(one.evidence.split())[:120]})" if one.evidence else ""
+            told[-1] += f" such as {Origin(one.source, one.file, one.record)}{evidence}"
+    return ", ".join(told)
 
 
 def _of_edits(whole: Cleaned) -> str:

@@ -1,17 +1,19 @@
 """report.html: one file with no script, which needs no network and is the same on every machine."""
 
 import json
+from functools import partial
 from pathlib import Path
 
 import jinja2
 from jinja2.bccache import Bucket
 
 from tokmill.clean.filters import FILTERS
-from tokmill.clean.quality.settings import RULES
+from tokmill.clean.quality.settings import RULES, Quality
 from tokmill.core.cache import cache_folder, read_checked, write_checked
 from tokmill.core.files import digest
 from tokmill.core.phrases import percent, plural, printable, size
 from tokmill.core.records import Json
+from tokmill.core.work.manifest import open_artifact
 from tokmill.report import excerpts
 from tokmill.report.chart import draw_chart
 from tokmill.report.comparison import Comparison
@@ -31,10 +33,6 @@ REASONS = {
     "obsolete": "The catalogue marks this message as no longer used.",
     "plural": "A message with plural forms is no parallel text, since those differ by language.",
     **{reason: why for each in FILTERS for reason, why in each.reasons.items()},
-    **{
-        reason: f"It is {'under' if '.min_' in reason else 'over'} that limit ({rule.measure})."
-        for reason, rule in RULES.items()
-    },
     "filter": "Your filter function returned False.",
     "duplicate": "An earlier document has exactly this text, and stays.",
     "near_duplicate": "An earlier document has nearly this text, and stays.",
@@ -47,8 +45,14 @@ REASONS = {
 OWN_REASON = "Your filter function gave this reason."
 
 
-def explained(reason: str) -> str:
-    return REASONS.get(reason, OWN_REASON)
+def explained(reason: str, settings: Json | None = None) -> str:
+    """`settings` are those of clean, as in its manifest."""
+    if reason not in RULES:
+        return REASONS.get(reason, OWN_REASON)
+    given = {key: (settings or {}).get(key) for key in Quality.model_fields}
+    limits = " or ".join(f"{each:,.15g}" for each in Quality(**given).limits_of(reason))
+    side = "under" if ".min_" in reason else "over"
+    return f"{RULES[reason].measure.capitalize()}: {side} {limits or 'the limit'}."
 
 
 COLOURS = 8  # classes in page.css
@@ -68,8 +72,10 @@ class _Compiled(jinja2.BytecodeCache):
         return cache_folder("templates") / digest([bucket.key, jinja2.__version__, OPTIONS])
 
 
-def _spaced(reason: str) -> str:
-    return (reason.replace(".", ": ") if reason in RULES else reason).replace("_", " ")
+def _spaced(reason: str, *, capital: bool = False) -> str:
+    """A rule keeps the name of its setting, to be pasted."""
+    spaced = reason.replace("_", " ")
+    return reason if reason in RULES else spaced.capitalize() if capital else spaced
 
 
 def _shown(text: str) -> str:
@@ -92,7 +98,7 @@ def render_page(name: str, comparison: Comparison, examples: Path) -> str:
         "shown": _shown,
         "carried": excerpts.carried,
         "direction": excerpts.direction,
-        "explained": explained,
+        "explained": partial(explained, settings=open_artifact(examples.parent).manifest.settings),
         "spaced": _spaced,
     }
     tokenizers = comparison.tokenizers

@@ -112,10 +112,13 @@ OwnCheck = Callable[[Document], str | bytes | None]
 
 
 def own_check(
-    file: Stored, setting: str, columns: dict[str, Kind], taken: Container[str]
+    file: Stored, setting: str, columns: dict[str, Kind], taken: Container[str], unknown: set[str]
 ) -> OwnCheck:
-    """A reason that is `taken` by clean itself is counted apart, as `filter_REASON`."""
-    function = _load(file, setting)
+    """A reason that is `taken` by clean itself is counted apart, as `filter_REASON`.
+
+    It adds to `unknown` the attributes that the function sets, and that a document does not have.
+    """
+    function, known = _load(file, setting), len(Text.__annotations__)
 
     def check(document: Document) -> str | bytes | None:
         given = Text(text := document.text)
@@ -129,6 +132,8 @@ def own_check(
             answer = function(given)
         except (Exception, SystemExit) as error:
             raise _failure(error, file, f"on {document.origin}") from None
+        if len(vars(given)) > known:
+            unknown.update(vars(given).keys() - Text.__annotations__.keys())
         if isinstance(answer, bool | np.bool_):
             if not answer:
                 return REASON
@@ -138,6 +143,7 @@ def own_check(
         if isinstance(answer, str) and 0 < len(answer) <= MAX_REASON:
             return f"{REASON}_{answer}" if answer in taken else str(answer)
         problem = f"{setting} returned {repr(answer)[:60]} for {document.origin}"
-        raise SettingError("filter", f"{problem}; return True, False or a short reason")
+        advice = "return True, False or a short reason. To edit, set document.text and return True"
+        raise SettingError("filter", f"{problem}; {advice}")
 
     return check

@@ -1,7 +1,5 @@
-"""Put documents to the rule sets, and warn of rules that do not suit a source."""
+"""Put documents to the rule sets."""
 
-import json
-from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
 
@@ -10,19 +8,17 @@ import numpy as np
 from tokmill.clean.batch import Batch
 from tokmill.clean.filters.filter import Drop, beyond
 from tokmill.clean.quality import c4
-from tokmill.clean.quality.settings import RULE_SETS, RULES, Chosen, Quality
+from tokmill.clean.quality.rules import ratio
+from tokmill.clean.quality.scripts import ScriptCounts
+from tokmill.clean.quality.settings import RULE_SETS, Chosen, Quality
 from tokmill.clean.quality.words import cut
 from tokmill.core.arrays import Array, batches, offsets_of
-from tokmill.core.errors import suggest
-from tokmill.core.phrases import plural
 from tokmill.core.spans import Texts
-from tokmill.documents.columns import MESSAGES
-from tokmill.documents.figures import FETCH_REASONS, Cleaned
-from tokmill.documents.shards import ASIDE
+from tokmill.documents.columns import MESSAGES, SOURCE
 
 EDITED = "edited by c4"
 PIECE = 1_000_000  # bytes that are cut into words at once, which takes up to 64 times as many
-NEARLY_ALL = 0.9
+FEW_SENTENCES = "c4.min_sentences"
 
 
 def _pieces(texts: Texts) -> tuple[Texts, Array]:
@@ -83,51 +79,36 @@ def _judge(batch: Batch, rows: Array, rule_sets: list[Chosen], drops: bool) -> N
         texts = batch.documents.texts.select(rows)
         if edits:
             left, counts = c4.remove_lines(texts, edits)
-            changed = passing(run[0], counts) & (counts[:, c4.CHANGED] > 0)
+            changed = (passes := passing(run[0], counts)) & (counts[:, c4.CHANGED] > 0)
+            lost = 1 - ratio(left.ends - left.starts, texts.ends - texts.starts)
+            for text in np.flatnonzero(
+                ~passes & (lost > 0.5) & (texts.ends > texts.starts) & drops
+            ).tolist():
+                reason, evidence = batch.drops[row := int(rows[text])]
+                if reason == FEW_SENTENCES:
+                    told = f"{evidence}, after c4 removed lines with {lost[text]:.0%} of the text"
+                    batch.drops[row] = Drop(reason, told)
             batch.edit(EDITED, rows[changed].tolist(), left.select(changed).to_bytes())
         elif drops:
             for chosen, counts in zip(run, counts_of(texts, run), strict=True):
                 passing(chosen, counts)
 
 
-def apply_quality(batch: Batch, settings: Quality, *, drops: bool) -> None:
+def apply_quality(batch: Batch, settings: Quality, scripts: ScriptCounts, *, drops: bool) -> None:
     """Conversations are left alone. If nothing `drops`, only the lines of c4 are removed."""
     if not (settings.quality or settings.quality_by_source):
         return
-    own, rows = (
-        settings.quality_by_source or {},
-        np.flatnonzero(batch.documents.lengths(MESSAGES) == 0),
-    )
-    groups: dict[str | None, list[int]] = {}
-    for row in rows.tolist():
-        label = batch.labels[row] if own else None
-        groups.setdefault(label if label in own else None, []).append(row)
+    own, before = settings.quality_by_source or {}, batch.documents
+    rows = np.flatnonzero((before.lengths(MESSAGES) == 0) & batch.stays()).tolist()
+    groups: dict[str | None, list[int]] = {} if own else {None: rows}
+    for row in rows if own else ():
+        labels = before.values(SOURCE)[row], batch.labels[row]  # from fetch, and any language
+        groups.setdefault(next((each for each in labels if each in own), None), []).append(row)
     for label, alike in groups.items():
-        rule_sets = (settings.quality or []) if label is None else own[label]
-        _judge(batch, np.array(alike), rule_sets, drops)
-
-
-def quality_warnings(settings: Quality, by_source: dict[str, Cleaned]) -> Iterator[str]:
-    for label in (each for each in settings.quality_by_source or () if each not in by_source):
-        yield f"quality_by_source: no document has the label {label}; {suggest(label, by_source)}"
-    for label, figures in by_source.items():
-        unseen = sum(figures.dropped.get(each, 0) for each in (*FETCH_REASONS, *ASIDE.values()))
-        dropped = {reason: count for reason, count in figures.dropped.items() if reason in RULES}
-        documents, talks = figures.read - unseen, figures.train.conversations
-        if settings.rule_sets(label) and not dropped and 0 < talks == figures.train.documents:
-            yield f"the quality rules pass over conversations, which is all that {label} has"
-        if not dropped:
-            continue
-        reason = max(dropped, key=dropped.__getitem__)
-        whole = f"of the {plural(documents, 'document')} of {label}"
-        if 2 * dropped[reason] > documents:
-            what = f"{reason} drops {dropped[reason]:,} {whole}"
-        elif (count := sum(dropped.values())) > NEARLY_ALL * documents:
-            what = f"the quality rules drop {count:,} {whole}, {dropped[reason]:,} by {reason}"
-        else:
-            continue
-        yield (
-            f"{what}. The limits are for English prose, and probably {RULES[reason].cause}. To "
-            f"keep it, set quality_by_source: {{{json.dumps(label, ensure_ascii=False)}: []}}, "
-            "or list rule sets with other limits there"
-        )
+        if alike and (rule_sets := settings.quality if label is None else own[label]):
+            edits = len(batch.edits)
+            _judge(batch, chosen := np.array(alike), rule_sets, drops)
+            if drops:
+                after = batch.documents.texts.select(chosen) if batch.edits[edits:] else None
+                names = [batch.labels[row] for row in alike]
+                scripts.add(names, before.texts.select(chosen), after, batch.stays()[chosen])

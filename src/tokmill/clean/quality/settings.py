@@ -24,6 +24,7 @@ RULES = {
     for name, each in RULE_SETS.items()
     for setting, rule in each.rules.items()
 }
+_OFF = {"line_phrases": "[]", "min_line_words": "0"}  # settings of c4 that take no null
 
 
 class Chosen(Settings):
@@ -50,6 +51,8 @@ class Chosen(Settings):
 
 
 def _chosen(value: object) -> object:
+    if value is None:
+        raise ValueError("expected a rule set, not null; for no rules at all, write []")
     value = {value: None} if isinstance(value, str) else value
     if not isinstance(value, dict) or len(value) != 1:
         raise ValueError(
@@ -59,6 +62,9 @@ def _chosen(value: object) -> object:
     [(name, limits)] = value.items()
     if name not in RULE_SETS:
         raise ValueError(f"unknown rule set {name!r}; {suggest(str(name), RULE_SETS)}")
+    for setting, off in _OFF.items() if name == "c4" and isinstance(limits, dict) else ():
+        if limits.get(setting, off) is None:
+            raise ValueError(f"c4.{setting} cannot be null; to turn it off, write {off}")
     return {name: {} if limits is None else limits}
 
 
@@ -80,7 +86,22 @@ class Quality(Settings):
     """Rule sets for English prose, applied in turn: `gopher_repetition`, `gopher_quality`, `c4` and
     `fineweb`. Other limits are given as in `{fineweb: {min_line_punctuation: 0.1}}`."""
     quality_by_source: dict[str, RuleSets] | None = None
-    """For some labels, the list to use in place of `quality`. `{code: []}` leaves one alone."""
+    """For some labels, the list to use in place of `quality`. `{code: []}` leaves one alone. With
+    `label_by_language`, a document goes by its source's label if that is here, and else by its
+    language."""
+
+    @property
+    def left_alone(self) -> list[str]:
+        return [label for label, own in (self.quality_by_source or {}).items() if not own]
 
     def rule_sets(self, label: str) -> list[Chosen]:
         return (self.quality_by_source or {}).get(label, self.quality or [])
+
+    def limits_of(self, reason: str) -> list[float]:
+        """Those that one of RULES has, for any label."""
+        name, _, setting = reason.partition(".")
+        lists = [self.quality or [], *(self.quality_by_source or {}).values()]
+        found = {
+            getattr(each.limits, setting) for own in lists for each in own if each.name == name
+        }
+        return sorted(found - {None})
