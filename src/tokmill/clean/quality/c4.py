@@ -1,7 +1,6 @@
 """C4's rules (arXiv 1910.10683), which remove lines and then judge what is left.
 
-A line is judged as it will be stored, without its citations. So a second pass changes nothing, and
-a frozen held-out document still equals its original.
+A line is judged as it will be stored, without its citations. So a second pass changes nothing.
 """
 
 from functools import cache
@@ -19,14 +18,14 @@ from tokmill.core.spans import Texts
 
 
 class C4(Settings):
-    """The limits of `c4`. The first three judge what the others leave; `null` turns one off."""
+    """The limits of `c4`. The first three judge what is left; `null` turns one of them off."""
 
     max_lorem_ipsum: Number = 0
     """Lines with "lorem ipsum"."""
     max_curly_brackets: Number = 0
     """How many `{` it has."""
     min_sentences: Number = 5
-    """Each line is one at least."""
+    """Each line that stays is one at least."""
     min_line_words: Annotated[int, Field(ge=0, lt=2**31)] = 3
     """Remove lines with fewer words, counted between spaces."""
     max_word_length: Annotated[int, Field(ge=1, lt=2**31)] | None = 1000
