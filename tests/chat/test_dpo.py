@@ -1,8 +1,10 @@
 """Preference pairs, as `show` prints them and as TRL trains on them."""
 
+import json
 import re
 
 import pytest
+import yaml
 from helpers import EOS, ROOT
 
 import tokmill
@@ -33,20 +35,44 @@ def test_show_labels_the_sides_of_a_pair(pairs, capsys):
 
 
 @pytest.mark.torch
-def test_the_dpo_recipe_trains_on_our_ids_as_it_is_written(pairs):
-    from transformers import LlamaConfig, LlamaForCausalLM
+def test_the_trl_recipes_run_as_written_with_the_params_of_their_page(mill, monkeypatch):
+    from transformers import AutoConfig, LlamaConfig, LlamaForCausalLM
     from trl import DPOTrainer
 
-    page = (ROOT / "docs/fine-tuning.md").read_text("utf-8")
-    (recipe,) = [each for each in re.findall(r"(?s)```python\n(.*?)```", page) if "DPO" in each]
+    def blocks(language):
+        page = (ROOT / "docs/fine-tuning.md").read_text("utf-8")
+        return re.findall(rf"(?s)```{language}\n(.*?)```", page)
+
+    params = yaml.safe_load(blocks("yaml")[0])
+    base = params["pretrained"]["smol"].pop("hub")  # a folder of that name is found first
+    params["pretrained"]["smol"]["path"] = base
+    specials = [EOS, "<|im_start|>", "<|im_end|>"]
+    tokmill.train_bpe(
+        ["a"], 259, special_tokens=specials, eos_token="<|im_end|>", chat_template="chatml"
+    ).save(mill / base)
     config = LlamaConfig(
         vocab_size=259, hidden_size=16, intermediate_size=16, num_hidden_layers=1,
         num_attention_heads=2,
     )  # fmt: skip
-    LlamaForCausalLM(config).save_pretrained("HuggingFaceTB/SmolLM2-135M-Instruct")  # found first
-    exec(recipe, names := {})
-    trainer = names["trainer"]
-    assert type(trainer) is DPOTrainer and trainer.state.global_step == 2
+    LlamaForCausalLM(config).save_pretrained(mill / base)
+    mill.write("pairs.jsonl", "\n".join(map(json.dumps, PAIRS)))  # whose sides differ in length
+    mill.write("chats.jsonl", json.dumps({"prompt": "Hi", "completion": "Hello"}))
+    mill.write("tickets.csv", "rules,question,answer\nBe brief,Why?,Because\n")
+    mill.set(**params).build()
+    (command,) = blocks("sh")
+    mill.tokmill(*command.split()[1:])
+    monkeypatch.chdir(mill.folder)
+    for name in ("SFTTrainer", "DPOTrainer"):
+        (recipe,) = [each for each in blocks("python") if name in each]
+        exec(recipe, names := {})
+        trainer = names["trainer"]
+        assert trainer.state.global_step == 2
+    assert type(trainer) is DPOTrainer
+    trainer.save_model("trained")
+    assert AutoConfig.from_pretrained("trained").tokmill["tokens"] == 260
+    tokmill.load("trained").export("transformers", "again", weights="trained")
+
+    pairs = tokmill.open_chunks("data/chunks/pairs")
     seen = [
         ids[mask == 1].tolist()
         for batch in trainer.get_train_dataloader()
