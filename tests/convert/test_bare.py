@@ -167,6 +167,15 @@ def test_ranks_give_the_ids_of_tiktoken_and_keep_a_gap(mill, name):
     assert mill.auto("p").eos_token_id == 705
 
 
+def test_a_command_reads_ranks_once_its_advice_is_followed(mill):
+    write_ranks(mill)
+    said = " ".join(mill.tokmill("show", "r.tiktoken", "Hello", ok=False).split())
+    assert 'Write {"split": "gpt2"} into r.tiktoken.json' in said and "r.tiktoken holds" in said
+    mill.write("r.tiktoken.json", '{"split": "llama3"}')
+    mill.tokmill("export", "tiktoken", "r.tiktoken", "out.tiktoken")
+    assert json.loads((mill / "out.tiktoken.json").read_bytes())["pat_str"] == LLAMA3
+
+
 def test_exported_ranks_read_back_with_their_split_and_special_tokens(mill):
     (original := byte_bpe("llama3")).export("tiktoken", f"{mill / 'out'}/")
     merges, texts = saved_files(original, mill / "b")["merges.txt"], [*PLAIN, EOS]
@@ -238,12 +247,12 @@ def test_vocab_txt_gives_the_ids_of_the_library_and_keeps_capitals_that_it_has(m
     [
         ({"a.model": b"\0junk"}, {}, "a.model is no SentencePiece model"),
         ({"a.model": b""}, {}, "a.model is no SentencePiece model"),
-        ({"a.model": b"", "b.model": b""}, {}, "several vocabularies .* give the path of one"),
+        ({"a.model": b"", "b.model": b""}, {}, "several vocabularies .* give the path of one$"),
         ({"a.model": "version https://git-lfs.github.com/spec/v1"}, {}, "run git lfs pull"),
         ({"a.tiktoken": "YQ== 0\nYg== x"}, {"split": "gpt2"}, "a.tiktoken:2: expected a token"),
         ({"a.tiktoken": "YQ== 0\nYg== 0"}, {"split": "gpt2"}, "a.tiktoken:2: an earlier line"),
         ({"a.tiktoken": "YQ== 0"}, {"split": "gpt2"}, "lacks 255 of the 256 bytes"),
-        ({"a.tiktoken": "YQ== 0"}, {}, "p.split: tiktoken ranks do not say"),
+        ({"a.tiktoken": "YQ== 0"}, {}, "p.split: a.tiktoken holds tiktoken ranks"),
         (
             {"a.tiktoken": "YQ== 0"},
             {"split": "gpt2", "special_tokens": {EOS: 0}},

@@ -7,13 +7,13 @@ import gguf
 import numpy as np
 import pytest
 from helpers import EOS, hub_repo, real_texts
-from safetensors.numpy import save_file
+from safetensors.numpy import load_file, save_file
 
 import tokmill
 from tokmill.commands.export import export
 from tokmill.convert.checking import RefusedError
 from tokmill.convert.gguf import write_gguf
-from tokmill.convert.gguf_fit import check_fit
+from tokmill.convert.network.source import Network
 from tokmill.convert.pretrained import read_folder
 from tokmill.convert.weights import Weights
 from tokmill.core.errors import TokmillError
@@ -93,15 +93,42 @@ def test_trained_rows_show_whether_a_tokenizer_of_the_same_size_is_theirs(tmp_pa
 
     for name in ("config.json", "model.safetensors", "tokenizer.json"):
         (tmp_path / name).symlink_to(hf_hub_download(hub_repo("smol"), name))
-    own, weights = read_folder(tmp_path), Weights(tmp_path)
-    check_fit(own, weights)
+    own, weights = read_folder(tmp_path), Weights(Network.in_folder(tmp_path))
+    weights.check_fit(own)
     tokens = sorted(own.model.vocab, key=own.model.vocab.get)
     for start, is_listed in ((2000, False), (48_000, True)):  # as after trim and extend, or `keep`
         order = [*tokens[:start], *tokens[:start - 1 : -1]]  # fmt: skip
         model = replace(own.model, vocab={each: index for index, each in enumerate(order)})
         new = [NewToken(n, order[n], "", []) for n in range(start, len(order)) if is_listed]
         with pytest.raises(RefusedError, match="trained for other tokens"):
-            check_fit(replace(own, model=model, new_tokens=new), weights)
+            weights.check_fit(replace(own, model=model, new_tokens=new))
+
+
+def test_an_export_is_refused_beside_another_vocabulary_of_its_size_unless_vouched_for(
+    base, tmp_path
+):
+    one, other = (tokmill.trim(base, some, 600) for some in (TEXTS[:3], TEXTS[3:6]))
+    out = one.export("transformers", tmp_path / "out", weights=save(tmp_path / "old", base))
+    other.save(out)
+    said = refusal(out)
+    assert "exported for another vocabulary" in said
+    config = json.loads((out / "config.json").read_bytes())
+    setting = json.loads("{" + said.partition("they fit, set")[2].partition(" in ")[0] + "}")
+    (out / "config.json").write_text(json.dumps(config | setting))
+    assert len(written(out)["tokenizer.ggml.tokens"]) == 600
+
+
+def test_a_classifier_is_refused_as_one(base, tmp_path):
+    path = save(tmp_path, base) / "model.safetensors"
+    save_file(load_file(path) | {"score.weight": np.ones((2, 8), "f4")}, path)
+    assert "it is a classifier" in refusal(tmp_path)
+
+
+def test_a_hub_name_gives_its_weights_as_a_folder_does(base, mill, hub):
+    written(folder := save(mill / "old", base))
+    hub.create("model", "org/net", {x.name: x.read_bytes() for x in folder.iterdir()})
+    assert "with weights" in mill.tokmill("export", "gguf", "org/net", "a.gguf")
+    assert (mill / "a.gguf").read_bytes() == (folder / "m.gguf").read_bytes()
 
 
 SLIDING = {"use_sliding_window": True, "sliding_window": 64}

@@ -22,6 +22,14 @@ def assert_maps_lead_to(first, folder):
         assert "".join(map(old.id_to_token, pieces)) == new.id_to_token(index)
 
 
+def test_make_counts_the_new_tokens_of_a_whole_chain(mill):
+    mill.corpus(real_texts()[:5]).bpe(size=300).set(
+        extend={"x": {"base": "m", "words": {"corpus": "c"}, "vocab_size": 320}},
+        tokenizers={"x": {"model": "x", "add_special_tokens": ["<|a|>"]}},
+    )
+    assert "321 tokens (21 new: see" in mill.build()
+
+
 @pytest.mark.parametrize("steps", ["tx", "xt", "xx", "txt", "ts", "sxt", "xs", "sk"])
 def test_the_maps_of_a_chain_in_python(tmp_path, steps):
     tokenizer = tokmill.train_bpe(real_texts()[:20], 600, split="gpt2", special_tokens=[EOS])

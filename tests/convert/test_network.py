@@ -3,8 +3,10 @@
 import json
 import shutil
 import sys
+import warnings
 from contextlib import chdir
 from functools import cache
+from unittest.mock import ANY
 
 import numpy as np
 import pytest
@@ -153,6 +155,7 @@ def test_ids_in_the_configs_follow_their_tokens(tmp_path):
         out = new.export("transformers", tmp_path / "out", weights=tmp_path / "old")
     assert b["end"] != a["end"]
     assert json.loads((out / "config.json").read_bytes()) == config | {
+        "tokmill": ANY,
         "model_type": "llama",
         "image_token_index": b["image"],
         "eos_token_id": b["stop"],
@@ -173,6 +176,67 @@ def test_a_split_that_transformers_would_rebuild_is_warned_of(tmp_path):
         adapted().export("transformers", tmp_path / "out", weights=old)
 
 
+def test_an_export_may_gain_tokens_at_its_end_but_not_another_vocabulary(tmp_path):
+    out = adapted().export("transformers", tmp_path / "out", weights=model(tmp_path / "old"))
+    stamp = {"tokmill": json.loads((out / "config.json").read_bytes())["tokmill"]}
+    grown = model(tmp_path / "grown", tokmill.load(out, add_special_tokens=["<|a|>"]), config=stamp)
+    assert len(table(first().export("transformers", tmp_path / "a", weights=grown))) == 600
+    tokmill.trim(first(), texts(), 500).save(out)
+    with pytest.raises(tokmill.TokmillError, match="exported for another vocabulary"):
+        first().export("transformers", tmp_path / "b", weights=out)
+
+
+def told(tokenizer, old):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        tokenizer.export("transformers", old.parent / "out", weights=old)
+    return "\n".join(str(each.message) for each in caught)
+
+
+def test_what_the_models_own_tokenizer_has_is_not_lost_silently(tmp_path):
+    first().save(bare := tmp_path / "bare")
+    own = {"add_special_tokens": ["<s>", "<mask>"], "bos_token": "<s>", "add_bos": True}
+    rest = {"mask_token": "<mask>", "model_max_length": 64}
+    old = model(tmp_path / "old", tokmill.load(bare, **own, **rest))
+    path = old / "tokenizer.json"
+    (content := json.loads(path.read_bytes()))["added_tokens"][-1]["lstrip"] = True
+    path.write_text(json.dumps(content))
+
+    said = told(first(), old)
+    assert "a text as <s> TEXT, and this one as TEXT; " in said and "set add_bos" in said
+    assert "lacks 2 special tokens of the model's (<s>, <mask>); set add_special_tokens" in said
+    said = told(tokmill.load(bare, **own), old)
+    assert said.startswith(
+        "this tokenizer lacks the model's mask_token, lstrip of <mask>, model_max"
+    )
+    assert not told(tokmill.trim(old, texts(), 400), old)
+
+
+def test_a_pad_id_that_bloats_the_table_of_positions_is_warned_of(tmp_path):
+    first().save(tmp_path / "bare")
+    positions = {"embeddings.position_embeddings.weight": np.ones((10, 4), "f4")}
+    config = {"model_type": "roberta", "pad_token_id": 0}
+    own = tokmill.load(tmp_path / "bare", pad_token=EOS)
+    old = model(tmp_path / "old", own, config=config, tensors=positions)
+    said = told(tokmill.load(old, add_special_tokens=["[PAD]"], pad_token="[PAD]"), old)
+    assert "adds 600 unused rows (9.6 kB)" in said and f"keep {EOS} as pad_token" in said
+
+
+def test_the_card_of_an_export_tells_its_base_and_its_untrained_rows_until_they_change(mill, hub):
+    hub.create("model", "org/net", contents(model(mill / "old")))
+    adapted().save(mill / "new")
+    mill.tokmill("export", "transformers", "new", "out", "--weights", "org/net")
+    made = len(adapted().get_vocab().keys() - first().get_vocab())
+    entry = {"artifact": "tokenizers/m", "repo": "me/net", "weights": {"path": "out"}}
+    mill.set(pretrained={"m": {"path": "new"}}, tokenizers={"m": {"model": "m"}})
+    mill.set(publish={"p": entry}).build()
+    card = (path := mill / "data/release/p/README.md").read_text()
+    assert "base_model: org/net" in card and f"Of those, {made} are means" in card
+    save_file({TABLE: table(mill / "out") + 1}, mill / "out/model.safetensors")  # as training would
+    mill.build()
+    assert "base_model: org/net" in path.read_text() and "not trained" not in path.read_text()
+
+
 def cut_short(folder):
     (path := folder / "model.safetensors").write_bytes(path.read_bytes()[:-4])
 
@@ -189,6 +253,8 @@ ONES = np.ones((600, 4), "f4")
         ({"tensors": {HEAD: ONES.astype("i1")}}, None, "unquantised"),
         ({"config": {"vocab_size": 608}}, None, "has vocab_size 608"),
         ({"rows": 500}, None, "put back the tokenizer"),
+        ({"rows": 1280}, None, "the last are no padding; put back the tokenizer"),
+        ({"config": {"tokmill": 3}}, None, "is damaged; remove that key"),
         ({}, lambda folder: adapted().save(folder), "put back the tokenizer"),
         (
             {},

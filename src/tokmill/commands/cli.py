@@ -87,7 +87,7 @@ def _parser() -> argparse.ArgumentParser:
     export.add_argument(
         "source",
         metavar="TOKENIZER",
-        help=f"{TOKENIZER}; gguf takes a folder's weights too",
+        help=f"{TOKENIZER}; gguf takes a model's weights too",
     )
     export.add_argument("target", metavar="PATH", help="the file to write, or a folder for it")
     export.add_argument(

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from tokmill.convert.checking import RefusedError, library_ids, sample_texts, texts_around
-from tokmill.convert.gguf_fit import check_fit
 from tokmill.convert.gguf_splits import Way, beside_tokens, way_of
 from tokmill.convert.sentencepiece import leading_marks, pieces_of, spacing_of
 from tokmill.convert.weights import Weights
@@ -116,7 +115,7 @@ def write_gguf(path: Path, tokenizer: Tokenizer, weights: Weights | None = None)
 
     model, way = tokenizer.model, way_of(tokenizer.model)
     if weights:
-        check_fit(tokenizer, weights)
+        weights.check_fit(tokenizer)
     ids = _named_ids(tokenizer, weights)
     with replacing(path) as draft:
         writer = GGUFWriter(draft, weights.architecture if weights else "llama")

@@ -27,14 +27,14 @@ USUAL_MODELS = (MODEL, "spiece.model", "sentencepiece.bpe.model")
 PAIRS = ((VOCAB, MERGES), ("encoder.json", "vocab.bpe"))
 
 
-def in_folder(names: Collection[str]) -> dict[str, str]:
+def in_folder(names: Collection[str], repo: str = "") -> dict[str, str]:
     """By usual name, the files to read of a folder or a repo; none if it has no tokenizer."""
-    if not (found := _vocabulary(names)):
+    if not (found := _vocabulary(names, repo)):
         return {}
     return found | _beside(names)
 
 
-def _vocabulary(names: Collection[str]) -> dict[str, str]:
+def _vocabulary(names: Collection[str], repo: str) -> dict[str, str]:
     if TOKENIZER_FILE in names:
         return {TOKENIZER_FILE: TOKENIZER_FILE}
     for vocab, merges in PAIRS:
@@ -43,7 +43,7 @@ def _vocabulary(names: Collection[str]) -> dict[str, str]:
     models = sorted(x for x in names if x.endswith(SUFFIXES) and re.fullmatch(r"[^./][^/]*", x))
     models = [each for each in USUAL_MODELS if each in models][:1] or models
     if len(models) > 1:
-        advice = "give the path of one; hf download REPO FILE fetches a repo's"
+        advice = "give the path of one" + f", which hf download {repo} FILE fetches" * bool(repo)
         raise SettingError("", f"there are several vocabularies ({some(models, 3)}); {advice}")
     if models:
         return _model(models[0], names)

@@ -72,7 +72,7 @@ def content_hash(files: dict[str, Path]) -> str:
 
 def hub_files(at: Revision) -> dict[str, Path]:
     """The same for a repo at a commit. Once they are cached, this needs no network."""
-    return {usual: download(at, name) for usual, name in in_folder(at.files()).items()}
+    return {usual: download(at, name) for usual, name in in_folder(at.files(), at.repo).items()}
 
 
 def read_pretrained(settings: Pretrained, files: dict[str, Path]) -> Tokenizer:

@@ -108,14 +108,17 @@ def _ranks(name: str, text: str) -> dict[str, int]:
     return ranks
 
 
-def _stated_rules(stated: Json) -> WordRules:
-    if not isinstance(pattern := stated.get("pat_str"), str):
+def _stated_rules(name: str, stated: Json) -> WordRules:
+    split = stated.get("split")
+    if isinstance(pattern := stated.get("pat_str"), str):
+        split = "gpt2" if pattern == GPT2 else {"regex": pattern}
+    if not split:
         raise SettingError(
             "split",
-            "tiktoken ranks do not say how text is split, so set split under pretrained, or in "
-            f"tokmill.load, whose save writes a folder for the commands: {_PRESETS}",
+            f"{name} holds tiktoken ranks, which do not say how text is split. Write "
+            f'{{"split": "gpt2"}} into {settings_file(Path(name))} beside it, or set split under '
+            f"pretrained or in tokmill.load. Choose {_PRESETS}",
         )
-    split = "gpt2" if pattern == GPT2 else {"regex": pattern}
     return validate({"split": split}, Counting).rules(BYTE_LEVEL)
 
 
@@ -127,7 +130,7 @@ def read_ranks(
 
     `known` has the tokens that a config adds.
     """
-    rules, ranks = rules or _stated_rules(stated), _ranks(name, text)
+    rules, ranks = rules or _stated_rules(name, stated), _ranks(name, text)
     specials = known | (stated.get("special_tokens", {}) if specials is None else specials)
     owners = {index: token for token, index in ranks.items()}
     for token, index in specials.items():

@@ -8,22 +8,28 @@ refused.
 import json
 import math
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tokmill.convert.checking import RefusedError
 from tokmill.convert.huggingface import MODEL_CONFIG
+from tokmill.convert.network.misfit import OVERRULE, misfit, sizes
 from tokmill.convert.network.source import GENERATION, Network
 from tokmill.convert.network.tensors import Stored, widened
 from tokmill.core.arrays import Array
 from tokmill.core.errors import first_line
 from tokmill.core.records import Json
+from tokmill.models.tokenizer import Tokenizer
 
 ARCHITECTURES = {"llama": "llama", "mistral": "llama", "qwen2": "qwen2", "qwen3": "qwen3"}
 TYPES = ("F32", "F16", "BF16")
 ALONE = "for the tokenizer alone, add --vocab-only"
+FIT_THEM = (
+    "make weights that fit with: tokmill export transformers TOKENIZER FOLDER --weights MODEL, "
+    "where MODEL is the original model, with the tokenizer that it came with; then export FOLDER"
+)
+TASK_HEADS = ("score", "classifier", "qa_outputs")
 # What transformers takes where config.json is silent
 DEFAULTS: dict[str, Json] = {
     "mistral": {"sliding_window": 4096},
@@ -122,9 +128,9 @@ def _stops(config: Json) -> list[int]:
 
 
 class Weights:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, network: Network) -> None:
         try:
-            self._read(Network.in_folder(folder))
+            self._read(network)
         except (KeyError, ValueError, TypeError, AttributeError, IndexError) as error:
             problem = f"its settings or weights are damaged or incomplete ({first_line(error)})"
             raise RefusedError(f"{problem}; save the model again with save_pretrained") from None
@@ -138,7 +144,7 @@ class Weights:
                 f"its weights are of type {kind}, and tokmill converts {', '.join(ARCHITECTURES)}; "
                 + ALONE
             )
-        config = DEFAULTS.get(kind, {}) | config
+        self._config = config = DEFAULTS.get(kind, {}) | config
         self.architecture, heads = ARCHITECTURES[kind], config["num_attention_heads"]
         groups = config.get("num_key_value_heads") or heads
         width = config.get("head_dim") or config["hidden_size"] // heads
@@ -169,6 +175,9 @@ class Weights:
         for key, tensor in network.tensors().items():
             if key.endswith(".inv_freq"):
                 continue
+            if key.partition(".")[0] in TASK_HEADS:
+                problem = f"it is a classifier (it has {key}), and tokmill converts only models"
+                raise RefusedError(f"{problem} that generate text; {ALONE}")
             if tensor.dtype not in TYPES:
                 raise RefusedError(f"{key} is of type {tensor.dtype}; save the model unquantised")
             if not (name := names.get_name(key, try_suffixes=(".weight", ".bias"))):
@@ -192,10 +201,19 @@ class Weights:
         self.stops = generating or _stops(config)  # the ids at which it ends a text
         self.stops_file = GENERATION if generating else MODEL_CONFIG
 
-    def columns(self, name: str, count: int) -> Array:
-        """The first ones of a table with a row for each token. A tied head is the embeddings."""
-        table = self._tensors.get(name, self._tensors["token_embd.weight"]).stored
-        return widened(table.read()[:, :count], table.dtype, np.float32)
+    def check_fit(self, tokenizer: Tokenizer) -> None:
+        model, embeddings = tokenizer.model, self._tensors["token_embd.weight"]
+        head = self._tensors.get("output.weight", embeddings)
+        if self.rows < model.size:
+            problem = f"{sizes(model, self.rows)}; {FIT_THEM}"
+        elif found := misfit(tokenizer, self._config, embeddings.stored, head.stored):
+            problem = f"{found}; {FIT_THEM}; or {OVERRULE}"
+        elif lost := [each for each in self.stops if each not in model.ids.values()]:
+            problem = f"{self.stops_file} ends text at id {lost[0]:,}, which is no token of it"
+            problem += f"; {FIT_THEM}"
+        else:
+            return
+        raise RefusedError(f"the weights do not fit the tokenizer: {problem}")
 
     def describe(self, writer: Any) -> None:
         """Tell a `gguf.GGUFWriter` the sizes, and which tensors will follow."""

@@ -72,7 +72,7 @@ def post_configure(model_folder: Path, settings: TokenizerEntry, out: Output) ->
     )
     out.describe(recorded(settings), figures, [source])
     named = "".join(f", {role.removesuffix('_token')} {token}" for role, token in roles.items())
-    added = model.size - base.model.size
+    added = len(tokenizer.new_tokens or ())
     grown = f" ({added:,} new: see {NEW_TOKENS})" if added else ""
     chat = ", and a chat template" if tokenizer.config.chat_template else ""
     return f"{out.label}: {plural(model.size, 'token')}{grown}{named}{chat}"

@@ -5,12 +5,14 @@ from pathlib import Path
 
 from tokmill.chunks.rows import ChunkFigures
 from tokmill.convert import gguf
+from tokmill.convert.huggingface import MODEL_CONFIG
 from tokmill.convert.network.fitting import write_network
 from tokmill.convert.network.source import Network
+from tokmill.convert.network.stamp import read_stamp
 from tokmill.convert.pretrained import Pretrained, local_files
 from tokmill.core.cache import Hashes
 from tokmill.core.errors import TokmillError, changed
-from tokmill.core.files import digest
+from tokmill.core.files import digest, read_json
 from tokmill.core.phrases import plural, size
 from tokmill.core.work.manifest import Provenance
 from tokmill.hub.client import CommitOf, Revision, pinned_commits
@@ -72,7 +74,8 @@ def _fit(settings: ModelWeights, tokenizer: Tokenizer, out: Output) -> Fitted:
         raise changed(settings.path)
     check_pin(lambda: settings.path, source.hash, lambda pins: pins["weights"][out.name])
     out.warn(*warnings)
-    return Fitted(source, rows)
+    stamp = read_stamp(read_json(out.folder / MODEL_CONFIG))
+    return Fitted(source, rows, stamp.base_model if stamp else None)
 
 
 def build_release(artifact_folder: Path, settings: Publish, out: Output) -> str:

@@ -48,8 +48,8 @@ def _front_matter(artifact: Publishable, release: Release, prefix: str) -> str:
         front["license"] = release.settings["license"]
     if not isinstance(figures := artifact.figures, ChunkFigures):
         front |= {"library_name": "transformers", "tags": ["tokmill", "tokenizer"]}
-        if release.model and release.model.source.hub:
-            front["base_model"] = release.model.source.hub
+        if release.model and release.model.base_model:
+            front["base_model"] = release.model.base_model
     elif _datasets_reads(artifact):
         files = [
             {"split": name, "path": f"{prefix}{name}-*{Path(split.shards[0].file).suffix}"}

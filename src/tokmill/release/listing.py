@@ -34,6 +34,7 @@ class Fitted:
 
     source: Provenance
     rows: Rows
+    base_model: str | None = None  # on the Hub
 
 
 @dataclass(frozen=True)

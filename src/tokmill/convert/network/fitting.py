@@ -8,9 +8,12 @@ from pathlib import Path
 from tokmill.convert.checking import RefusedError
 from tokmill.convert.huggingface import MODEL_CONFIG, rebuilt_split, write_folder
 from tokmill.convert.network.configs import Renumbering, pad_shift, text_part
+from tokmill.convert.network.losses import losses
 from tokmill.convert.network.matching import match
+from tokmill.convert.network.misfit import OVERRULE, misfit, sizes
 from tokmill.convert.network.source import GENERATION, INDEX, Network
-from tokmill.convert.network.tables import POSITIONS, find_tables, fitted, shifted
+from tokmill.convert.network.stamp import KEY, Stamp, read_stamp, tensor_hash, tokens_hash
+from tokmill.convert.network.tables import EMBEDDINGS, POSITIONS, find_tables, fitted, shifted
 from tokmill.convert.network.tensors import Stored, Written, write_file
 from tokmill.core.cache import cache_folder
 from tokmill.core.errors import TokmillError
@@ -22,11 +25,12 @@ from tokmill.core.files import (
     replacing_folder,
     write_json,
 )
-from tokmill.core.phrases import plural
+from tokmill.core.phrases import plural, size
+from tokmill.core.records import Json, to_json
 from tokmill.models.tokenizer import Tokenizer
 
 RECEIPT = ".tokmill-export"  # a hash of what an export wrote, which a later one may replace
-MOST_PADDING = 2048  # rows; gpt-oss has over 1,000
+PUT_BACK = "put back the tokenizer that it was trained with, or give the original model"
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,7 @@ class Rows:
     made: int
     without_pieces: int  # of those made
     dropped: int
+    made_before: int = 0  # of those copied, at most: an earlier export made them, and none trained
 
     def __str__(self) -> str:
         plain = f" ({self.without_pieces:,} with no pieces)" if self.without_pieces else ""
@@ -44,15 +49,22 @@ class Rows:
         return f"copied {copied}, made {self.made:,}{plain}, and dropped {self.dropped:,}"
 
 
-def _check_own(old: Tokenizer, rows: int) -> list[str]:
+def _check_own(old: Tokenizer, config: Json, tables: dict[str, Stored]) -> None:
     """Every row would be wrong if another tokenizer had been saved over the model's own."""
-    size, added = old.model.size, {each.id for each in old.model.added}
-    is_uncut = rows != size and rows > max((each or 0 for each in old.old_ids or ()), default=rows)
-    sizes = f"its tokenizer has {plural(size, 'token')}, and its embeddings {plural(rows, 'row')}"
-    if is_uncut or not added.issuperset(range(rows, size)):
-        raise RefusedError(f"{sizes}; put back the tokenizer that it was trained with")
-    is_odd = rows - size > min(MOST_PADDING, size // 4)
-    return [f"{sizes}; check that it was trained with that tokenizer"] if is_odd else []
+    embeddings = next(iter(tables.values()))
+    heads = (
+        x
+        for name, x in tables.items()
+        if name.endswith("weight") and not EMBEDDINGS.fullmatch(name)
+    )
+    rows, added = embeddings.shape[0], {each.id for each in old.model.added}
+    if not added.issuperset(range(rows, old.model.size)):
+        problem = f"{sizes(old.model, rows)}; {PUT_BACK}"
+    elif found := misfit(old, config, embeddings, next(heads, embeddings)):
+        problem = f"{found}; {PUT_BACK}; or {OVERRULE}"
+    else:
+        return
+    raise RefusedError(f"its weights do not fit the tokenizer beside them: {problem}")
 
 
 def _positions(tensors: dict[str, Stored], by: int) -> dict[str, Written]:
@@ -70,16 +82,23 @@ def write_network(folder: Path, tokenizer: Tokenizer, network: Network) -> tuple
 def _write(folder: Path, tokenizer: Tokenizer, network: Network) -> tuple[Rows, list[str]]:
     before, old, tensors = network.json(MODEL_CONFIG), network.tokenizer(), network.tensors()
     tables, rows = find_tables(tensors, text_part(before).get("vocab_size"))
-    warnings = [f"{network.name}: {each}" for each in _check_own(old, rows)]
+    _check_own(old, before, {name: tensors[name] for name in tables})
     matching, used = match(old, tokenizer, rows), min(rows, old.model.size)
+    warnings = losses(old, tokenizer, matching)
     new = {name: fitted(name, tensors[name], matching, used) for name in tables}
 
     renumbering = Renumbering(old, tokenizer, matching, rows)
     config = renumbering.config(before)
     if shift := pad_shift(before, config):
         new |= (positions := _positions(tensors, shift))
-        config["max_position_embeddings"] = next(iter(positions.values())).shape[0]
-    write_json(folder / MODEL_CONFIG, config)
+        config["max_position_embeddings"] = length = next(iter(positions.values())).shape[0]
+        if shift > length - shift:
+            cost = size(sum(each.size - tensors[name].size for name, each in positions.items()))
+            warnings.append(
+                f"the model counts positions from its pad id, so the new one adds {shift:,} unused "
+                f"rows ({cost}) to their table; to avoid that, keep "
+                f"{old.config.roles.get('pad_token', 'its own')} as pad_token, with a low id"
+            )
     if GENERATION in network.files:
         write_json(folder / GENERATION, renumbering.generation(network.json(GENERATION)))
 
@@ -99,10 +118,23 @@ def _write(folder: Path, tokenizer: Tokenizer, network: Network) -> tuple[Rows, 
         }
         write_json(folder / INDEX, network.json(INDEX) | {"metadata": totals})
 
+    earlier, made_before = read_stamp(before), 0
+    if earlier and earlier.embeddings_hash == tensor_hash(tensors[tables[0]]):
+        made_before = min(earlier.untrained, len(matching.copied))
+    made, kept = [*matching.made.values()], {*matching.copied.values()}
+    stamp = Stamp(
+        tokenizer.model.size,
+        tokens_hash(tokenizer.model, tokenizer.model.size),
+        made_before + len(made),
+        tensor_hash(Network.in_folder(folder).tensors()[tables[0]]),
+        network.repo or (earlier.base_model if earlier else None),
+    )
+    write_json(folder / MODEL_CONFIG, config | {KEY: to_json(stamp)})
+
     warnings += dict.fromkeys(renumbering.warnings)
     warnings += rebuilt_split((folder / MODEL_CONFIG).read_bytes(), tokenizer.model)
-    made, kept = [*matching.made.values()], {*matching.copied.values()}
-    return Rows(len(matching.copied), len(made), made.count([]), rows - len(kept)), warnings
+    counts = Rows(len(matching.copied), len(made), made.count([]), rows - len(kept), made_before)
+    return counts, warnings
 
 
 def _receipt(folder: Path) -> bytes:

@@ -92,6 +92,10 @@ class Network(NamedTuple):
             ) from None
 
     @property
+    def repo(self) -> str | None:
+        return self.at.repo if isinstance(self.at, Revision) else None
+
+    @property
     def is_sharded(self) -> bool:
         return INDEX in self.files and WEIGHTS not in self.files
 

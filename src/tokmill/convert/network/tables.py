@@ -34,7 +34,7 @@ def _axis(name: str) -> int:
 
 
 def find_tables(tensors: Mapping[str, Stored], stated: object) -> tuple[list[str], int]:
-    """Their names, and their number of rows. `stated` is the config's `vocab_size`, or None."""
+    """Their names, embeddings first, and their number of rows. `stated` is `vocab_size` or None."""
     tables = [name for name in tensors if TABLE.fullmatch(name) and tensors[name].shape]
     if not (inputs := [name for name in tables if EMBEDDINGS.fullmatch(name)]):
         raise RefusedError(_unknown("which of its tensors holds the embeddings"))
@@ -51,7 +51,7 @@ def find_tables(tensors: Mapping[str, Stored], stated: object) -> tuple[list[str
             raise RefusedError(_unknown(f"why {name} has other rows than {inputs[0]}"))
         if name not in tables and rows in shape and not INNER.search(name):
             raise RefusedError(_unknown(f"whether {name}, of shape {shape}, goes by token id"))
-    return tables, rows
+    return [*dict.fromkeys([*inputs, *tables])], rows
 
 
 def _unknown(what: str) -> str:

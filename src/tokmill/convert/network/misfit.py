@@ -1,5 +1,5 @@
-"""Whether a network's rows are those of a tokenizer's tokens. No file says so, and sizes can agree
-by chance, so the rows themselves are asked too."""
+"""Whether a network's rows are those of a tokenizer's tokens. Only an export's stamp says so, and
+sizes can agree by chance, so the rows themselves are asked too."""
 
 import math
 from collections.abc import Sequence
@@ -7,16 +7,15 @@ from difflib import SequenceMatcher
 
 import numpy as np
 
-from tokmill.convert.checking import RefusedError
-from tokmill.convert.weights import Weights
+from tokmill.convert.huggingface import MODEL_CONFIG
+from tokmill.convert.network.stamp import KEY, UNCHECKED, read_stamp, tokens_hash
+from tokmill.convert.network.tensors import Stored, widened
 from tokmill.core.arrays import Array
+from tokmill.core.records import Json
 from tokmill.models.model import Model
 from tokmill.models.tokenizer import Tokenizer
 
-ADVICE = (
-    "make weights that fit with: tokmill export transformers TOKENIZER FOLDER --weights MODEL, "
-    "where MODEL is the model with its own tokenizer; then export FOLDER"
-)
+OVERRULE = f'if you know that they fit, set "{KEY}": "{UNCHECKED}" in {MODEL_CONFIG}'
 COLUMNS = 256  # are enough to find a row's twin; in a narrower table, chance makes twins
 TRIED, FEWEST_TWINS = 512, 64  # rows
 
@@ -29,6 +28,15 @@ def _is_blank(table: Array, size: int) -> bool:
     spare = table[size:]
     spread = spare.std(0) if len(spare) > 1 else np.abs(spare)
     return bool(spread.mean() <= 0.2 * table[:size].std(0).mean())
+
+
+def _may_be_padding(rows: int, size: int) -> bool:
+    """A few rows up to a round number; or very few, as in multilingual MiniLM.
+
+    >>> _may_be_padding(250_037, 250_002), _may_be_padding(50_000, 49_152)
+    (True, False)
+    """
+    return rows - size < max(4 * math.gcd(rows, 128), size // (1000 if rows % 128 else 50))
 
 
 def _twins(table: Array, ids: Sequence[int]) -> list[tuple[int, int]]:
@@ -69,26 +77,32 @@ def _is_anothers(table: Array, model: Model, ids: Sequence[int]) -> bool:
     return likeness(others) - likeness([*others[1:], others[0]]) < 0.1
 
 
-def _misfit(tokenizer: Tokenizer, weights: Weights) -> str:
-    model, rows, size = tokenizer.model, weights.rows, tokenizer.model.size
-    sizes = f"it has {size:,} tokens, and the embedding table {rows:,} rows"
-    if rows < size:
-        return sizes
-    if rows > size and not _is_blank(weights.columns("output.weight", COLUMNS), size):
+def _columns(table: Stored) -> Array:
+    return widened(table.read().reshape(table.shape[0], -1)[:, :COLUMNS], table.dtype, np.float32)
+
+
+def sizes(model: Model, rows: int) -> str:
+    return f"it has {model.size:,} tokens, and the embedding table {rows:,} rows"
+
+
+def misfit(tokenizer: Tokenizer, config: Json, embeddings: Stored, head: Stored) -> str:
+    """What shows the rows to be another tokenizer's, if anything. A tied `head` is the embeddings.
+
+    Whether a token may lack a row is for the caller to say.
+    """
+    if config.get(KEY) == UNCHECKED:
+        return ""
+    model, rows, size = tokenizer.model, embeddings.shape[0], tokenizer.model.size
+    if (stamp := read_stamp(config)) and stamp.tokens_hash != tokens_hash(model, stamp.tokens):
+        return f"they were exported for another vocabulary, of {stamp.tokens:,} tokens"
+    if rows > size and not _is_blank(_columns(head), size):
         old_ids = [each or 0 for each in tokenizer.old_ids or ()]
         if old_ids != [*range(len(old_ids))] and rows > max(old_ids):
-            return f"{sizes}, as before it was trimmed"
-        if rows - size >= 4 * math.gcd(rows, 128):  # padding makes a round number
-            return f"{sizes}, of which the last are no padding"
-    if lost := [each for each in weights.stops if each not in model.ids.values()]:
-        return f"{weights.stops_file} ends text at id {lost[0]:,}, which is no token of it"
-    table = weights.columns("token_embd.weight", COLUMNS)[:size]
-    new = [each.id for each in tokenizer.new_tokens or () if each.id < size]
-    if any(_is_anothers(table, model, ids) for ids in (range(size), new) if ids):
+            return f"{sizes(model, rows)}, as before it was trimmed"
+        if not _may_be_padding(rows, size):
+            return f"{sizes(model, rows)}, of which the last are no padding"
+    table = _columns(embeddings)[:size]
+    new = [each.id for each in tokenizer.new_tokens or () if each.id < len(table)]
+    if any(_is_anothers(table, model, ids) for ids in (range(len(table)), new) if ids):
         return "the embedding table's rows were trained for other tokens"
     return ""
-
-
-def check_fit(tokenizer: Tokenizer, weights: Weights) -> None:
-    if problem := _misfit(tokenizer, weights):
-        raise RefusedError(f"the weights do not fit the tokenizer: {problem}; {ADVICE}")
