@@ -96,6 +96,6 @@ def test_a_pattern_outside_the_subset_runs_through_the_library_and_says_so(mill,
 
 def test_the_safety_net_stops_a_scanner_that_is_wrong(mill, monkeypatch):
     mill.corpus(["one two"]).build()
-    monkeypatch.setattr(splitter, "_steps", lambda described: [])
+    monkeypatch.setattr(splitter, "_steps", lambda *described: [])
     with pytest.raises(TokmillError, match="different words"):
         count(mill)

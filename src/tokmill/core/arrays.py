@@ -114,6 +114,12 @@ def write_array(path: Path, *arrays: Array) -> None:
             stream.write(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
 
 
+def aligned(count: int, dtype: Any) -> Array:
+    """Zeros that start at the start of a cache line."""
+    memory = np.zeros((size := count * np.dtype(dtype).itemsize) + 64, np.uint8)
+    return memory[-memory.ctypes.data % 64 :][:size].view(dtype)
+
+
 def grown(array: Array, rows: int) -> Array:
     """The array, or a copy padded with zeros if it has fewer than `rows` rows."""
     if len(array) >= rows:

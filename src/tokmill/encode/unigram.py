@@ -3,97 +3,102 @@
 Of two equal ways to a place, the one whose last token is longer stays. A character that is no token
 can be passed as unknown. A run of those becomes its bytes, or else one unknown token.
 
-The trie is asked only for the longest token that ends at each byte. The others that end there are
+A `Matcher` gives only the longest token that ends at each byte. The others that end there are
 those that it ends with, which a chain lists. So those answers serve any part of a vocabulary too.
 """
 
 import json
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from tokmill.core.arrays import Array
+from tokmill.core.arrays import Array, aligned
 from tokmill.core.jit.kernel import at, helper, kernel, prefetch, wide
 from tokmill.core.spans import Ids, Spans, room_for_ids
 from tokmill.encode.bpe import spell_bytes
-from tokmill.encode.trie import ROOT, child, longest, make_trie, token_at
+from tokmill.encode.trie import ROOT, Matcher, longest
 from tokmill.models.families import ByteUnigram, Unigram, fallback_ids
 from tokmill.split.pattern import UnsupportedError
 from tokmill.split.rules import spell
 
-# A token's row in `chains` has its length, the row of the longest shorter token that it ends with,
-# and as a float its score. The last row, with a length of 0, stands for no token.
-LENGTH, SHORTER, SCORE = 0, 1, 1
-CHAIN = np.dtype([("length", "<i4"), ("shorter", "<i4"), ("score", "<f8")])
-TOKEN, OTHER_END = 0, 1  # columns of ways, whose row is a place in the word
-UNREACHED, NOWHERE = -1, -1.7e308
-AHEAD = 16  # bytes
-
-
-@kernel
-def _find_endings(data: Array, starts: Array, ends: Array, trie: Array, endings: Array) -> None:
-    for word in range(len(starts)):
-        for place in range(at(ends, word) - 1, at(starts, word) - 1, -1):  # so the longest stays
-            node = wide(ROOT)
-            for index in range(place, at(ends, word)):
-                node = child(trie, node, at(data, index))
-                if not at(trie, node):
-                    break
-                token = token_at(trie, node)
-                endings[np.uint64(index)] = token if token >= 0 else at(endings, index)
+# A token's row in `chains` is one cache line. It has the scores and the lengths of the token and of
+# the next ones that it ends with, the last repeated to fill the row; and the row that goes on.
+WIDTH = 5
+CHAIN = np.dtype([("scores", "<f8", WIDTH), ("lengths", "<i4", WIDTH), ("next", "<i4")])
+LENGTHS, NEXT = 2 * WIDTH, 3 * WIDTH  # its columns as int32
+TOKEN, STOP = 0, 1  # columns of ways, whose row is the place in the word where a token starts
+NOWHERE = -1.7e308
+AHEAD = 32  # bytes
 
 
 @helper
-def _find_ways(
+def _find_best(
     word: Array, endings: Array, chains: Array, scores: Array, penalty: float, by_byte: bool,
-    parts_only: bool, best: Array, ways: Array,
+    best: Array,
 ) -> None:  # fmt: skip
-    """In `ways`, TOKEN is a row of `chains` so far; or UNREACHED, for an unknown character."""
-    best[0], ways[0, OTHER_END], place = 0.0, UNREACHED, wide(0)
+    """The highest sum of scores up to each place."""
+    best[0], place = 0.0, wide(0)
     while place < len(word):
         lead = at(word, place)
         stop = place + 1 + (0 if by_byte else (lead >= 0xC0) + (lead >= 0xE0) + (lead >= 0xF0))
-        prefetch(chains, at(endings, stop + AHEAD))
-        row, top, way, start, begin = at(endings, stop - 1), NOWHERE, wide(0), wide(0), wide(-1)
-        if parts_only and at(chains, row) == len(word):
-            row = wide(chains[np.uint64(row), SHORTER])
-        while at(chains, row):
-            begin = stop - at(chains, row)
-            total = scores[np.uint64(row), SCORE] + best[np.uint64(begin)]
-            wins = total > top  # as selects, since a branch here could not be foretold
-            way, start, top = row if wins else way, begin if wins else start, max(top, total)
-            row = wide(chains[np.uint64(row), SHORTER])
-        if begin != place and penalty + best[np.uint64(place)] > top:
-            way, start, top = wide(UNREACHED), place, penalty + best[np.uint64(place)]
+        prefetch(chains, at(endings, min(stop + AHEAD, len(endings) - 1)))
+        row, top, begin = np.uint64(at(endings, stop - 1)), NOWHERE, stop
+        while row != len(chains) - 1:
+            for column in range(WIDTH):
+                begin = stop - chains[row, LENGTHS + column]
+                total = scores[row, column] + best[np.uint64(begin)]
+                top = total if total > top else top
+            row = np.uint64(chains[row, NEXT])
+        if begin != place:
+            top = max(top, penalty + best[np.uint64(place)])
         best[np.uint64(stop)], place = top, stop
-        ways[np.uint64(stop), TOKEN], ways[np.uint64(stop), OTHER_END] = way, start
+
+
+@helper
+def _last_token(
+    word: Array, stop: int, row: int, chains: Array, scores: Array, tokens: Array, unknown: int,
+    by_byte: bool, best: Array,
+) -> tuple[int, int]:  # fmt: skip
+    """That of the best way up to `stop`, and where it starts."""
+    while row != len(chains) - 1:
+        for column in range(WIDTH):
+            begin = stop - chains[np.uint64(row), LENGTHS + column]
+            if scores[np.uint64(row), column] + best[np.uint64(begin)] == best[np.uint64(stop)]:
+                return wide(tokens[np.uint64(row), column]), begin
+        row = wide(chains[np.uint64(row), NEXT])
+    begin = stop - 1
+    while not by_byte and begin and at(word, begin) & 0xC0 == 0x80:
+        begin -= 1
+    return unknown, begin
 
 
 @kernel
 def encode_unigram(
     data: Array, starts: Array, ends: Array, endings: Array, trie: Array, chains: Array,
-    scores: Array, owners: Array, byte_ids: Array, unknown: int, penalty: float, by_byte: bool,
+    scores: Array, tokens: Array, byte_ids: Array, unknown: int, penalty: float, by_byte: bool,
     parts_only: bool, best: Array, ways: Array, ids: Array, offsets: Array,
 ) -> None:  # fmt: skip
     used = wide(0)
     for number in range(len(starts)):
         word, own = data[at(starts, number) : at(ends, number)], endings[at(starts, number) :]
-        _find_ways(word, own, chains, scores, penalty, by_byte, parts_only, best, ways)
-        place, stop, token = len(word), wide(UNREACHED), wide(UNREACHED)
-        while place >= 0:  # turn the best way round, so that each row has the token that follows
-            before, last = wide(ways[place, OTHER_END]), wide(ways[place, TOKEN])
-            ways[place, TOKEN], ways[place, OTHER_END] = token, stop
-            place, stop, token = before, place, at(owners, last) if place and last >= 0 else unknown
+        _find_best(word, own, chains, scores, penalty, by_byte, best)
+        stop = len(word)
+        while stop:
+            token, place = _last_token(
+                word, stop, at(own, stop - 1), chains, scores, tokens, unknown, by_byte, best
+            )
+            ways[np.uint64(place), TOKEN], ways[np.uint64(place), STOP], stop = token, stop, place
         place = 0
         while place < len(word):
-            token, stop = wide(ways[place, TOKEN]), wide(ways[place, OTHER_END])
+            token, stop = wide(ways[place, TOKEN]), wide(ways[place, STOP])
             spelled = used
             if token == unknown:
                 while stop < len(word) and ways[stop, TOKEN] == unknown:
-                    stop = wide(ways[stop, OTHER_END])
+                    stop = wide(ways[stop, STOP])
                 whole, reached = longest(word, place, stop, trie, wide(ROOT))
-                if reached == stop and not parts_only and at(owners, whole) == whole:
+                if reached == stop and not parts_only and at(tokens, whole) == whole:
                     token = whole
                 else:
                     spelled = spell_bytes(word, place, stop, byte_ids, ids, used)
@@ -142,19 +147,14 @@ def _read_numbers(text: Array, digits: Array, powers: Array) -> None:
         digits[number], powers[number], index = value, power + exponent, index + 1
 
 
-def _endings(words: Spans, trie: Array, none: int) -> Array:
-    endings = np.full(len(words.data) + AHEAD + 1, none, np.int32)
-    _find_endings(*words, trie, endings)
-    return endings
-
-
 @dataclass(frozen=True)
 class Viterbi:
     """Finds the best way to cut each word. Safe to share between threads."""
 
-    trie: Array
-    chains: Array
-    owners: Array  # the token that each row of `chains` describes
+    matcher: Matcher
+    # By id, and for one more that stands for no token
+    lengths: Array
+    is_kept: Array
     scores: Array  # by id
     byte_ids: Array  # to fall back on
     unknown: int
@@ -166,12 +166,8 @@ class Viterbi:
         *, by_byte: bool = False,
     ) -> Self:  # fmt: skip
         """`tokens` has the text of each id; none for one that no text becomes."""
-        trie, none = make_trie(tokens, np.arange(tokens.size)), tokens.size
-        chains, lengths = np.zeros(none + 1, CHAIN), tokens.ends - tokens.starts
-        endings = _endings(tokens._replace(starts=tokens.starts + 1), trie, none)
-        chains["length"][:none], chains["score"][:none] = lengths, scores
-        chains["shorter"] = np.append(np.where(lengths > 1, endings[tokens.ends - 1], none), none)
-        return cls(trie, chains, np.arange(none + 1), scores, byte_ids, unknown, by_byte)
+        lengths = np.append(tokens.ends - tokens.starts, 0)
+        return cls(Matcher.of(tokens), lengths, lengths >= 0, scores, byte_ids, unknown, by_byte)
 
     @classmethod
     def of(cls, model: Unigram, tokens: Spans | None = None) -> Self:
@@ -194,30 +190,44 @@ class Viterbi:
         )
 
     def only(self, ids: Array, scores: Array) -> Self:
-        """With some of its tokens. The row of any other describes the next in its chain."""
-        is_kept, owners = np.zeros(len(self.chains), bool), self.owners.copy()
+        is_kept = np.zeros_like(self.is_kept)
         is_kept[ids] = is_kept[-1] = True
-        while len(gone := np.flatnonzero(~is_kept[owners])):
-            owners[gone] = self.owners[self.chains["shorter"][owners[gone]]]
-        chains = self.chains[owners]
-        chains["score"] = np.append(scores, 0)[owners]
-        return replace(self, chains=chains, owners=owners, scores=scores)
+        return replace(self, is_kept=is_kept, scores=scores)
 
-    def endings(self, words: Spans) -> Array:
-        """For each byte, the longest token that ends with it."""
-        return _endings(words, self.trie, len(self.chains) - 1)
+    @cached_property
+    def _chains(self) -> tuple[Array, Array]:
+        """And the tokens that each row describes. The row of one that is not kept skips it."""
+        nearest = np.arange(count := len(self.lengths), dtype=np.int32)
+        while len(gone := np.flatnonzero(~self.is_kept[nearest])):
+            nearest[gone] = self.matcher.shorter[nearest[gone]]
+        following, columns = nearest[self.matcher.shorter], [nearest]
+        for _ in range(WIDTH - 1):
+            after = following[columns[-1]]
+            columns.append(np.where(after == count - 1, columns[-1], after))
+        chains, tokens = aligned(count, CHAIN), np.stack(columns, 1)
+        chains["scores"], chains["lengths"] = (
+            np.append(self.scores, NOWHERE)[tokens],
+            self.lengths[tokens],
+        )
+        chains["next"] = following[columns[-1]]
+        return chains, tokens
 
     def __call__(
         self, words: Spans, endings: Array | None = None, *, parts_only: bool = False
     ) -> Ids:
         """`parts_only` passes over a token that is the whole word."""
-        endings = self.endings(words) if endings is None else endings
-        most = int((words.ends - words.starts).max(initial=0)) + 1
+        endings = self.matcher.endings(words) if endings is None else endings
+        sizes = words.ends - words.starts
+        if parts_only:
+            lasts = words.ends[sizes > 0] - 1
+            whole = lasts[self.lengths[endings[lasts]] == sizes[sizes > 0]]
+            endings[whole] = self.matcher.shorter[endings[whole]]
+        most, (rows, tokens) = int(sizes.max(initial=0)) + 1, self._chains
         best, ways = np.empty(most), np.empty((most, 2), np.int32)
         penalty, (ids, offsets) = float(self.scores.min()) - UNKNOWN_PENALTY, room_for_ids(words)
-        chains, scores = (self.chains.view(x).reshape(len(self.chains), -1) for x in ("<i4", "<f8"))
+        chains, scores = (rows.view(x).reshape(len(rows), -1) for x in ("<i4", "<f8"))
         encode_unigram(
-            *words, endings, self.trie, chains, scores, self.owners, self.byte_ids, self.unknown,
+            *words, endings, self.matcher.trie, chains, scores, tokens, self.byte_ids, self.unknown,
             penalty, self.by_byte, parts_only, best, ways, ids, offsets,
         )  # fmt: skip
         return Ids(ids[: offsets[-1]], offsets)

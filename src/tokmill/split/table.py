@@ -18,7 +18,7 @@ from typing import Any
 
 import numpy as np
 
-from tokmill.core.arrays import Array, grown
+from tokmill.core.arrays import Array, aligned, grown
 from tokmill.core.jit.kernel import (
     at,
     helper,
@@ -38,7 +38,6 @@ HEAD, TAIL, NUMBER, VALUE = 0, 1, 2, 3  # a slot is known by the index of its HE
 HEADS, TAILS, HOMES = 0, BLOCK, 2 * BLOCK  # where each part of `keys` starts
 MAX_TEXT = 2**31 - 1
 LARGE = 1 << 20  # slots; a smaller table grows fourfold
-LINE = 64  # bytes
 
 # By length: what fills a word up.
 _FILLS = np.triu(np.full((SHORT + 1, 16), 0xFF, np.uint8)).view(np.int64).ravel()
@@ -176,17 +175,10 @@ def _move_slots(old: Array, new: Array) -> None:
                 new[np.uint64(slot + field)] = at(old, source + field)
 
 
-def _empty_slots(count: int) -> Array:
-    """No slot lies across two cache lines."""
-    memory = np.zeros(count * FIELDS + LINE // 8, np.int64)
-    skipped = -memory.ctypes.data % LINE // 8
-    return memory[skipped : skipped + count * FIELDS]
-
-
 class WordTable:
     def __init__(self) -> None:
         self.size = 0
-        self._slots = _empty_slots(1 << 10)
+        self._slots = aligned(FIELDS << 10, np.int64)
         self._text = np.zeros(0, np.uint8)
         self._offsets = np.zeros(1, np.int64)
         self._keys = np.empty(3 * BLOCK, np.int64)
@@ -218,7 +210,7 @@ class WordTable:
         self._offsets = grown(self._offsets, self.size + rest.size + 1)
         if not has_room(self._slots, self.size):
             count = len(self._slots) // FIELDS
-            slots = _empty_slots(count * (4 if count < LARGE else 2))
+            slots = aligned(FIELDS * count * (4 if count < LARGE else 2), np.int64)
             _move_slots(self._slots, slots)
             self._slots = slots
         return *rest, self._keys, self._slots, self._text, self._offsets, self.size

@@ -8,6 +8,7 @@ import numpy as np
 from tokmill.core import machine
 from tokmill.core.arrays import Array, batches
 from tokmill.core.errors import SettingError
+from tokmill.core.jit.kernel import at, kernel
 from tokmill.core.phrases import size
 from tokmill.core.spans import Ids, Spans, WordModel
 from tokmill.core.work.tasks import in_threads
@@ -37,9 +38,17 @@ def encoded(groups: Iterable[WordGroup], encode: WordModel) -> Iterator[Symbols]
     return in_threads(lambda each: Symbols(*encode(each.words), each.counts), in_batches(groups))
 
 
+@kernel
+def _add_occurrences(ids: Array, offsets: Array, times: Array, totals: Array) -> None:
+    for word in range(len(times)):
+        for index in range(at(offsets, word), at(offsets, word + 1)):
+            totals[np.uint64(at(ids, index))] += times[word]
+
+
 def occurrences(words: Ids, times: Array, size: int) -> Array:
     """Of each token. They are whole numbers, which add up exactly in any order."""
-    return np.bincount(words.ids, np.repeat(times, np.diff(words.offsets)), size)
+    _add_occurrences(*words, times, totals := np.zeros(size))
+    return totals
 
 
 def usage(groups: Iterable[WordGroup], encode: WordModel, size: int) -> Array:

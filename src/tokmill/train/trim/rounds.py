@@ -4,7 +4,7 @@ Each round encodes the words, and drops the tenth of the tokens whose loss adds 
 that are seldom used, or whose text takes few of the others.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
@@ -17,10 +17,11 @@ from tokmill.count.counts import Counts, WordGroup
 from tokmill.encode.unigram import Viterbi
 from tokmill.encode.word_models import any_word_model
 from tokmill.models.model import Model
-from tokmill.train.batches import BATCH_BYTES, in_batches, occurrences, usage
+from tokmill.train.batches import in_batches, occurrences, usage
 from tokmill.train.portable import highest, log
 
 SHRINK = 0.9
+BYTES_PER_BYTE = 10  # of the words: twice what they and their endings take
 TIE_BREAK = 0.00001  # of a token's log probability: too little to be worth one token more
 
 Costs = Callable[[Array], Array]  # from the ids that are left to what losing each would add
@@ -55,20 +56,25 @@ class ByViterbi:
     def __init__(self, cut: Viterbi, tokens: Spans, words: Counts, *, rescore: bool) -> None:
         """`tokens` has the text of each id; none for one that no text becomes."""
         self.cut, self.tokens, self.words, self.rescore = cut, tokens, words, rescore
-        self._endings: dict[int, Array] = {}  # by batch; they take longest, and hold for all rounds
+        self._matched: list[tuple[WordGroup, Array]] = []  # for all rounds, if they fit in memory
+        self._fits = BYTES_PER_BYTE * words.figures.by_min_count[0].bytes < machine.memory()
+
+    def _batches(self) -> Iterable[tuple[WordGroup, Array | None]]:
+        if not self._fits:
+            return ((each, None) for each in in_batches(self.words))
+        if not self._matched:
+            endings = self.cut.matcher.endings
+            self._matched += in_threads(lambda x: (x, endings(x.words)), in_batches(self.words))
+        return self._matched
 
     def usage(self, ids: Array) -> Array:
         cut, size = self.cut.only(ids, self.cut.scores), self.tokens.size
 
-        def count(numbered: tuple[int, WordGroup]) -> Array:
-            number, (words, times) = numbered
-            if (endings := self._endings.get(number)) is None:
-                endings = cut.endings(words)
-                if 2 * number * BATCH_BYTES * endings.itemsize < machine.memory():
-                    self._endings[number] = endings
+        def count(batch: tuple[WordGroup, Array | None]) -> Array:
+            (words, times), endings = batch
             return occurrences(cut(words, endings), times, size)
 
-        counts = sum(in_threads(count, enumerate(in_batches(self.words))), np.zeros(size))
+        counts = sum(in_threads(count, self._batches()), np.zeros(size))
         if self.rescore:
             scores = -1 + TIE_BREAK * log((counts + 0.5) / max(1, counts.sum()))
             cut = cut.only(ids, scores.round(10))
