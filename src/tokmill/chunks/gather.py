@@ -44,7 +44,7 @@ class Places(NamedTuple):
 
     @classmethod
     def of(cls, folders: Sequence[Path] | Mapping[int, Path], homes: Array, at: Array) -> "Places":
-        return cls({each: folders[each] for each in np.unique(homes).tolist()}, homes, at)
+        return cls({each: folders[each] for each in {*homes.tolist()}}, homes, at)
 
 
 @dataclass(frozen=True)

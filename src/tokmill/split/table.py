@@ -37,7 +37,7 @@ FIELDS, SHORT, BLOCK = 4, 15, 256
 HEAD, TAIL, NUMBER, VALUE = 0, 1, 2, 3  # a slot is known by the index of its HEAD
 HEADS, TAILS, HOMES = 0, BLOCK, 2 * BLOCK  # where each part of `keys` starts
 MAX_TEXT = 2**31 - 1
-LARGE = 1 << 20  # slots; a smaller table grows fourfold
+LARGE = 1 << 18  # slots; a smaller table grows fourfold
 
 # By length: what fills a word up.
 _FILLS = np.triu(np.full((SHORT + 1, 16), 0xFF, np.uint8)).view(np.int64).ravel()

@@ -12,6 +12,7 @@ import numpy as np
 
 from tokmill.core.phrases import plural
 from tokmill.core.progress import Progress, silent
+from tokmill.core.spans import Ids
 from tokmill.count.counts import Counts, WordGroup
 from tokmill.encode.word_models import word_model
 from tokmill.models.families import BYTE_TOKENS, Bpe, ByteBpe, fallback_decoder
@@ -37,8 +38,9 @@ def learn_bpe(counts: Counts, settings: BpeTraining, progress: Progress = silent
     limits = Limits(settings.max_token_bytes, whole_characters=settings.whole_characters)
 
     def spell(groups: Iterable[WordGroup]) -> Iterator[Symbols]:
-        for words, times in groups:
-            yield Symbols(byte_ids[words.data], np.append(0, words.ends), times)
+        return encoded(
+            groups, lambda words: Ids(byte_ids.take(words.data), np.append(0, words.ends))
+        )
 
     def join(left: str, right: str) -> str | None:
         text = left + right

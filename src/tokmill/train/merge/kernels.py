@@ -34,7 +34,7 @@ WALL = 2**31 - 1
 NO_SIDE = -1
 EXHAUSTED = -1  # in place of a pair: none is left that is frequent enough
 DONE, UNTIDY, FULL = 0, 1, 2  # after a merge: `places` is nearly full; an array is full
-AHEAD = 12  # places fetched from memory ahead of their turn
+AHEAD = 24  # places fetched from memory ahead of their turn
 
 
 @helper
