@@ -117,7 +117,8 @@ def write_array(path: Path, *arrays: Array) -> None:
 def aligned(count: int, dtype: Any) -> Array:
     """Zeros that start at the start of a cache line."""
     memory = np.zeros((size := count * np.dtype(dtype).itemsize) + 64, np.uint8)
-    return memory[-memory.ctypes.data % 64 :][:size].view(dtype)
+    found: Array = memory[-memory.ctypes.data % 64 :][:size].view(dtype)
+    return found
 
 
 def grown(array: Array, rows: int) -> Array:
