@@ -126,9 +126,7 @@ def _filter(
             own, str(settings.filter), shard.columns, taken, findings.unknown
         )
     remover = lines and LineRemover(np.fromfile(lines.path, np.uint64))
-    for batch in (
-        Batch(each) for group in saving_origins(folder, shard) for each in group.batches()
-    ):
+    for batch in map(Batch, saving_origins(folder, shard)):
         batch.repair(repairs)
         if remover:
             remove_lines(batch, remover, settings.skipped_labels, drops=settings.min_chars > 0)

@@ -76,7 +76,7 @@ class Text(NamedTuple):
 
     def batches(self) -> Iterator[tuple[Batch, Array]]:
         steps = repair_steps(self.repairs)
-        for batch in (Batch(each) for group in self.shard.documents() for each in group.batches()):
+        for batch in map(Batch, self.shard.documents()):
             batch.repair(steps)
             yield batch, _rows(batch, self.skip)
 

@@ -82,6 +82,7 @@ class GopherQuality(Settings):
 # What is counted. From STOPS on, there is a column for each stop word.
 ALL, WORDS, CHARS, LETTERED, HASHES, ELLIPSES, LINES, BULLETED, TRAILING, STOPS = range(10)
 NUMBER_SIGN, HYPHEN, BULLET, ELLIPSIS = map(ord, "#-•…")
+ELLIPSIS_END = "…".encode()[-1]
 
 
 @kernel
@@ -105,10 +106,14 @@ def _count(
             counts[text, LINES] += 1
             if first == last:
                 continue
-            index, dots = first, wide(0)
+            dots = suspects = wide(0)
+            for index in range(first, last):  # many bytes at a time
+                hashes += at(data, index) == NUMBER_SIGN
+                suspects += (at(data, index) == DOT) + 3 * (at(data, index) == ELLIPSIS_END)
+            index = first if suspects >= 3 else last
             while index < last:
                 point, index = character(data, index)
-                dots, hashes = dots + 1 if point == DOT else 0, hashes + (point == NUMBER_SIGN)
+                dots = dots + 1 if point == DOT else 0
                 if point == ELLIPSIS or (dots and dots % 3 == 0):
                     ellipses += 1
             point = character(data, first)[0]
