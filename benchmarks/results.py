@@ -18,14 +18,15 @@ def table(rows):
     if "tool" not in rows[0]:  # a case's own columns
         cells = [rows[0], ["---", *["--:"] * (len(rows[0]) - 1)], *(row.values() for row in rows)]
         return "".join(f"| {' | '.join(each)} |\n" for each in cells)
-    lines = ["| tool | seconds | against the first | peak MB | runs | output |"]
-    lines.append("|---|--:|--:|--:|--:|---|")
+    has_output = any(row["output"] for row in rows)
+    cells = [["tool", "seconds", "ratio", "MB", "output"], ["---", "--:", "--:", "--:", "---"]]
     for row in rows:
-        figures = " | | "
+        figures = ["", "", ""]
         if seconds := row["seconds"]:
-            figures = f"{seconds:.1f} | {seconds / rows[0]['seconds']:.2f} | {row['megabytes']:,}"
-        lines.append(f"| {row['tool']} | {figures} | {row['runs']} | {row['output']} |")
-    return "\n".join(lines) + "\n"
+            shown = f"{'≈' if row['runs'] == 1 else ''}{seconds:.1f}"
+            figures = [shown, f"{seconds / rows[0]['seconds']:.2f}", f"{row['megabytes']:,}"]
+        cells.append([row["tool"], *figures, row["output"]])
+    return "".join(f"| {' | '.join(each[: 4 + has_output])} |\n" for each in cells)
 
 
 def with_tables(page, results):

@@ -108,7 +108,7 @@ def race(entries, cwd, rounds, repeat_long):
             seen.append(sum(each[0] for each in results))
             memory[entry.name] = max(memory.get(entry.name, 0), *(each[1] for each in results))
             if entry.name not in notes:
-                reuse = [each[2].partition("; reused ")[2].strip() for each in results]
+                reuse = dict.fromkeys(each[2].partition("; reused ")[2].strip() for each in results)
                 notes[entry.name] = entry.compare() or ", ".join(
                     f"reused {each}" for each in reuse if each
                 )

@@ -35,11 +35,10 @@ HEAD = """\
 
 <!-- Written by `make generated`, from the settings classes. -->
 
-Every setting of `params.yaml`. Each section maps names to entries, and may be left out. A name is a
-letter followed by letters, digits, `_` or `-`, and is unique across `bpe`, `wordpiece`, `unigram`,
-`pretrained`, `extend` and `trim`. Sizes are written `64MB` or `2GiB`, and shares `10%`. The file is
-YAML 1.2; avoid anchors and `${`, on which `dvc exp run -S` fails. Its first line points editors to
-`params.schema.json`, for completion and checking.
+Each section of `params.yaml` maps names to entries, and may be left out. A name is a letter followed
+by letters, digits, `_` or `-`, and no two models share one. Sizes are written `64MB` or `2GiB`, and
+shares `10%`. The file is YAML 1.2; avoid anchors and `${`, on which `dvc exp run -S` fails. Editors
+complete it from `params.schema.json`.
 
 The presets for `split` are in [recipes](recipes.md#splits). What belongs to a machine, and never
 changes an output, is set in the [environment](stages.md#environment).
@@ -57,22 +56,36 @@ def default(name, field, required):
     return f"`{value:.0%}`" if name == "holdout" else f"`{json.dumps(value).strip(chr(34))}`"
 
 
-def choices(field):
+def choices(name, field):
+    """Unless the description names them, or the page on splits does."""
     values = [each for part in (field, *field.get("anyOf", ())) for each in part.get("enum", ())]
-    return f" One of {', '.join(f'`{each}`' for each in values)}." if len(values) > 2 else ""
+    said = f"{field['description']} `{field.get('default')}`"
+    if len(values) < 3 or name == "split" or all(f"`{each}`" in said for each in values):
+        return ""
+    return f" One of {', '.join(f'`{each}`' for each in values)}."
 
 
 def page():
     lines, definitions = [HEAD], json.loads(SCHEMA.read_bytes())["$defs"]
+    first = {}  # where each row stands
     for kind, place in PLACES.items():
         definition = definitions[kind]
         lines += [f"## `{place}`\n", definition["description"] + "\n"]
         lines += ["| setting | default | meaning |", "|---|---|---|"]
         required, fields = definition.get("required", ()), definition["properties"]
+        shared = {}
         for name, field in sorted(fields.items(), key=lambda item: item[0] not in required):
-            meaning = (field["description"] + choices(field)).replace("|", "\\|")
-            shown = default(name, field, required)
-            lines.append(f"| `{name}` | {shown} | {meaning} |")
+            shown, meaning = (
+                default(name, field, required),
+                field["description"] + choices(name, field),
+            )
+            cells = [each.replace("|", "\\|") for each in (f"`{name}`", shown, meaning)]
+            row = f"| {' | '.join(cells)} |"
+            if first.setdefault(row, place) == place or name in required:
+                lines.append(row)
+            else:
+                shared.setdefault(first[row], []).append(cells[0])
+        lines += [f"| {', '.join(names)} | | As in `{other}`. |" for other, names in shared.items()]
         lines.append("")
     return "\n".join(lines)
 

@@ -1,6 +1,14 @@
 """Find email and IP addresses, and leave what only looks like one.
 
 Each pattern reads a stretch of text once, or has a bound, so time is linear in any text.
+
+An email address may be in any script, and ends in a top-level domain of IANA's or a common private
+one. So `a@b.id` is replaced, and `a@b.weight` is not. Nor is `ann@example.de_old`, though
+`ann@example.com_old` is.
+
+Four numbers are an IP address unless the text around them marks a version or a section. So a bare
+`1.2.3.4` is replaced. `§ 4.2.13.1` and `libcublas.so.12.1.3.1` stay, and so does a line that starts
+with `10.1.2.3 Router`, which looks like a heading.
 """
 
 import ipaddress

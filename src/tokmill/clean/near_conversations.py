@@ -2,6 +2,10 @@
 
 A long passage makes all questions about it look alike. So a linked conversation is dropped only if
 it is, turn for turn, a small edit of one earlier conversation of its group that stays.
+
+Both must have the same roles and marks. Each part is compared alone: the tool list, and a message's
+text, reasoning and calls. If the sides of a preference pair differ only by small edits, a copy must
+have exactly those sides. The linked conversations are copied to disk, and a group takes one core.
 """
 
 import json

@@ -3,6 +3,9 @@
 Each shard counts its lines by their hashes. Those are added up in a tree, and the hashes over the
 limit go into one file, in which each shard looks up its own. So a shard is filtered again only if
 one of its own lines has passed the limit.
+
+A hash has 63 bits. Each distinct line of a shard takes 16 bytes of disk, and about 60 of memory
+while the shard is in work.
 """
 
 from collections.abc import Collection, Iterator

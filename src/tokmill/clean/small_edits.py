@@ -1,4 +1,10 @@
-"""Whether two texts say the same but for small edits. When in doubt, they do not."""
+"""Whether two texts say the same but for small edits. When in doubt, they do not.
+
+An edit is small if it removes and adds four words at most; has no number, sign or decisive word in
+it or next to it; and is not among the first or last twelve words, or the twelve before a question
+mark. Plain words may be added at the very start or end. All edits together may change a tenth of
+the words. So `a + b` and `a - b` differ, as do two questions about one passage.
+"""
 
 import re
 import unicodedata

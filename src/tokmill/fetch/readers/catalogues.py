@@ -1,6 +1,10 @@
 """gettext's translation catalogues, as `.po` text or compiled to `.mo`.
 
 Each message is a record with the fields `text` (the translation), `msgid`, `msgctxt` and `locale`.
+
+The parser is our own, since polib silently drops the last character of a string that is cut off,
+and reads no octal or hex escapes. A message's locale is the folder above LC_MESSAGES, else the
+header's Language, else the file's name.
 """
 
 import re

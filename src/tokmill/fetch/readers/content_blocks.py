@@ -3,6 +3,10 @@
 Anthropic puts calls, results and reasoning into a message's content; OpenAI lists them between the
 messages, as items with no role. Chat templates want `tool_calls` and `reasoning_content` in the
 assistant's message, and a message with the role `tool` for each result.
+
+Neighbouring texts are joined with nothing between. A blank line parts the blocks of a system
+prompt, and the texts around a call or reasoning. Of `reasoning`, the content is taken, or else the
+summary; encrypted or redacted reasoning is left out, with a warning.
 """
 
 import json

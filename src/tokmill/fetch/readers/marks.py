@@ -1,4 +1,9 @@
-"""Which answers a record says not to learn, by a field beside its conversation."""
+"""Which answers a record says not to learn, by a field beside its conversation.
+
+The keys are `weight`, `loss` and the other MARKS of documents/messages.py. `label` and `kto_tag`
+are verdicts, as in unpaired preferences, and leave the record's answer unlearned; any other key
+leaves all its answers so. A null or an empty cell is no mark.
+"""
 
 from collections.abc import Iterator
 from typing import Any, Literal

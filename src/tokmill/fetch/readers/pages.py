@@ -1,4 +1,10 @@
-"""Web pages: HTML files, and a crawl's WARC and WET files. A page is one document."""
+"""Web pages: HTML files, and a crawl's WARC and WET files. A page is one document.
+
+A page that is not UTF-8 is decoded by its byte order mark, its Content-Type, then its <meta> tag.
+It is broken if its body is cut off or damaged, or if the crawler marks it as truncated or as one
+segment; or if it declares no charset, and has several bad bytes, more than its other characters
+outside ASCII.
+"""
 
 import re
 from codecs import BOM_UTF8

@@ -4,6 +4,9 @@ It starts from many more tokens than are wanted. Each round estimates their prob
 and drops the quarter whose loss would add the fewest tokens. Scores end as multiples of 1/256,
 which add up exactly in every reader. Ids go to the special tokens, the bytes, and the rest by
 score.
+
+Two things differ from SentencePiece, and both make text need fewer tokens: that choice of what to
+drop, and a score that is the log of a tenth of the probability.
 """
 
 from typing import NamedTuple
