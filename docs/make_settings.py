@@ -35,10 +35,10 @@ HEAD = """\
 
 <!-- Written by `make generated`, from the settings classes. -->
 
-Each section of `params.yaml` maps names to entries, and may be left out. A name is a letter followed
-by letters, digits, `_` or `-`, and no two models share one. Sizes are written `64MB` or `2GiB`, and
-shares `10%`. The file is YAML 1.2; avoid anchors and `${`, on which `dvc exp run -S` fails. Editors
-complete it from `params.schema.json`.
+Each section of `params.yaml` maps names to entries, and may be left out. A name is a letter
+followed by letters, digits, `_` or `-`, and no two models share one. Sizes are written `64MB` or
+`2GiB`, and shares `10%`. The file is YAML 1.2; avoid anchors and `${`, on which `dvc exp run -S`
+fails. Editors complete it from `params.schema.json`.
 
 The presets for `split` are in [recipes](recipes.md#splits). What belongs to a machine, and never
 changes an output, is set in the [environment](stages.md#environment).
