@@ -41,8 +41,8 @@ class Compared(NamedTuple):
 
 @dataclass(frozen=True)
 class Comparison:
-    corpus_name: str
-    corpus: CleanFigures
+    corpus_name: str | None  # both are None without a project: the text is then the user's own
+    corpus: CleanFigures | None
     sample: Sample
     tokenizers: dict[str, Compared]
     common_size: int | None
@@ -88,9 +88,7 @@ class Comparison:
     @cached_property
     def too_little(self) -> dict[str, int]:
         """The sources that have too few documents in the sample to be judged, and how many."""
-        counts = {
-            label: sum(batch.size for batch in self.sample.by_source.get(label, ()))
-            for label, each in self.corpus.by_source.items()
-            if each.kept
-        }
+        sampled = self.sample.by_source
+        labels = [k for k, x in self.corpus.by_source.items() if x.kept] if self.corpus else sampled
+        counts = {label: sum(batch.size for batch in sampled.get(label, ())) for label in labels}
         return {label: count for label, count in counts.items() if count < MIN_DOCUMENTS}

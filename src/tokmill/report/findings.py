@@ -13,6 +13,7 @@ FEW_DOCUMENTS = 30
 MANY_RARE = 0.1  # of the vocabulary
 MANY_SPLIT = 0.1  # of the tokens in the text
 UNFAIR = 1.5  # the worst language over the best
+MORE_DOCUMENTS = "Give more documents, or cut long ones into several"
 GATE_ADVICE = {
     "min_bytes_per_token": "Raise its vocab_size, or train it on text more like this",
     "max_unknown_rate": "Use byte-level BPE or byte fallback, or train it on more of this text",
@@ -44,9 +45,14 @@ def findings(comparison: Comparison) -> list[Finding]:
     """But for failed gates. The serious ones come first."""
     found = [*_of_sample(comparison)]
     for name, each in comparison.tokenizers.items():
-        found += [*_of_training(name, each), *_of_losses(name, each)]
-        found += _of_vocabulary(name, each, size_of(comparison.sample.training))
+        found += [*_of_training(name, each, comparison), *_of_losses(name, each, comparison)]
+        found += _of_vocabulary(name, each, comparison)
     return sorted(found, key=lambda each: not each.serious)
+
+
+def _advice(comparison: Comparison, in_project: str, without: str) -> str:
+    """Without a project there is no setting to change: only the text, or the tokenizer."""
+    return in_project if comparison.corpus else without
 
 
 def _of_sample(comparison: Comparison) -> Iterator[Finding]:
@@ -56,14 +62,23 @@ def _of_sample(comparison: Comparison) -> Iterator[Finding]:
             documents < MIN_DOCUMENTS,
             f"The comparison rests on {plural(documents, 'document')}",
             "Other documents could give quite other figures",
-            f"Raise {clean}.holdout, or cut long files up with the source's setting documents",
+            _advice(
+                comparison,
+                f"Raise {clean}.holdout, or cut long files up with the source's setting documents",
+                MORE_DOCUMENTS,
+            ),
         )
     if comparison.too_little and len(comparison.sample.by_source | comparison.too_little) > 1:
+        held = " is held out" if comparison.corpus else ""
         yield Finding(
             False,
-            f"Too little text is held out to judge {some(comparison.too_little, 12)}",
+            f"Too little text{held} to judge {some(comparison.too_little, 12)}",
             "A tokenizer could serve these badly, and no figure would show it",
-            f"Set or raise {clean}.holdout_min, such as 200kB, or add text to them",
+            _advice(
+                comparison,
+                f"Set or raise {clean}.holdout_min, such as 200kB, or add text to them",
+                MORE_DOCUMENTS,
+            ),
         )
     tokenizers = comparison.tokenizers.items()
     if unknown := [
@@ -79,10 +94,10 @@ def _of_sample(comparison: Comparison) -> Iterator[Finding]:
         )
 
 
-def _of_training(name: str, each: Compared) -> Iterator[Finding]:
+def _of_training(name: str, each: Compared, comparison: Comparison) -> Iterator[Finding]:
     measured, sources = each.measured, each.seen_sources
     for trained, what, among in (
-        (measured.trained, "held-out documents", sources),
+        (measured.trained, "held-out documents" if comparison.corpus else "documents", sources),
         (measured.parallel_trained, "parallel texts", {}),
     ):
         if not (trained and trained.seen):
@@ -98,11 +113,15 @@ def _of_training(name: str, each: Compared) -> Iterator[Finding]:
             f"{name} was trained on {trained.seen:,} of the {trained.checked:,} {what} that "
             "could be checked" + (f" ({shares})" if len(measured.by_source) > 1 and among else ""),
             why,
-            "Compare on the corpus that it was trained from, or on other sources",
+            _advice(
+                comparison,
+                "Compare on the corpus that it was trained from, or on other sources",
+                "Compare on other text",
+            ),
         )
 
 
-def _of_losses(name: str, each: Compared) -> Iterator[Finding]:
+def _of_losses(name: str, each: Compared, comparison: Comparison) -> Iterator[Finding]:
     metrics, whole = each.measured.metrics, each.measured.whole
     rows = each.measured.by_script | each.measured.by_source
     if whole.lost or metrics.unknown_rate:
@@ -115,7 +134,11 @@ def _of_losses(name: str, each: Compared) -> Iterator[Finding]:
             f"{name} loses {percent(whole.lost_rate)} of the text{where}"
             f"{unknown if metrics.unknown_rate else ''}",
             "A model can neither read nor write what is lost. Here, each such byte is a token",
-            "Use byte-level BPE or byte fallback, and strip no accents",
+            _advice(
+                comparison,
+                "Use byte-level BPE or byte fallback, and strip no accents",
+                "For such text, choose a tokenizer that loses none",
+            ),
         )
     drops_spaces = whole.space_rate > MAX_SPACES
     if drops_spaces or (metrics.round_trip < 1 and not whole.lost and not metrics.unknown_rate):
@@ -126,21 +149,27 @@ def _of_losses(name: str, each: Compared) -> Iterator[Finding]:
             f"the documents{dropped}",
             "To change case, normal form or whitespace is usual for a model that reads, such as "
             "BERT, and harms one that writes text or code",
-            f"For a model that writes: {GATE_ADVICE['min_round_trip'].lower()}",
+            _advice(
+                comparison,
+                f"For a model that writes: {GATE_ADVICE['min_round_trip'].lower()}",
+                "For a model that writes, choose a tokenizer with a round trip of 100%",
+            ),
         )
 
 
-def _of_vocabulary(name: str, each: Compared, training: int) -> Iterator[Finding]:
+def _of_vocabulary(name: str, each: Compared, comparison: Comparison) -> Iterator[Finding]:
     metrics = each.measured.metrics
     if metrics.unreachable_tokens:
         yield Finding(
             False,
             f"{name} has {plural(metrics.unreachable_tokens, 'token')} that no text can produce",
             "Their embeddings are never trained, which costs a little memory and no quality",
-            "Leave them, or remove them with an entry under trim",
+            _advice(comparison, "Leave them, or remove them with an entry under trim", "Nothing"),
         )
-    is_own = each.gates is not None and not each.has_unknown_base  # or most tokens are another's
-    if is_own and (share := metrics.rare_tokens / metrics.vocab_size) > MANY_RARE:
+    # Otherwise most tokens were learned from other text.
+    is_own = comparison.corpus and each.gates is not None and not each.has_unknown_base
+    training = size_of(comparison.sample.training)
+    if is_own and training and (share := metrics.rare_tokens / metrics.vocab_size) > MANY_RARE:
         yield Finding(
             False,
             f"{share:.0%} of the tokens of {name} occur fewer than {RARE} times in "
@@ -154,7 +183,12 @@ def _of_vocabulary(name: str, each: Compared, training: int) -> Iterator[Finding
             f"{percent(metrics.split_character_rate or 0)} of the tokens that {name} gives hold "
             "only part of a character",
             "No text is lost, but such text is long, and a model may write broken characters",
-            "Raise vocab_size; or, if those scripts have their own sources, set words.temperature",
+            _advice(
+                comparison,
+                "Raise vocab_size; or, if those scripts have their own sources, set "
+                "words.temperature",
+                "Choose a tokenizer that was trained on those scripts, or extend this one",
+            ),
         )
     if (parity := metrics.parity) and parity.worst_over_best > UNFAIR:
         tokens = parity.tokens
@@ -164,5 +198,9 @@ def _of_vocabulary(name: str, each: Compared, training: int) -> Iterator[Finding
             f"{parity.worst_over_best:.1f} times the tokens of "
             f"{min(tokens, key=tokens.__getitem__)} for the same text",
             "Its readers pay that much more, and fit that much less in a context",
-            "If all these languages matter, train or extend with balance: parity",
+            _advice(
+                comparison,
+                "If all these languages matter, train or extend with balance: parity",
+                "If all these languages matter, choose a tokenizer that was trained on them all",
+            ),
         )

@@ -160,7 +160,7 @@ def measure(
 ) -> Measured:
     """`common` is the size at which it is also compared with others."""
     size, unknown = encoder.model.size, encoder.model.unknown_id
-    in_training = in_background(frequencies, encoder, sample.training)
+    in_training = in_background(frequencies, encoder, sample.training or sample.batches)
     encoder.check(sample.batches[0], sample.where)
     wanted = sorted({*CHARTED, *USUAL, size, common or size})
     wanted = [each for each in wanted if sizes.least <= each <= size]
