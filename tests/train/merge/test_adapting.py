@@ -77,6 +77,14 @@ def test_without_scripts_the_documents_that_change_are_counted(smol, capsys):
     assert changed and "set words.scripts: [Cyrillic]" in capsys.readouterr().err
 
 
+def test_superwords_in_another_script_get_no_advice_to_set_scripts(mill, capsys):
+    words = {"corpus": "c", "split": "superword"}
+    mill.corpus(django_texts("ru") + ENGLISH).bpe(size=1000)
+    mill.set(extend={"x": {"base": "m", "keep": 800, "vocab_size": 1400, "words": words}})
+    assert "across spaces" in str(mill.build())
+    assert "words.scripts" not in capsys.readouterr().err
+
+
 def test_missing_bytes_are_named_and_can_be_added(smol, capsys):
     text = "".join(map(chr, range(256))) + "\U000f0000"
     lossy, _, _ = extended(smol, "smol", 49_200, ENGLISH)

@@ -177,7 +177,12 @@ def extend(
 
 
 def _strays(model: Bpe, new_tokens: list[NewToken]) -> list[str]:
-    """A warning, if the new tokens are mostly of one script, and some are not."""
+    """A warning, if the new tokens are mostly of one script, and some are not.
+
+    Superwords are for all of the text, and their split changes its ids whatever the script.
+    """
+    if any(len(each.text.split()) > 1 for each in new_tokens):
+        return []
     if (main := main_script([each.text for each in new_tokens])) is None or main == "Latin":
         return []
     count = sum(not holds(content_of(each.token, model), [main]) for each in new_tokens)
