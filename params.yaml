@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=params.schema.json
-# Five recipes and four more tokenizers, built from a 26 MB sample. Edit this, then run `make`:
+# Five recipes and five more tokenizers, built from a 26 MB sample. Edit this, then run `make`:
 # only what a change affects is built again. Every setting is in tokmill's docs/settings.md.
 
 corpora:
@@ -93,6 +93,8 @@ bpe:
     vocab_size: 16384
     balance: parity
 
+  unfair: {words: {corpus: world}, vocab_size: 16384}  # plain BPE, to compare `fair` with
+
 wordpiece:
   bytecode:  # a word is one instruction
     words: {corpus: bytecode, split: {separator: " <SEP> "}, normalize: [nfd, strip_accents]}
@@ -135,6 +137,7 @@ tokenizers:
   superword: {model: superword, eos_token: "<|endoftext|>"}
   fewest: {model: fewest, eos_token: "<|endoftext|>"}
   fair: {model: fair}
+  unfair: {model: unfair}
   t5: {model: t5, eos_token: "</s>", pad_token: "<pad>"}
 
 evaluate:
@@ -146,8 +149,7 @@ evaluate:
     corpus: speeches
     tokenizers: [plain, superword, fewest]
     gates: {min_bytes_per_token: 4}
-  # The baselines were trained on these catalogues as whole files, so their figures are too good.
-  parity: {corpus: world, tokenizers: [fair], baselines: [gpt2, t5]}
+  parity: {corpus: world, tokenizers: [fair], baselines: [unfair]}
 
 chunks:
   pretrain:  # the largest mix that needs no repeats; or set tokens and max_repeats
