@@ -30,6 +30,7 @@ ENTRIES = {
 # These say more than they did, or hold hashes of files that do.
 GROWN = ("manifest.json", "examples.jsonl", "report.html", "README.md", "release.json")
 NEW = ("tokenizer.gguf", "training.sketch")
+NEW_FIGURES = ("interval", "lost_rate", "split_character_rate", "trained_on", "renyi_efficiency_2")
 
 
 @pytest.fixture(params=STORED)
@@ -60,8 +61,9 @@ def content(mill, label):
             for each in ("metrics", "curve")
         }
         for figures in read["metrics"].values():
-            for name in ("interval", "lost_rate", "split_character_rate", "trained_on"):
+            for name in NEW_FIGURES:
                 figures.pop(name, None)
+        read["metrics"].get("u", {}).pop("by_script", None)  # 0.2 understated a Unigram model's
         return read
     found = {name: each for name, each in mill.hashes(label).items() if not name.endswith(grown)}
     for name in (each for each in found if each.startswith("segments/")):  # with one field more

@@ -1,9 +1,12 @@
 import json
 import math
+import re
+import shutil
 
 import pytest
-from helpers import Mill, jsonl, real_texts
+from helpers import Mill, django_texts, jsonl, real_texts
 from tokenization_scorer import score
+from tokenizers.pre_tokenizers import ByteLevel
 
 from tokmill.core.errors import TokmillError
 
@@ -62,6 +65,7 @@ def test_the_figures_are_what_the_library_and_tokenization_scorer_give(project, 
         / len(texts),
         "vocab_used": len(set(ids)) / tokenizer.get_vocab_size(),
         "renyi_efficiency": score(" ".join(map(str, ids)), metric="renyi", power=2.5),
+        "renyi_efficiency_2": score(" ".join(map(str, ids)), metric="renyi", power=2),
     }
     assert {key: figures[key] for key in expected} == pytest.approx(expected, abs=1e-4)
     assert (figures["unknown_rate"] > 0, figures["round_trip"] < 1) == (name == "w",) * 2
@@ -77,6 +81,36 @@ def test_the_figures_are_what_the_library_and_tokenization_scorer_give(project, 
     assert figures["by_script"]["Cyrillic"] == compression(
         [text.rpartition(" ")[0] for text in russian]
     )
+
+
+@pytest.mark.parametrize("name", ["t5", "smol"])
+def test_a_script_has_the_tokens_that_the_library_puts_on_its_words(public, mill, name):
+    texts = [*django_texts("ru")[:400], *real_texts()[:40], "мир\x04и\U00050000 мель"]
+    shutil.copytree(public(name) / "data/tokenizers" / name, mill / "given")
+    mill.write("held.jsonl", jsonl(texts))
+    mill.corpus(["some text to train on"])
+    mill.params["corpora"]["c"]["sources"].append({"path": "held.jsonl", "use": "heldout"})
+    mill.set(
+        pretrained={"p": {"path": "given"}},
+        tokenizers={"p": {"model": "p"}},
+        evaluate={"e": {"corpus": "c", "tokenizers": "p"}},
+    ).build()
+    tokenizer, length, tokens = mill.library("p"), 0, 0
+    for text in mill.texts(split="heldout"):
+        words = [*re.finditer("( ?[A-Za-zÀ-ÖØ-öø-ɏ]+)+", text)]
+        inside = {place for each in words for place in range(*each.span())}
+        found = tokenizer.encode(text, add_special_tokens=False)
+        length += sum(len(each[0].encode()) for each in words)
+        tokens += sum(not inside.isdisjoint(range(*span)) for span in found.offsets)
+    figures = read(mill, "metrics.json")["p"]
+    # T5 gives a word at the start of a line a space, and the library has no place for that.
+    assert figures["by_script"]["Latin"] == pytest.approx(
+        length / tokens, rel=0.01 if name == "t5" else 1e-4
+    )
+    lacking = set(ByteLevel.alphabet()) - tokenizer.get_vocab().keys()
+    assert figures.get("missing_bytes") == (len(lacking) if name == "smol" else None)
+    told = "p has no token for 21 of the 256 bytes, of which text can hold 8: 0x04, 0x06"
+    assert (told in (mill / "data/reports/e/report.html").read_text()) == (name == "smol")
 
 
 def test_each_point_of_the_curve_is_the_model_cut_to_that_size(project):

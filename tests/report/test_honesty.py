@@ -3,17 +3,29 @@
 import json
 import re
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import django_texts, jsonl, real_texts
+from helpers import Mill, django_texts, jsonl, real_texts
 
 from tokmill.clean.filtering import REASONS
 from tokmill.core.errors import TokmillError
+from tokmill.core.spans import Texts
+from tokmill.core.work.manifest import open_artifact
 from tokmill.count import sketch
 from tokmill.count.sketch import Sketch
+from tokmill.documents.figures import CleanFigures
+from tokmill.encode.encoder import Encoder
+from tokmill.models.families import read_model
 from tokmill.report import page
+from tokmill.report.comparison import Compared, Comparison
+from tokmill.report.findings import findings
+from tokmill.report.leaks import in_documents
+from tokmill.report.metrics import measure
 from tokmill.report.ranking import Tally, interval, rank
+from tokmill.report.sample import draw_sample
+from tokmill.report.sizes import Sizes
 
 HELD = {"holdout": "30%"}
 
@@ -164,3 +176,84 @@ def test_one_source_that_was_trained_on_is_named_and_has_no_winner(mill, capsys)
     page = (mill / "data/reports/e/report.html").read_text()
     row = re.search("(?s)<tr><td>ru .*?</tr>", page)[0]
     assert "100% trained on" in row and "best" not in row
+
+
+@pytest.fixture(scope="module")
+def languages(tmp_path_factory):
+    """`leaky` has read every message and parallel text, but all within one document."""
+    mill, ru, el = Mill(tmp_path_factory.mktemp("languages")), *map(django_texts, ("ru", "el"))
+    rows = [{"text": text, "l": "ru"} for text in ru[300:]]
+    rows += [{"text": text, "l": "el"} for text in el[300:500]]
+    mill.corpus(rows, clean=HELD, source_field="l")
+    mill.write(
+        "same.jsonl", jsonl({"ru": a, "el": b} for a, b in zip(ru[:300], el[:300], strict=True))
+    )
+    mill.params["corpora"]["c"]["sources"].append({"path": "same.jsonl", "use": "parallel"})
+    mill.corpus(["".join(f'msgstr "{text}"\n' for text in ru + el)], name="d")
+    mill.bpe(size=2000).bpe("fair", 600, balance="parity").bpe("leaky", 2000, {"corpus": "d"})
+    mill.corpus(real_texts()[:40], name="b").bpe("other", 600, {"corpus": "b"})
+    compare(mill, "m", "fair", "leaky", "other").build()
+    return mill
+
+
+def test_text_that_was_trained_on_within_longer_documents_is_found(languages):
+    found = metrics(languages)
+    assert found["leaky"]["trained_on"] > 0.95 < found["leaky"]["parity"]["trained_on"]
+    assert found["m"]["trained_on"] == found["other"]["trained_on"] == 0
+    assert found["other"]["parity"]["trained_on"] == 0
+    assert "Not ranked: leaky was trained on this text" in headline(languages)
+    assert "Not judged on parallel text: leaky was trained on" in headline(languages)
+
+
+def test_the_headline_gives_parity_with_its_price_and_the_sizes(languages):
+    fair, plain = (metrics(languages)[name]["parity"]["tokens"].values() for name in ("fair", "m"))
+    extra = [one / other - 1 for one, other in zip(fair, plain, strict=True)]
+    for told in (
+        f"with fair, the dearest needs {max(fair) / min(fair):.2f} times the tokens",
+        f"with m, {max(plain) / min(plain):.2f}",
+        f"more tokens than m in {sum(each > 0 for each in extra)} of them, up to {max(extra):.1%}",
+        "Their sizes differ: fair has 600 tokens, and m has 2,000.",
+    ):
+        assert told in headline(languages)
+
+
+def sketched(texts):
+    hashes = sketch.hashes_of(Texts.from_strings(texts))
+    return Sketch.of([hashes.documents], parts=[hashes.parts])
+
+
+def share_seen(found, texts, training=()):
+    batches = [Texts.from_strings(texts)], [Texts.from_strings(training)]
+    return in_documents(found, {"s": batches[0]}, batches[1]).total.share
+
+
+def test_documents_that_were_trained_on_in_pieces_are_found_and_boilerplate_is_no_leak():
+    texts = real_texts()[:100]
+    pieces = [part for text in texts[:30] for part in text.split("\n\n")]
+    assert share_seen(sketched(pieces), texts) == pytest.approx(0.3, abs=0.03)
+    licensed = [f"{texts[0]} {text[:300]}" for text in texts[50:]]
+    assert share_seen(sketched(licensed[:10]), licensed[20:], licensed[10:20]) == 0
+
+
+def test_what_a_sketch_cannot_tell_is_unknown():
+    texts, stored = real_texts()[:50], Mill(Path(__file__).parents[1] / "released/0.2")
+    assert share_seen(sketched(texts), [f"mill {n}" for n in range(50)]) is None
+    old = Sketch.read(stored / "data/tokenizers/b")
+    assert share_seen(old, texts) is None
+    assert share_seen(old, stored.texts("notes")) == 1
+
+
+def test_too_few_documents_get_advice_that_fits_a_project_or_its_lack(languages):
+    corpus = open_artifact(languages / "data/clean/c", CleanFigures)
+    sample, model = draw_sample(corpus, 600), read_model(languages / "data/tokenizers/other")
+    measured = measure(encoder := Encoder(model), sample, Sizes(model), None, None)
+    compared = {"other": Compared("BPE", encoder.library, None, "", measured, [])}
+    within, without = (
+        findings(Comparison(*project, sample, compared, None))
+        for project in (("c", corpus.figures), (None, None))
+    )
+    assert next(each for each in within if "too little" in each.what.lower()).advice.startswith(
+        "Raise sample"
+    )
+    assert len(without) >= 4 and "Give more documents" in str(without)
+    assert not re.search("held|holdout|corpora|entry|vocab_size|balance|words[.]", str(without))

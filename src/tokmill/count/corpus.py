@@ -95,10 +95,12 @@ def count_shards(
         calls = [(each, weighing, words.min_count, scale) for each in partitions(nodes, files)]
         return work.run(add_counts, calls)
 
-    def hashes() -> Iterator[Array]:
+    def hashes(kind: int) -> Iterator[Array]:
+        """0 for documents, 1 for their parts."""
         for saved in counted:
             every, places = np.fromfile(saved.folder / HASHES, np.int64), saved.result.sketched
-            yield from (every[slice(*places[label])] for label in filter(is_counted, places))
+            for label in filter(is_counted, places):
+                yield every[places[label][kind] : places[label][kind + 1]]
 
     # Only the labels that stand out are named, so that a new one changes no earlier task.
     every = {label: 0 for label in words.weights if not is_counted(label)} | weights.by_label
@@ -108,4 +110,4 @@ def count_shards(
         rules, by_source, weights.scale
     )
     own = {label: added({label: 1}, 0, 1) for label in by_source if label in apart}
-    return CorpusCounts(figures, whole, own, Sketch.of(hashes()))
+    return CorpusCounts(figures, whole, own, Sketch.of(hashes(0), parts=hashes(1)))

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from tokmill.core import machine
-from tokmill.core.arrays import numbers, strings, write_array
+from tokmill.core.arrays import Array, numbers, strings, write_array
 from tokmill.core.records import total
 from tokmill.core.spans import Texts
 from tokmill.core.work.tasks import in_threads
@@ -19,7 +19,7 @@ from tokmill.core.work.tree import Partition
 from tokmill.count.counter import BUCKETS, Counted, WordCounter, by_bucket, over_budget
 from tokmill.count.counts import SCHEMA, Counts, Totals, Volume, WordGroup, threshold
 from tokmill.count.runs import Weighing, added, open_runs, write_runs
-from tokmill.count.sketch import Sketch, hashes_of
+from tokmill.count.sketch import MOST, MOST_PARTS, hashes_of, smallest
 from tokmill.documents.sampling import drawn
 from tokmill.documents.shards import Shard, open_writer
 from tokmill.split.rules import WordRules
@@ -117,14 +117,15 @@ def _finished(counter: WordCounter, min_count: int, scale: int = 1) -> tuple[Cou
 @dataclass(frozen=True)
 class CountedShard:
     volumes: dict[str, Volume]  # by label
-    sketched: dict[str, tuple[int, int]]  # by label: where its hashes start and stop
+    # By label: where the hashes of its documents start, those of their parts, and where those stop
+    sketched: dict[str, tuple[int, int, int]]
 
 
 def count_shard(
     folder: Path, shard: Shard, rules: WordRules, skip: list[str], share: float, slow: bool
 ) -> CountedShard:
     counting, budget = _TextCounter(rules, skip, slow, shard.origin_of), machine.memory_per_worker()
-    counted, sketch = CountedShard({}, {}), list[int]()
+    counted, sketch = CountedShard({}, {}), list[Array]()
 
     def runs() -> Iterator[tuple[str, WordCounter]]:
         for label, batches in groupby(shard.texts_by_label(), lambda pair: pair[0]):
@@ -136,15 +137,17 @@ def count_shard(
                     yield label, counting.counter
                     counting.counter = WordCounter()
             yield label, counting.counter
-            counting.counter, start = WordCounter(), len(sketch)
-            sketch.extend(Sketch.of([np.concatenate(hashes)]).hashes.tolist())
-            counted.volumes[label], counted.sketched[label] = (
-                total(Volume, volumes),
-                (start, len(sketch)),
+            counting.counter, start = WordCounter(), sum(map(len, sketch))
+            documents = smallest((each.documents for each in hashes), MOST)
+            sketch.extend(
+                [documents, parts := smallest((each.parts for each in hashes), MOST_PARTS)]
             )
+            middle = start + len(documents)
+            counted.volumes[label] = total(Volume, volumes)
+            counted.sketched[label] = start, middle, middle + len(parts)
 
     write_runs(folder / RUNS, runs())
-    write_array(folder / HASHES, np.array(sketch, np.int64))
+    write_array(folder / HASHES, np.concatenate([np.empty(0, np.int64), *sketch]))
     return counted
 
 

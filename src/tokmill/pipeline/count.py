@@ -129,7 +129,8 @@ def count(
         _place(counted.apart.get(label, []), f"{label_folder(number)}/", out)
     figures = counted.figures
     if parallel:
-        seen, checked = counted.sketch.overlap(np.concatenate([*map(hashes_of, parallel.values())]))
+        hashes = np.concatenate([hashes_of(each).documents for each in parallel.values()])
+        seen, checked = counted.sketch.overlap(hashes)
         share = round(seen / max(1, checked), 4)
         figures = replace(figures, parallel=[*parallel], parallel_counted=share)
     if not figures.distinct:

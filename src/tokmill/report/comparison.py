@@ -5,13 +5,14 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from tokmill.documents.figures import CleanFigures
+from tokmill.report.figures import Parity
+from tokmill.report.leaks import MAX_TRAINED
 from tokmill.report.metrics import Measured
-from tokmill.report.ranking import MIN_DOCUMENTS, Standing, rank
+from tokmill.report.ranking import MAX_LOST, MIN_DOCUMENTS, Standing, rank
 from tokmill.report.sample import Sample
 from tokmill.report.settings import Checked
 from tokmill.report.sizes import are_alike
 
-MAX_TRAINED = 0.05  # the share of the text that a tokenizer may have been trained on, and still win
 TRAINED = "was trained on this text"
 
 
@@ -24,19 +25,31 @@ class Compared(NamedTuple):
     gates: list[Checked] | None  # None for a baseline
 
     @property
-    def has_unknown_base(self) -> bool:
-        """Whether it was extended or trimmed from a model whose training text is not known."""
-        return bool(self.measured.trained and not self.measured.trained.whole)
+    def trained_by_source(self) -> dict[str, float | None]:
+        """The share of each one's documents; empty if its training text is not known at all."""
+        leaks = self.measured.leaks
+        return {label: each.share for label, each in leaks.by_label.items()} if leaks else {}
 
     @property
     def seen_sources(self) -> dict[str, float]:
-        """Those of whose held-out documents it was trained on too large a share, with that."""
-        found = self.measured.trained_by_source.items()
-        return {label: each.share for label, each in found if each and each.share > MAX_TRAINED}
+        """Those of whose documents it was trained on too large a share, with that."""
+        return {
+            k: each for k, each in self.trained_by_source.items() if each and each > MAX_TRAINED
+        }
 
     @property
     def failed(self) -> list[Checked]:
         return [each for each in self.gates or () if not each.passed]
+
+
+class Fairest(NamedTuple):
+    """The tokenizer that serves the languages most evenly, and what that costs."""
+
+    name: str
+    rival: str | None  # the other one that needs fewer tokens in the most languages
+    dearer: int  # in how many
+    dearest: str  # the language where the difference is largest
+    extra: float  # the share of tokens that it needs more there
 
 
 @dataclass(frozen=True)
@@ -75,6 +88,42 @@ class Comparison:
         """The fewest tokens first; those that cannot be ranked last."""
         costs = {name: each.measured.whole.costs.sum() for name, each in self.tokenizers.items()}
         return sorted(costs, key=lambda name: (name in self.overall.barred, costs[name]))
+
+    @cached_property
+    def parallel_barred(self) -> dict[str, str]:
+        """Those whose tokens for the parallel text would mislead, and why."""
+        barred = {}
+        for name, each in self.tokenizers.items():
+            parity = each.measured.metrics.parity
+            if each.failed:
+                barred[name] = "fails a gate"
+            elif parity and (parity.trained_on or 0) > MAX_TRAINED:
+                barred[name] = TRAINED
+            elif any(tally.lost_rate > MAX_LOST for tally in each.measured.parallel.values()):
+                barred[name] = "loses text"
+        return barred
+
+    @cached_property
+    def parities(self) -> dict[str, Parity]:
+        """Of all the others, the most even first."""
+        found = {
+            name: each.measured.metrics.parity
+            for name, each in self.tokenizers.items()
+            if each.measured.metrics.parity and name not in self.parallel_barred
+        }
+        return dict(sorted(found.items(), key=lambda pair: pair[1].worst_over_best))
+
+    @cached_property
+    def fairest(self) -> Fairest | None:
+        if not self.parities:
+            return None
+        (name, own), *others = self.parities.items()
+        found = [Fairest(name, None, 0, "", 0)]
+        for rival, theirs in others:
+            extra = {k: each / max(1, theirs.tokens[k]) - 1 for k, each in own.tokens.items()}
+            dearest, dearer = max(extra, key=extra.__getitem__), sum(x > 0 for x in extra.values())
+            found.append(Fairest(name, rival, dearer, dearest, extra[dearest]))
+        return max(found, key=lambda each: each.dearer)
 
     def best_of_row(self, group: str, row: str) -> str | None:
         """`group` is `by_source` or `by_script`. If the best is barred, the next is not best."""

@@ -17,6 +17,7 @@ class Parity:
     worst_over_best: float
     tokens: dict[str, int]  # for the same parallel text, by label
     interval: Interval | None = None  # of worst_over_best
+    trained_on: float | None = None  # the share of the texts
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,9 @@ class Metrics:
     split_character_rate: float | None = None
     trained_on: float | None = None
     parity: Parity | None = None
+    # Nor had release 0.2 these.
+    renyi_efficiency_2: float | None = None  # of order 2; the other is of order 2.5
+    missing_bytes: int | None = None  # that a byte-level model has no token for; left out if none
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from tokmill.core.phrases import percent, plural, size, some
-from tokmill.report.comparison import MAX_TRAINED, Compared, Comparison
+from tokmill.report.comparison import Compared, Comparison
+from tokmill.report.leaks import MAX_TRAINED
 from tokmill.report.ranking import MAX_LOST, MAX_SPACES, MIN_DOCUMENTS
 from tokmill.report.sample import size_of
 from tokmill.report.vocabulary import RARE
@@ -13,6 +14,7 @@ FEW_DOCUMENTS = 30
 MANY_RARE = 0.1  # of the vocabulary
 MANY_SPLIT = 0.1  # of the tokens in the text
 UNFAIR = 1.5  # the worst language over the best
+NEVER_IN_UTF8 = {0xC0, 0xC1, *range(0xF5, 0x100)}
 MORE_DOCUMENTS = "Give more documents, or cut long ones into several"
 GATE_ADVICE = {
     "min_bytes_per_token": "Raise its vocab_size, or train it on text more like this",
@@ -43,7 +45,7 @@ def failed_gates(comparison: Comparison) -> list[Finding]:
 
 def findings(comparison: Comparison) -> list[Finding]:
     """But for failed gates. The serious ones come first."""
-    found = [*_of_sample(comparison)]
+    found = [*_of_sample(comparison), *_of_unknown_training(comparison)]
     for name, each in comparison.tokenizers.items():
         found += [*_of_training(name, each, comparison), *_of_losses(name, each, comparison)]
         found += _of_vocabulary(name, each, comparison)
@@ -56,35 +58,49 @@ def _advice(comparison: Comparison, in_project: str, without: str) -> str:
 
 
 def _of_sample(comparison: Comparison) -> Iterator[Finding]:
-    clean, documents = f"corpora.{comparison.corpus_name}.clean", comparison.sample.documents
-    if documents < FEW_DOCUMENTS:
+    sample, why = comparison.sample, "Other documents could give quite other figures"
+    clean = f"corpora.{comparison.corpus_name}.clean"
+    # The sample is drawn by size, so holding out more need not add a document to it.
+    is_cut = comparison.corpus and sample.documents < comparison.corpus.heldout.documents
+    first = "Raise sample in this entry of evaluate. If that is not enough: " if is_cut else ""
+    if sample.documents < FEW_DOCUMENTS:
+        more = f"Raise {clean}.holdout, or cut long files up with the source's setting documents"
         yield Finding(
-            documents < MIN_DOCUMENTS,
-            f"The comparison rests on {plural(documents, 'document')}",
-            "Other documents could give quite other figures",
-            _advice(
-                comparison,
-                f"Raise {clean}.holdout, or cut long files up with the source's setting documents",
-                MORE_DOCUMENTS,
-            ),
+            sample.documents < MIN_DOCUMENTS,
+            f"The comparison rests on {plural(sample.documents, 'document')}",
+            why,
+            _advice(comparison, first + more, MORE_DOCUMENTS),
         )
-    if comparison.too_little and len(comparison.sample.by_source | comparison.too_little) > 1:
-        held = " is held out" if comparison.corpus else ""
+    if comparison.too_little and len(sample.by_source | comparison.too_little) > 1:
+        what = "Too little text is held out" if comparison.corpus else "There is too little text"
+        more = (
+            f"Set or raise {clean}.holdout_min, such as 200kB, which holds out up to a fifth of a "
+            "source; cut long files up with the source's setting documents; or add text to them"
+        )
         yield Finding(
             False,
-            f"Too little text{held} to judge {some(comparison.too_little, 12)}",
+            f"{what} to judge {some(comparison.too_little, 12)}",
             "A tokenizer could serve these badly, and no figure would show it",
-            _advice(
-                comparison,
-                f"Set or raise {clean}.holdout_min, such as 200kB, or add text to them",
-                MORE_DOCUMENTS,
-            ),
+            _advice(comparison, first + more, MORE_DOCUMENTS),
         )
-    tokenizers = comparison.tokenizers.items()
+    counts = {name: len(set(each.owners.tolist())) for name, each in sample.by_script.items()}
+    few = [name for name, count in counts.items() if count < MIN_DOCUMENTS]
+    if few and sample.documents >= MIN_DOCUMENTS:
+        more = f"If they matter, give their text a source of its own, and set {clean}.holdout_min"
+        yield Finding(
+            False,
+            f"Too few documents have {some(few, 12)} to judge by",
+            why,
+            _advice(comparison, first + more, "If they matter, give more documents that have them"),
+        )
+
+
+def _of_unknown_training(comparison: Comparison) -> Iterator[Finding]:
+    tokenizers = {name: each.measured for name, each in comparison.tokenizers.items()}
     if unknown := [
         f"the base of {name}" if each.has_unknown_base else name
-        for name, each in tokenizers
-        if each.measured.metrics.trained_on is None or each.has_unknown_base
+        for name, each in tokenizers.items()
+        if not each.leaks or each.has_unknown_base
     ]:
         yield Finding(
             False,
@@ -92,32 +108,60 @@ def _of_sample(comparison: Comparison) -> Iterator[Finding]:
             "If it was, the figures are too good; that is likely only for public text",
             "Compare on text that is not public too",
         )
+    for name, each in tokenizers.items():
+        leaks, parallel = each.leaks, each.parallel_leaks
+        if not leaks or (leaks.total.share or 0) > MAX_TRAINED:
+            continue
+        doubts = [label for label, found in leaks.by_label.items() if found.is_in_doubt]
+        if leaks.total.is_in_doubt:
+            doubts = ["this text"]
+        elif parallel and parallel.total.is_in_doubt:
+            doubts.insert(0, "the parallel text")
+        if doubts:
+            yield Finding(
+                False,
+                f"It is not known whether {name} was trained on {some(doubts, 8)}",
+                "Its sketch of its training text tells too little about texts so short or so few, "
+                "or is from release 0.2. If it was, those figures are too good",
+                "Make sure that its corpus has none of that text, or compare on more",
+            )
 
 
 def _of_training(name: str, each: Compared, comparison: Comparison) -> Iterator[Finding]:
     measured, sources = each.measured, each.seen_sources
-    for trained, what, among in (
-        (measured.trained, "held-out documents" if comparison.corpus else "documents", sources),
-        (measured.parallel_trained, "parallel texts", {}),
+    elsewhere = "Compare on the corpus that it was trained from, or on other sources"
+    for leaks, what, among, advice in (
+        (
+            measured.leaks,
+            "held-out documents" if comparison.corpus else "documents",
+            sources,
+            elsewhere,
+        ),
+        (
+            measured.parallel_leaks,
+            "parallel texts",
+            {},
+            "Take the parallel text out of its corpus, or use other parallel text",
+        ),
     ):
-        if not (trained and trained.seen):
+        if not (leaks and leaks.total.seen):
             continue
-        why = "So few hardly change its figures"
-        if trained.share > MAX_TRAINED:
+        trained, why = leaks.total, "So few hardly change its figures"
+        if is_much := (trained.share or 0) > MAX_TRAINED:
             why = "Its figures are too good"
         elif among:
             why = "Its figures for those sources are too good"
+        elif trained.is_in_doubt:
+            why = "Those are few, but there may be more"
         shares = some((f"{percent(share)} of {label}" for label, share in among.items()), 4)
         yield Finding(
-            trained.share > MAX_TRAINED or bool(among),
+            is_much or bool(among),
             f"{name} was trained on {trained.seen:,} of the {trained.checked:,} {what} that "
-            "could be checked" + (f" ({shares})" if len(measured.by_source) > 1 and among else ""),
+            "could be checked"
+            + (f" ({shares})" if len(measured.by_source) > 1 and among else "")
+            + (", as their parts show" if trained.by_parts else ""),
             why,
-            _advice(
-                comparison,
-                "Compare on the corpus that it was trained from, or on other sources",
-                "Compare on other text",
-            ),
+            _advice(comparison, advice, "Compare on other text"),
         )
 
 
@@ -159,6 +203,27 @@ def _of_losses(name: str, each: Compared, comparison: Comparison) -> Iterator[Fi
 
 def _of_vocabulary(name: str, each: Compared, comparison: Comparison) -> Iterator[Finding]:
     metrics = each.measured.metrics
+    if missing := each.measured.missing_bytes:
+        occurring = [f"0x{byte:02X}" for byte in missing if byte not in NEVER_IN_UTF8]
+        yield Finding(
+            False,
+            f"{name} has no token for {len(missing)} of the 256 bytes"
+            + (
+                f", of which text can hold {len(occurring)}: {some(occurring, 8)}"
+                if occurring
+                else ""
+            ),
+            "Such a byte is lost from any text that has it"
+            if occurring
+            else "UTF-8 has none of them",
+            _advice(
+                comparison,
+                "If your text may have them, extend it with add_missing_bytes: true",
+                "If your text may have them, call tokmill.extend with add_missing_bytes=True",
+            )
+            if occurring
+            else "Nothing",
+        )
     if metrics.unreachable_tokens:
         yield Finding(
             False,
@@ -167,7 +232,7 @@ def _of_vocabulary(name: str, each: Compared, comparison: Comparison) -> Iterato
             _advice(comparison, "Leave them, or remove them with an entry under trim", "Nothing"),
         )
     # Otherwise most tokens were learned from other text.
-    is_own = comparison.corpus and each.gates is not None and not each.has_unknown_base
+    is_own = comparison.corpus and each.gates is not None and not each.measured.has_unknown_base
     training = size_of(comparison.sample.training)
     if is_own and training and (share := metrics.rare_tokens / metrics.vocab_size) > MANY_RARE:
         yield Finding(

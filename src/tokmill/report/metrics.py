@@ -10,30 +10,18 @@ from tokmill.core.arrays import Array, offsets_of
 from tokmill.core.spans import Ids, Texts
 from tokmill.core.unicode import class_edges, contains
 from tokmill.core.work.tasks import in_background
-from tokmill.count.sketch import Sketch, hashes_of
+from tokmill.count.sketch import Sketch
 from tokmill.encode.encoder import Encoder
 from tokmill.report.figures import Interval, Metrics, OddTokens, Parity
+from tokmill.report.leaks import Leaks, in_documents, in_parallel
 from tokmill.report.losses import Loss, losses
 from tokmill.report.ranking import Tally, extremes_interval, interval, ratio
 from tokmill.report.sample import LETTERS, Sample, lengths_of
+from tokmill.report.scripts import spellings, tokens_by_script
 from tokmill.report.sizes import CHARTED, USUAL, Sizes
 from tokmill.report.vocabulary import frequencies, look_over
 
-RENYI_POWER = 2.5
-
 Curve = dict[int, float]  # bytes per token, by vocabulary size
-
-
-class Trained(NamedTuple):
-    """Which of the sample's texts a tokenizer was trained on."""
-
-    seen: int
-    checked: int  # those of which its sketch can tell
-    whole: bool  # whether that covers all its training
-
-    @property
-    def share(self) -> float:
-        return self.seen / max(1, self.checked)
 
 
 class Measured(NamedTuple):
@@ -45,10 +33,11 @@ class Measured(NamedTuple):
     curve: Curve
     curves: dict[str, Curve]  # by source
     tokens: OddTokens
-    trained: Trained | None
-    trained_by_source: dict[str, Trained | None]
     parallel: dict[str, Tally]  # by language
-    parallel_trained: Trained | None
+    leaks: Leaks | None  # None if its training text is not known
+    parallel_leaks: Leaks | None
+    has_unknown_base: bool  # extended or trimmed from a model whose training text is not known
+    missing_bytes: list[int]
 
 
 class _Encoded(NamedTuple):
@@ -59,12 +48,12 @@ class _Encoded(NamedTuple):
     losses: dict[int, Loss]
 
 
-def renyi_efficiency(counts: Array) -> float:
+def renyi_efficiency(counts: Array, order: float = 2.5) -> float:
     """Zouhar et al. (2023): Rényi entropy over its largest possible value for the tokens seen."""
     shares = (counts[counts > 0] / counts.sum()).tolist()
     if len(shares) < 2:
         return 0.0
-    entropy = math.log2(math.fsum(share**RENYI_POWER for share in shares)) / (1 - RENYI_POWER)
+    entropy = math.log2(math.fsum(share**order for share in shares)) / (1 - order)
     return entropy / math.log2(len(shares))
 
 
@@ -105,25 +94,17 @@ def _encode(encoder: Encoder, batches: list[Texts]) -> _Encoded:
     return _Encoded(ids, Tally(lengths_of(batches), costs, int(lost.sum()), sum(spaces)), found)
 
 
-def _of_script(encoder: Encoder, sample: Sample, name: str, found: dict[int, Loss]) -> Tally:
-    """`found` is by the documents' numbers in the whole sample."""
+def _of_script(sample: Sample, name: str, tokens: Array, found: dict[int, Loss]) -> Tally:
+    """`tokens`, which has no unknown ones, and `found` are by the documents of the whole sample."""
     stretches, edges = sample.by_script[name], class_edges(f"[{LETTERS[name]}]")
-    ids = _joined([encoder.encode(each).documents for each in stretches.batches])
     every = sorted({each for loss in found.values() for each in loss.characters})
     own = {each for each in every if contains(edges, np.array(ord(each)))}
     lost = np.zeros(sample.documents, np.int64)
     for index, loss in found.items() if own else ():
         lost[index] = Loss({c: n for c, n in loss.characters.items() if c in own}, 0).bytes
-    lost = lost[stretches.owners[np.diff(stretches.owners, prepend=-1) > 0]]
-    lengths, tokens, unknown = (
-        stretches.by_document(each)
-        for each in (
-            lengths_of(stretches.batches),
-            np.diff(ids.offsets),
-            _sums(ids.ids == encoder.model.unknown_id, ids.offsets),
-        )
-    )
-    return Tally(lengths, _costs(tokens, unknown, lost), int(lost.sum()), 0)
+    having = stretches.owners[np.diff(stretches.owners, prepend=-1) > 0]
+    lengths = stretches.by_document(lengths_of(stretches.batches))
+    return Tally(lengths, (tokens + lost)[having], int(lost[having].sum()), 0)
 
 
 def _together(tallies: list[Tally]) -> Tally:
@@ -137,22 +118,17 @@ def _curve(tally: Tally, counts: Array, sizes: list[int], pieces: Array) -> Curv
     return {size: ratio(tally.lengths.sum(), each) for size, each in zip(sizes, costs, strict=True)}
 
 
-def _trained(sketch: Sketch | None, batches: list[Texts]) -> Trained | None:
-    if not (sketch and batches):
-        return None
-    return Trained(*sketch.overlap(np.concatenate([*map(hashes_of, batches)])), sketch.whole)
-
-
 def _rounded(spread: Interval | None) -> Interval | None:
     return spread and Interval(round(spread.low, 4), round(spread.high, 4))
 
 
-def _parity(tallies: dict[str, Tally]) -> Parity | None:
+def _parity(tallies: dict[str, Tally], leaks: Leaks | None) -> Parity | None:
     if not tallies:
         return None
     tokens = {label: int(each.costs.sum()) for label, each in tallies.items()}
     costs, spread = [*tokens.values()], extremes_interval([x.costs for x in tallies.values()])
-    return Parity(gini(costs), ratio(max(costs), min(costs)), tokens, _rounded(spread))
+    trained_on = leaks.total.share if leaks else None
+    return Parity(gini(costs), ratio(max(costs), min(costs)), tokens, _rounded(spread), trained_on)
 
 
 def measure(
@@ -166,7 +142,7 @@ def measure(
     wanted = [each for each in wanted if sizes.least <= each <= size]
     pieces, counts = sizes.pieces(wanted), np.zeros(size, np.int64)
     by_source, found = dict[str, Tally](), dict[int, Loss]()
-    curves, more = {}, []
+    curves, more, in_scripts, spelled = {}, [], [], spellings(encoder.model)
     for label, batches in sample.by_source.items():
         start = sum(len(each.costs) for each in by_source.values())
         ids, by_source[label], own = _encode(encoder, batches)
@@ -174,9 +150,15 @@ def measure(
         counts += (own_counts := np.bincount(ids.ids, minlength=size))
         curves[label] = _curve(by_source[label], own_counts, wanted, pieces)
         more.append(_sums(pieces[:, wanted.index(common or size)][ids.ids] - 1, ids.offsets))
+        in_scripts.append(tokens_by_script(spelled, ids, sample.by_script))
     whole, tokens = _together([*by_source.values()]), int(counts.sum())
-    by_script = {name: _of_script(encoder, sample, name, found) for name in sample.by_script}
-    vocabulary, trained = look_over(encoder, in_training), _trained(sketch, sample.batches)
+    by_script = {
+        name: _of_script(sample, name, np.concatenate([each[name] for each in in_scripts]), found)
+        for name in sample.by_script
+    }
+    vocabulary, missing = look_over(encoder, in_training), encoder.model.missing_bytes
+    leaks = in_documents(sketch, sample.by_source, sample.training) if sketch else None
+    parallel_leaks = in_parallel(sketch, sample.parallel) if sketch and sample.parallel else None
     parallel = {label: _encode(encoder, [texts]).tally for label, texts in sample.parallel.items()}
     metrics = Metrics(
         vocab_size=size,
@@ -194,8 +176,10 @@ def measure(
         interval=_rounded(interval(whole.lengths, whole.costs)),
         lost_rate=whole.lost_rate,
         split_character_rate=ratio(counts[vocabulary.splitting].sum(), tokens),
-        trained_on=trained.share if trained and trained.checked else None,
-        parity=_parity(parallel),
+        trained_on=leaks.total.share if leaks else None,
+        parity=_parity(parallel, parallel_leaks),
+        renyi_efficiency_2=round(renyi_efficiency(counts, 2), 4),
+        missing_bytes=len(missing) or None,
     )
     return Measured(
         metrics,
@@ -206,8 +190,9 @@ def measure(
         _curve(whole, counts, wanted, pieces),
         curves,
         vocabulary.odd,
-        trained,
-        {label: _trained(sketch, batches) for label, batches in sample.by_source.items()},
         parallel,
-        _trained(sketch, [*sample.parallel.values()]),
+        leaks,
+        parallel_leaks,
+        bool(sketch and not sketch.whole),
+        missing,
     )
