@@ -389,7 +389,7 @@ def test_a_tag_that_answers_hold_is_one_token_if_it_is_added_as_ordinary(mill, c
         ]
         mill.set().build()
         assert (259 in tokmill.open_chunks(mill / "data/chunks/k")[0]) != special
-        assert ("spells a special token" in capsys.readouterr().err) == special
+        assert ("spells a special token (<think>), which" in capsys.readouterr().err) == special
 
 
 def test_a_refusal_is_an_answer_and_one_marked_as_bad_is_not_learned(mill):

@@ -96,9 +96,10 @@ class TrainingEncoder:
         with deep_stack():
             conversation = _conversation(messages, tools, roles)
             encode = copy(self._encoder_for(turns, variables and dict(variables), date))
-            encode.counts = Counter()  # of this call alone
+            encode.counts, encode.spelled = Counter(), Counter()  # of this call alone
             [[(ids, mask)]] = encode([conversation])
-        warn(*conversation_warnings(encode.counts, encode.settings, 0, EACH_ANSWER))
+        counts = {**encode.counts, "spelled_tokens": encode.spelled}
+        warn(*conversation_warnings(counts, encode.settings, 0, EACH_ANSWER))
         self._warn(self._losses(Texts.from_bytes([conversation.text])), ids)
         return ids.tolist(), mask.astype(bool).tolist()
 

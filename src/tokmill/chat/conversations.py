@@ -13,7 +13,7 @@ from tokmill.chat.probes import EXCHANGE, ConversationError
 from tokmill.chat.rendering import NoDateError, Rendered, Renderer, Rendering, answers_to_learn
 from tokmill.chat.templates import BUILT_IN, answer_end
 from tokmill.core.errors import SettingError
-from tokmill.core.phrases import plural
+from tokmill.core.phrases import plural, some
 from tokmill.core.records import Json
 from tokmill.documents.messages import CHOSEN, PREFERENCE, REJECTED, SIDES, is_pair
 from tokmill.encode.encoder import Encoder
@@ -69,6 +69,7 @@ class ConversationEncoder:
         self.settings, self.bos, self.eos, self.line_end = settings, bos, eos, line_end
         self.render, self.encode = Renderer(encoder.model, settings.rendering), MaskEncoder(encoder)
         self.counts = Counter[str]()  # by the names in `RowFigures`
+        self.spelled = Counter[str]()  # by special token: the conversations that spell it
         # If a plain answer teaches EOS, the template's other endings, as of a call, are meant.
         self.stops = False
         with suppress(ConversationError, NoDateError):
@@ -112,6 +113,7 @@ class ConversationEncoder:
             return []
         if found and found[0][0].may_spell:
             self.counts["spelled"] += 1
+            self.spelled.update(sorted(self.render.spelled_in(document.messages + document.tools)))
         return found
 
     def _advice(self, document: Conversation) -> str:
@@ -246,10 +248,12 @@ def not_all_pairs(document: Conversation) -> SettingError:
 
 
 def conversation_warnings(
-    counts: Mapping[str, int | None], chat: ChatEncoding, length: int, each: str = "set turns: each"
+    counts: Mapping[str, Any], chat: ChatEncoding, length: int, each: str = "set turns: each"
 ) -> Iterator[str]:
     """`counts` is by the names in `RowFigures`. `each` says how to give every answer a row."""
     unlabelled = "kept" if chat.overlong == "split" and not chat.pairs else "dropped"
+    spelled = counts.get("spelled_tokens") or {}
+    named = some(sorted(spelled, key=lambda token: (-spelled[token], token)), 5)
     for name, what in (
         ("shortened", f"shortened to the exchanges that fit in {length:,} tokens"),
         ("too_long", f"dropped for being longer than {length:,} tokens"),
@@ -258,8 +262,8 @@ def conversation_warnings(
         ("lost_tools", "rendered without the list of tools, which the chat template ignores"),
         (
             "spelled",
-            "had a message that spells a special token, which stays ordinary text; if that is a "
-            "tag that should have its id, list it as {token: TAG, special: false}",
+            f"had a message that spells a special token ({named}), which stays ordinary text; "
+            "if that is a tag that should have its id, list it as {token: TAG, special: false}",
         ),
         (
             "lost_reasoning",

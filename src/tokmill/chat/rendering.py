@@ -75,9 +75,8 @@ class Renderer:
         self.added = re.compile(f"({_any_of(each.content for each in model.added)})")
         self.special_next = re.compile(rf"\s*({_any_of(self.specials)})")
         self.spelled = re.compile(_any_of(self.specials), re.IGNORECASE)  # a template may `lower`
-        self.in_json = re.compile(
-            _any_of(json.dumps(each, ensure_ascii=False)[1:-1].lower() for each in self.specials)
-        )
+        self._names = {json.dumps(x, ensure_ascii=False)[1:-1].lower(): x for x in self.specials}
+        self.in_json = re.compile(_any_of(self._names))
         # Any spelling starts with one of these, which are quicker to look for.
         firsts = {json.dumps(each[:2], ensure_ascii=False)[1:-1] for each in self.specials}
         self.starts = {each if each.lower() == each.upper() else "" for each in firsts}
@@ -90,6 +89,10 @@ class Renderer:
         if not any(map(stored.__contains__, self.starts)):
             return False
         return self.in_json.search(stored.lower()) is not None
+
+    def spelled_in(self, stored: str) -> set[str]:
+        """Which ones."""
+        return {self._names[each] for each in self.in_json.findall(stored.lower())}
 
     def __call__(self, turns: list[Json], tools: Any, may_spell: bool) -> Rendered:
         """Raises ConversationError if the template fails, or leaves out a message or a call."""

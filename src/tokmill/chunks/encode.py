@@ -72,10 +72,12 @@ def _encoded(
     for batch in (batch for documents in shard.documents() for batch in documents.batches()):
         texts = with_newlines(batch.texts) if encoding.newline else batch.texts
         documents, found, counts = list(batch), dict[int, list[Labelled]](), Counter[str]()
+        spelled = Counter[str]()
         if talks:
             rows = [row for row, each in enumerate(documents) if each.messages]
             found.update(zip(rows, talks([documents[row] for row in rows]), strict=True))
             counts, talks.counts = talks.counts, Counter()
+            spelled, talks.spelled = talks.spelled, Counter()
             if talks.settings.pairs and len(found) < len(documents):
                 raise not_all_pairs(next(each for each in documents if not each.messages))
         if fim:
@@ -84,7 +86,7 @@ def _encoded(
             pieces = rearranged(chosen, fim, encoder, encoding.bos, encoding.eos)
             found.update(zip(rows, ([*map(_learned, each)] for each in pieces), strict=True))
             counts["fim"] = len(rows)
-        figures = RowFigures(documents=len(batch), **counts)
+        figures = RowFigures(documents=len(batch), spelled_tokens={**spelled} or None, **counts)
         yield texts, _with_others(found, texts, done, encoder, encoding, figures)
         done += len(batch)
 

@@ -63,6 +63,7 @@ class RowFigures:
     skipped: int | None = None  # by `on_error`
     lost_reasoning: int | None = None  # rendered without some of it
     spelled: int | None = None  # holding the text of a special token, which stayed text
+    spelled_tokens: dict[str, int] | None = None  # the same, for each such token
     lost_tools: int | None = None  # rendered without their list of tools
     endless: int | None = None  # learned without `eos_token`, since answers end in another token
 
