@@ -45,7 +45,11 @@ class Verdict(NamedTuple):
 
 
 def _compare(
-    tokenizers: dict[str, Artifact[None]], sample: Sample, settings: Evaluate, out: Output
+    tokenizers: dict[str, Artifact[None]],
+    corpus: Artifact[CleanFigures],
+    sample: Sample,
+    settings: Evaluate,
+    out: Output,
 ) -> tuple[dict[str, Compared], int | None]:
     """And the size at which they are compared too."""
     models = {}
@@ -61,7 +65,7 @@ def _compare(
             encoder = Encoder(model := models.pop(name), slow=library_only())
             say_if_slow(artifact.label, encoder.why_slow)
             at = sizes[name].nearest(common) if common else None
-            measured = measure(encoder, sample, sizes[name], at, sketch_of(artifact))
+            measured = measure(encoder, sample, sizes[name], at, sketch_of(artifact, corpus))
             gates = settings.gates.check(measured.metrics) if name in settings.tokenizers else None
             unknown = next((k for k, v in model.ids.items() if v == model.unknown_id), "")
             compared[name] = Compared(
@@ -92,7 +96,7 @@ def evaluate(corpus_folder: Path, folders: list[Path], settings: Evaluate, out: 
         holdout = f"corpora.{settings.corpus}.clean.holdout"
         setting = "sample" if corpus.figures.heldout.bytes else holdout
         raise TokmillError(f"{out.label}: there is no held-out text to compare on; raise {setting}")
-    compared, common = _compare(tokenizers, sample, settings, out)
+    compared, common = _compare(tokenizers, corpus, sample, settings, out)
     comparison = Comparison(settings.corpus, corpus.figures, sample, compared, common)
     measured = {name: each.measured for name, each in compared.items()}
     write_json(out.folder / METRICS, {name: each.metrics for name, each in measured.items()})
