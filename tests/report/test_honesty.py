@@ -198,9 +198,9 @@ def languages(tmp_path_factory):
 
 def test_text_that_was_trained_on_within_longer_documents_is_found(languages):
     found = metrics(languages)
-    assert found["leaky"]["trained_on"] > 0.95 < found["leaky"]["parity"]["trained_on"]
+    assert found["leaky"]["trained_on"] > 0.95 < found["leaky"]["parallel_trained_on"]
     assert found["m"]["trained_on"] == found["other"]["trained_on"] == 0
-    assert found["other"]["parity"]["trained_on"] == 0
+    assert found["other"]["parallel_trained_on"] == 0
     assert "Not ranked: leaky was trained on this text" in headline(languages)
     assert "Not judged on parallel text: leaky was trained on" in headline(languages)
 

@@ -94,10 +94,9 @@ class Comparison:
         """Those whose tokens for the parallel text would mislead, and why."""
         barred = {}
         for name, each in self.tokenizers.items():
-            parity = each.measured.metrics.parity
             if each.failed:
                 barred[name] = "fails a gate"
-            elif parity and (parity.trained_on or 0) > MAX_TRAINED:
+            elif (each.measured.metrics.parallel_trained_on or 0) > MAX_TRAINED:
                 barred[name] = TRAINED
             elif any(tally.lost_rate > MAX_LOST for tally in each.measured.parallel.values()):
                 barred[name] = "loses text"

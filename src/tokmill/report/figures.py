@@ -17,7 +17,6 @@ class Parity:
     worst_over_best: float
     tokens: dict[str, int]  # for the same parallel text, by label
     interval: Interval | None = None  # of worst_over_best
-    trained_on: float | None = None  # the share of the texts
 
 
 @dataclass(frozen=True)
@@ -44,6 +43,7 @@ class Metrics:
     trained_on: float | None = None
     parity: Parity | None = None
     # Nor had release 0.2 these.
+    parallel_trained_on: float | None = None
     renyi_efficiency_2: float | None = None  # of order 2; the other is of order 2.5
     missing_bytes: int | None = None  # that a byte-level model has no token for; left out if none
 

@@ -122,13 +122,12 @@ def _rounded(spread: Interval | None) -> Interval | None:
     return spread and Interval(round(spread.low, 4), round(spread.high, 4))
 
 
-def _parity(tallies: dict[str, Tally], leaks: Leaks | None) -> Parity | None:
+def _parity(tallies: dict[str, Tally]) -> Parity | None:
     if not tallies:
         return None
     tokens = {label: int(each.costs.sum()) for label, each in tallies.items()}
     costs, spread = [*tokens.values()], extremes_interval([x.costs for x in tallies.values()])
-    trained_on = leaks.total.share if leaks else None
-    return Parity(gini(costs), ratio(max(costs), min(costs)), tokens, _rounded(spread), trained_on)
+    return Parity(gini(costs), ratio(max(costs), min(costs)), tokens, _rounded(spread))
 
 
 def measure(
@@ -177,7 +176,8 @@ def measure(
         lost_rate=whole.lost_rate,
         split_character_rate=ratio(counts[vocabulary.splitting].sum(), tokens),
         trained_on=leaks.total.share if leaks else None,
-        parity=_parity(parallel, parallel_leaks),
+        parity=_parity(parallel),
+        parallel_trained_on=parallel_leaks.total.share if parallel_leaks else None,
         renyi_efficiency_2=round(renyi_efficiency(counts, 2), 4),
         missing_bytes=len(missing) or None,
     )
