@@ -3,6 +3,7 @@
     tokenizer = tokmill.train_bpe(texts, vocab_size=32000)   # or train_unigram, train_wordpiece
     tokenizer = tokmill.extend(tokmill.load("org/name"), texts, 53248)   # or trim
     tokenizer.save("folder")
+    print(tokmill.compare({"mine": tokenizer, "theirs": "org/name"}, texts))
     ids, offsets = tokenizer.encode_flat(texts)
     rows = tokmill.open_chunks("data/chunks/NAME")
 
@@ -16,8 +17,10 @@ from tokmill.legacy import add_old_modules
 
 __all__ = [
     "Counts",
+    "Report",
     "Tokenizer",
     "TokmillError",
+    "compare",
     "count_words",
     "extend",
     "load",
@@ -29,6 +32,7 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
+    from tokmill.api.comparing import Report, compare
     from tokmill.api.counts import Counts, count_words
     from tokmill.api.loading import load
     from tokmill.api.tokenizer import Tokenizer
@@ -48,6 +52,8 @@ else:  # mypy would take any misspelled name for one that this gives
 
 
 _HOMES = {
+    "Report": "api.comparing",
+    "compare": "api.comparing",
     "Counts": "api.counts",
     "count_words": "api.counts",
     "Tokenizer": "api.tokenizer",

@@ -35,17 +35,38 @@ def _parser() -> argparse.ArgumentParser:
     def command(name: str, purpose: str) -> argparse.ArgumentParser:
         return commands.add_parser(name, help=purpose, description=purpose)
 
+    def add_text(parser: argparse.ArgumentParser, *, required: bool) -> None:
+        parser.add_argument(
+            "--from",
+            dest="paths",
+            nargs="+",
+            action="extend",
+            default=[],
+            required=required,
+            metavar="PATH",
+            help="your text: a file, a folder, or a glob in quotes",
+        )
+
+    compare = command("compare", "what your text costs under some tokenizers, and what they lose")
+    compare.usage = "%(prog)s TOKENIZER... --from PATH... [options]"  # --from takes all after it
+    compare.add_argument("tokenizers", nargs="+", metavar="TOKENIZER", help=TOKENIZER)
+    add_text(compare, required=True)
+    compare.add_argument("--out", metavar="FOLDER", help="write metrics.json and report.html there")
+    compare.add_argument(
+        "--sample", metavar="SIZE", help="measure about so much of a larger text (default 5MB)"
+    )
+    compare.add_argument(
+        "--set",
+        dest="settings",
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="a setting for reading the text, as of a source: field=body, documents=line, "
+        "on_error=skip, source_field=language",
+    )
     init = command("init", "make a folder into a project")
     init.add_argument("folder", type=Path, metavar="DIR")
-    init.add_argument(
-        "--from",
-        dest="paths",
-        nargs="+",
-        action="extend",
-        default=[],
-        metavar="PATH",
-        help="your text: a file, a folder, or a glob in quotes",
-    )
+    add_text(init, required=False)
     init.add_argument(
         "--tokenizer", metavar="REPO", help="an existing one to use: a Hub repo, or a folder"
     )
@@ -133,6 +154,12 @@ def _names_rows(given: argparse.Namespace) -> bool:
 
 def _run(given: argparse.Namespace) -> str | None:
     match given.command:
+        case "compare":
+            from tokmill.commands.compare import compare_files
+
+            return compare_files(
+                given.tokenizers, given.paths, given.settings, given.sample, given.out
+            )
         case "init":
             from tokmill.commands.init.project import init
 

@@ -4,27 +4,22 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tokmill.core.errors import TokmillError
-from tokmill.core.files import write_json, write_text
-from tokmill.core.machine import library_only
+from tokmill.core.files import write_json
 from tokmill.core.phrases import size
 from tokmill.core.work.manifest import Artifact, open_artifact
 from tokmill.count.sketch import sketch_of
 from tokmill.documents.figures import CleanFigures
-from tokmill.documents.shards import EXAMPLES_FILE
-from tokmill.encode.encoder import Encoder
 from tokmill.models.families import read_model
 from tokmill.pipeline.console import say, say_if_slow, timed
 from tokmill.pipeline.output import Output, output
 from tokmill.pipeline.params import Params
 from tokmill.pipeline.script import run_stage
-from tokmill.report.comparison import Compared, Comparison
-from tokmill.report.figures import METRICS, CurvePoint, ReportFigures
+from tokmill.report.compare import Entrant, compare
+from tokmill.report.comparison import Comparison
+from tokmill.report.figures import CurvePoint, ReportFigures
 from tokmill.report.findings import findings
-from tokmill.report.metrics import measure
-from tokmill.report.page import render_page
-from tokmill.report.sample import Sample, draw_sample, size_of
+from tokmill.report.sample import draw_sample, size_of
 from tokmill.report.settings import Evaluate
-from tokmill.report.sizes import Sizes, common_size
 
 __all__ = ["Evaluate", "Params", "evaluate", "output", "run_stage"]
 
@@ -44,35 +39,22 @@ class Verdict(NamedTuple):
         return self.line
 
 
-def _compare(
+def _entrants(
     tokenizers: dict[str, Artifact[None]],
     corpus: Artifact[CleanFigures],
-    sample: Sample,
     settings: Evaluate,
     out: Output,
-) -> tuple[dict[str, Compared], int | None]:
-    """And the size at which they are compared too."""
-    models = {}
+) -> dict[str, Entrant]:
+    entrants = {}
     with out.progress("load", len(tokenizers)) as advance:
         for name, artifact in tokenizers.items():
             artifact.verify()
-            models[name] = read_model(artifact.folder)
-            advance(1)
-    sizes = {name: Sizes(each) for name, each in models.items()}
-    common, compared = common_size(sizes), {}
-    with out.progress("measure", len(tokenizers)) as advance:
-        for name, artifact in tokenizers.items():
-            encoder = Encoder(model := models.pop(name), slow=library_only())
-            say_if_slow(artifact.label, encoder.why_slow)
-            at = sizes[name].nearest(common) if common else None
-            measured = measure(encoder, sample, sizes[name], at, sketch_of(artifact, corpus))
-            gates = settings.gates.check(measured.metrics) if name in settings.tokenizers else None
-            unknown = next((k for k, v in model.ids.items() if v == model.unknown_id), "")
-            compared[name] = Compared(
-                model.family, encoder.library, model.unknown_id, unknown, measured, gates
+            gates = settings.gates if name in settings.tokenizers else None
+            entrants[name] = Entrant(
+                read_model(artifact.folder), sketch_of(artifact, corpus), gates
             )
             advance(1)
-    return compared, common
+    return entrants
 
 
 def _ranked(comparison: Comparison) -> str:
@@ -96,14 +78,18 @@ def evaluate(corpus_folder: Path, folders: list[Path], settings: Evaluate, out: 
         holdout = f"corpora.{settings.corpus}.clean.holdout"
         setting = "sample" if corpus.figures.heldout.bytes else holdout
         raise TokmillError(f"{out.label}: there is no held-out text to compare on; raise {setting}")
-    compared, common = _compare(tokenizers, corpus, sample, settings, out)
-    comparison = Comparison(settings.corpus, corpus.figures, sample, compared, common)
+    report = compare(
+        _entrants(tokenizers, corpus, settings, out),
+        sample,
+        out.progress,
+        lambda name, why: say_if_slow(tokenizers[name].label, why),
+        (settings.corpus, corpus),
+    )
+    report.write(out.folder, out.name)
+    comparison, compared = report.comparison, report.comparison.tokenizers
     measured = {name: each.measured for name, each in compared.items()}
-    write_json(out.folder / METRICS, {name: each.metrics for name, each in measured.items()})
     curve = [CurvePoint(k, *point) for k, each in measured.items() for point in each.curve.items()]
     write_json(out.folder / "curve.json", curve)
-    page = render_page(out.name, comparison, corpus.folder / EXAMPLES_FILE)
-    write_text(out.folder / "report.html", page)
     out.warn(*(f"{each.what}. {each.advice}" for each in findings(comparison) if each.serious))
     failed = {name: [*map(str, each.failed)] for name, each in compared.items() if each.failed}
     figures = ReportFigures(

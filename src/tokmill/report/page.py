@@ -1,6 +1,7 @@
 """report.html: one file with no script, which needs no network and is the same on every machine."""
 
 import json
+import re
 from functools import partial
 from pathlib import Path
 
@@ -13,10 +14,13 @@ from tokmill.core.cache import cache_folder, read_checked, write_checked
 from tokmill.core.files import digest
 from tokmill.core.phrases import percent, plural, printable, size
 from tokmill.core.records import Json
-from tokmill.core.work.manifest import open_artifact
+from tokmill.core.work.manifest import Artifact
+from tokmill.documents.figures import CleanFigures
+from tokmill.documents.shards import EXAMPLES_FILE
 from tokmill.report import excerpts
 from tokmill.report.chart import draw_chart
 from tokmill.report.comparison import Comparison
+from tokmill.report.differences import Difference
 from tokmill.report.findings import failed_gates, findings
 from tokmill.report.ranking import MIN_DOCUMENTS
 from tokmill.report.sample import size_of
@@ -82,8 +86,20 @@ def _shown(text: str) -> str:
     return printable(text.replace("\t", "⇥"))
 
 
-def render_page(name: str, comparison: Comparison, examples: Path) -> str:
-    """`examples` is the corpus's file of them."""
+def _sections(html: str) -> list[tuple[str, str]]:
+    """The id and the title of each. Users' text is escaped, so it cannot pass for one."""
+    return re.findall(r'<h2 id="([\w-]+)">(.*?)</h2>', html)
+
+
+def render_page(
+    name: str,
+    comparison: Comparison,
+    differences: list[Difference],
+    corpus: Artifact[CleanFigures] | None,
+    *,
+    framed: bool = False,
+) -> str:
+    """If `framed`, it is for the `srcdoc` of an iframe."""
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).with_suffix("")),
         undefined=jinja2.StrictUndefined,
@@ -98,7 +114,8 @@ def render_page(name: str, comparison: Comparison, examples: Path) -> str:
         "shown": _shown,
         "carried": excerpts.carried,
         "direction": excerpts.direction,
-        "explained": partial(explained, settings=open_artifact(examples.parent).manifest.settings),
+        "explained": partial(explained, settings=corpus.manifest.settings if corpus else None),
+        "sections": _sections,
         "spaced": _spaced,
     }
     tokenizers = comparison.tokenizers
@@ -111,16 +128,18 @@ def render_page(name: str, comparison: Comparison, examples: Path) -> str:
         "are_alike": are_alike,
         "cut": excerpts.cut,
     }
-    with examples.open("rb") as lines:
-        return environment.get_template("page.html.jinja").render(
-            name=name,
-            length=size_of(comparison.sample.batches),
-            training=size_of(comparison.sample.training),
-            rare=RARE,
-            few=MIN_DOCUMENTS,
-            usual=USUAL,
-            failed=failed_gates(comparison),
-            warnings=findings(comparison),
-            passages=excerpts.excerpts(comparison.sample),
-            examples=[json.loads(line) for line in lines],
-        )
+    examples = (corpus.folder / EXAMPLES_FILE).read_bytes().splitlines() if corpus else []
+    return environment.get_template("page.html.jinja").render(
+        name=name,
+        framed=framed,
+        length=size_of(comparison.sample.batches),
+        training=size_of(comparison.sample.training),
+        rare=RARE,
+        few=MIN_DOCUMENTS,
+        usual=USUAL,
+        failed=failed_gates(comparison),
+        warnings=findings(comparison),
+        differences=differences,
+        passages=excerpts.excerpts(comparison.sample),
+        examples=[*map(json.loads, examples)],
+    )

@@ -1,15 +1,17 @@
 """The text on which tokenizers are compared: the same for all of them."""
 
+from collections import Counter
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
-from tokmill.core.arrays import Array, offsets_of
-from tokmill.core.spans import Texts
+from tokmill.core.arrays import Array, batches, offsets_of
+from tokmill.core.spans import BATCH_BYTES, Texts
 from tokmill.core.work.manifest import Artifact
 from tokmill.core.work.tasks import in_background
 from tokmill.documents.figures import CleanFigures
-from tokmill.documents.sampling import draw
+from tokmill.documents.sampling import draw, seeded_hashes
 from tokmill.documents.shards import first_origin, read_parallel, shards_of
 from tokmill.split.pattern import parse
 from tokmill.split.scan import scan
@@ -20,6 +22,7 @@ from tokmill.split.transducer import compile_automaton
 LETTERS = {name: rf"\p{{{name}}}" for name in SCRIPTS[: SCRIPTS.index("Han")]} | {
     "Han and kana": r"\p{Han}\p{Hiragana}\p{Katakana}\x{30FC}"
 }
+SAMPLE_BYTES = 5_000_000  # by default, without a project: a second or two for each tokenizer
 MIN_SCRIPT_BYTES = 200  # less says nothing
 SOURCE_BYTES = 50_000  # of each source, if it has them, however small its share of the sample
 
@@ -43,6 +46,7 @@ class Sample(NamedTuple):
     training: list[Texts]
     parallel: dict[str, Texts]  # the half that training never sees
     where: Where
+    whole: dict[str, int] | None = None  # the bytes of each source, if it is part of a given text
 
     @property
     def batches(self) -> list[Texts]:
@@ -70,14 +74,7 @@ def _matches(regex: str, batches: list[Texts]) -> Stretches:
     return Stretches(found, np.concatenate([np.empty(0, np.int64), *owners]))
 
 
-def draw_sample(corpus: Artifact[CleanFigures], limit: int) -> Sample:
-    training = in_background(  # reading needs no GIL, and the scanner's start-up does
-        lambda: [each for _, each in draw(shards_of(corpus, "train"), 5 * limit)]
-    )
-    by_source: dict[str, list[Texts]] = {}
-    least = min(SOURCE_BYTES, limit // (2 * len(corpus.figures.by_source)))
-    for source, batch in draw(shards_of(corpus, "heldout"), limit, spread=False, least=least):
-        by_source.setdefault(source, []).append(batch)
+def _sample(by_source: dict[str, list[Texts]]) -> Sample:
     batches = [batch for each in by_source.values() for batch in each]
     stretches = {
         name: _matches(rf"(?: ?[{each}][{each}\p{{M}}]*)+", batches)
@@ -89,7 +86,71 @@ def draw_sample(corpus: Artifact[CleanFigures], limit: int) -> Sample:
         by_source,
         {name: stretches[name] for name in largest_first if sizes[name] >= MIN_SCRIPT_BYTES},
         len(_matches(r"\S+", batches).owners),
-        training.result(),
-        read_parallel(corpus, "report"),
-        lambda text: first_origin(shards_of(corpus, "heldout"), text),
+        training=[],
+        parallel={},
+        where=lambda text: "a document",
     )
+
+
+def _least(limit: int, sources: int) -> int:
+    return min(SOURCE_BYTES, limit // (2 * sources))
+
+
+def draw_sample(corpus: Artifact[CleanFigures], limit: int) -> Sample:
+    """From a corpus's held-out documents."""
+    training = in_background(  # reading needs no GIL, and the scanner's start-up does
+        lambda: [each for _, each in draw(shards_of(corpus, "train"), 5 * limit)]
+    )
+    by_source: dict[str, list[Texts]] = {}
+    least = _least(limit, len(corpus.figures.by_source))
+    for source, batch in draw(shards_of(corpus, "heldout"), limit, spread=False, least=least):
+        by_source.setdefault(source, []).append(batch)
+    return _sample(by_source)._replace(
+        training=training.result(),
+        parallel=read_parallel(corpus, "report"),
+        where=lambda text: first_origin(shards_of(corpus, "heldout"), text),
+    )
+
+
+class _Held(NamedTuple):
+    number: int
+    label: str
+    text: bytes
+
+
+def _thinned(held: list[_Held], limit: int, least: int) -> list[_Held]:
+    """The first by a hash of their numbers, until they fill `limit`, and `least` of each source."""
+    hashes = seeded_hashes(np.array([each.number for each in held], np.int64), 0)
+    kept, total, own = [], 0, Counter[str]()
+    for at in hashes.argsort().tolist():
+        _, label, text = held[at]
+        if total < limit or own[label] <= least:
+            kept.append(at)
+        total += len(text)
+        own[label] += len(text)
+    return [held[at] for at in sorted(kept)]
+
+
+def sample_texts(documents: Iterable[tuple[str, bytes]], limit: int) -> Sample:
+    """About `limit` bytes from all over some documents, each a label and valid UTF-8.
+
+    They are read once, and their number need not be known. Empty ones do not count.
+    """
+    held, whole, room = list[_Held](), Counter[str](), 2 * limit
+    for number, (label, text) in enumerate(each for each in documents if each[1]):
+        held.append(_Held(number, label, text))
+        whole[label] += len(text)
+        if (room := room - len(text)) < 0:
+            held, room = _thinned(held, limit, _least(limit, len(whole))), 2 * limit
+    if whole.total() > limit:
+        held = _thinned(held, limit, _least(limit, len(whole)))
+    texts: dict[str, list[bytes]] = {label: [] for label in whole}
+    for each in held:
+        texts[each.label].append(each.text)
+    sample = _sample({label: _batched(own) for label, own in texts.items()})
+    return sample._replace(whole=dict(whole) if size_of(sample.batches) < whole.total() else None)
+
+
+def _batched(texts: list[bytes]) -> list[Texts]:
+    edges = batches(offsets_of([*map(len, texts)]), BATCH_BYTES)
+    return [Texts.from_bytes(texts[start:stop]) for start, stop in edges]

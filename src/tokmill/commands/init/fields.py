@@ -53,7 +53,8 @@ def _is_label(name: str, values: list[Any]) -> bool:
     return 2 <= len(set(values)) <= len(values) / 10
 
 
-def pick_fields(records: list[Any]) -> Picked:
+def pick_fields(records: list[Any], for_project: bool = True) -> Picked:
+    """Unless `for_project`, the notes leave out what only a project can do."""
     columns: dict[str, list[Any]] = defaultdict(list)
     for name, value in (leaf for record in records for leaf in _leaves(record)):
         columns[name].append(value)
@@ -73,7 +74,8 @@ def pick_fields(records: list[Any]) -> Picked:
     if not used:
         return Picked({}, "", [], None)
     rest = [name for name in columns if name not in used and name.partition(".")[0] not in used]
-    notes = [f"left out: {some(rest, 12)}; keep_fields would carry them along"] if rest else []
+    keep = "; keep_fields would carry them along" if for_project else ""
+    notes = [f"left out: {some(rest, 12)}{keep}"] if rest else []
     wordy = [
         name
         for name in rest
@@ -85,7 +87,7 @@ def pick_fields(records: list[Any]) -> Picked:
         joined = ", ".join(name for name in columns if name in (*used, *wordy[:3]))
         notes.append(f"{some(wordy, 3)} can be part of the text too: field: [{joined}]")
     turns = None
-    if len(wordy) == 1 and isinstance(settings.get("field"), str):
+    if for_project and len(wordy) == 1 and isinstance(settings.get("field"), str):
         user, assistant = (name for name in columns if name in (*used, *wordy))
         turns = {"user": user, "assistant": assistant}
         notes.append("if those are a question and its answer, use --job finetune")
@@ -93,6 +95,7 @@ def pick_fields(records: list[Any]) -> Picked:
     label = min(labels, key=lambda name: not re.search(LABEL_NAMES, name), default=None)
     if label:
         seen = some(dict.fromkeys(filter(None, columns[label])), 4)
-        notes.append(f"for figures and weights by {label} ({seen}), set source_field: {label}")
+        uses = "figures and weights" if for_project else "figures"
+        notes.append(f"for {uses} by {label} ({seen}), set source_field: {label}")
     named = f", field{'s' if len(used) > 1 else ''} {', '.join(used)}{why}"
     return Picked(settings, named, notes, label, turns)

@@ -6,24 +6,20 @@ import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 
 import jinja2
 
 from tokmill.commands.init.jobs import choose_job, find_base, from_project
-from tokmill.commands.init.languages import by_language
 from tokmill.commands.init.sniff import Sniffed, sniff
+from tokmill.commands.init.sources import named, sources_of
 from tokmill.commands.upgrade import template_files
 from tokmill.core.errors import TokmillError
 from tokmill.core.files import write_text
 from tokmill.core.phrases import plural, size
 from tokmill.core.records import Json
 from tokmill.documents.sampling import content_draw
-from tokmill.fetch.readers.settings import glob_pattern
-from tokmill.fetch.sources.locate import NoFilesError, Surroundings, locate
 from tokmill.fetch.sources.source import InputFile, Source
-from tokmill.fetch.sources.urls import without_secrets
 from tokmill.pipeline.console import say, warn
 from tokmill.pipeline.paths import PROJECT_TEMPLATE
 from tokmill.split.scripts import holds, main_script
@@ -43,16 +39,6 @@ VOCAB_SIZES = (
     (100_000, 2048),
     (0, 512),
 )
-
-
-def _files(path: str) -> list[InputFile]:
-    where = path if "://" in path else str(Path(path).expanduser().absolute())
-    try:
-        return locate(Source(path=where), Surroundings()).files
-    except NoFilesError:
-        raise TokmillError(
-            f"--from: {path} matches no file; give a file, a folder or a glob in quotes"
-        ) from None
 
 
 def _holdout(sniffed: list[Sniffed]) -> int:
@@ -80,40 +66,6 @@ def _scalar(value: object) -> str:
     )
 
 
-def _named(sources: list[Json]) -> list[Json]:
-    """With a name for each that would share its default one: as much of its path as differs."""
-    labels = [Source(path=each["path"], name=each.get("name")).label for each in sources]
-    for label in {each for each in labels if labels.count(each) > 1}:
-        alike = [each for each, own in zip(sources, labels, strict=True) if own == label]
-        words = [re.findall(r"\w[\w-]*", without_secrets(each["path"])) for each in alike]
-        names = [
-            "-".join(word for word in own if any(word not in other for other in words))
-            for own in words
-        ]
-        for number, (source, name) in enumerate(zip(alike, names, strict=True), 1):
-            is_free = name and names.count(name) == 1 and name not in labels
-            source["name"] = name if is_free else f"{name or label}-{number}"
-    return sources
-
-
-def _sources(path: str, folder: Path) -> Iterator[tuple[Json, list[InputFile]]]:
-    """One source; or one for each language that its files are named for, and one for the rest."""
-    if "://" not in path and folder.resolve().is_relative_to(Path(path).expanduser().resolve()):
-        raise TokmillError(
-            f"--from: {path} holds the project itself; "
-            f"use a glob such as '{path}/*.txt', or another folder"
-        )
-    files = _files(path)
-    languages = {} if "://" in path else by_language([file.name for file in files])
-    top = re.split(r"[^/]*[*?[]", path)[0]  # the names start here
-    for label, glob in languages.items():
-        own = _files(inner := str(Path(top, glob.removesuffix("**"))))
-        files = [file for file in files if not glob_pattern(glob).match(file.name)]
-        yield {"path": inner, "name": label}, own
-    if files:
-        yield {"path": path} | ({"exclude": [*languages.values()]} if languages else {}), files
-
-
 def _look_at(
     source: Json, files: list[InputFile], folder: Path, job: str | None
 ) -> tuple[Json, Sniffed, int]:
@@ -128,8 +80,14 @@ def _look_at(
 
 
 def _params(paths: list[str], folder: Path, job: str | None, tokenizer: str | None) -> str:
-    looked = [_look_at(*each, folder, job) for path in paths for each in _sources(path, folder)]
-    sources, sniffed = _named([each[0] for each in looked]), [each[1] for each in looked]
+    for path in paths:
+        if "://" not in path and folder.resolve().is_relative_to(Path(path).expanduser().resolve()):
+            raise TokmillError(
+                f"--from: {path} holds the project itself; "
+                f"use a glob such as '{path}/*.txt', or another folder"
+            )
+    looked = [_look_at(*each, folder, job) for path in paths for each in sources_of(path)]
+    sources, sniffed = named([each[0] for each in looked]), [each[1] for each in looked]
     total, chat = sum(each[2] for each in looked), any(each.conversations for each in sniffed)
     base = find_base(tokenizer, folder) if tokenizer else None
     if (job := choose_job(job, base, chat)) == "finetune" and not chat:

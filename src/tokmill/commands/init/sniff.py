@@ -78,6 +78,15 @@ def _candidates(files: list[InputFile]) -> Iterator[_Candidate]:
 
 def sniff(files: list[InputFile], as_turns: bool = False) -> Sniffed:
     """With `as_turns`, two fields of text are taken for a question and its answer."""
+    sniffed = pick_settings(files, as_turns=as_turns, for_project=True)
+    _trial(files, sniffed)
+    if sniffed.conversations:
+        sniffed.told[0] += " (preference pairs)" if sniffed.pairs else " (conversations)"
+    return sniffed
+
+
+def pick_settings(files: list[InputFile], *, as_turns: bool, for_project: bool) -> Sniffed:
+    """From a typical file alone, with no trial of them."""
     by_kind: dict[str, list[_Candidate]] = {}
     for each in sorted(_candidates(files), key=lambda each: each.size):
         by_kind.setdefault(each.kind, []).append(each)
@@ -99,13 +108,10 @@ def sniff(files: list[InputFile], as_turns: bool = False) -> Sniffed:
         sniffed.settings, sniffed.told = {"format": kind}, ["format gettext, each translation"]
         sniffed.told += [f"left out: {plural(len(others), 'other file')}"] if others else []
     else:
-        _look_inside(alike[len(alike) // 2], sniffed, as_turns)
+        _look_inside(alike[len(alike) // 2], sniffed, as_turns, for_project)
         sniffed.told[0] += "".join(
             f"; also {len(some):,} {other}" for other, some in by_kind.items()
         )
-    _trial(files, sniffed)
-    if sniffed.conversations:
-        sniffed.told[0] += " (preference pairs)" if sniffed.pairs else " (conversations)"
     return sniffed
 
 
@@ -123,7 +129,7 @@ def _opened(candidate: _Candidate, as_text: bool = True) -> Iterator[Opened]:
         yield streams.as_utf8(stream, "utf-8") if as_text else Opened(b"", stream)
 
 
-def _look_inside(typical: _Candidate, sniffed: Sniffed, as_turns: bool) -> None:
+def _look_inside(typical: _Candidate, sniffed: Sniffed, as_turns: bool, for_project: bool) -> None:
     kind, records, notes = typical.kind, [], list[str]()
     with _opened(typical, READERS[kind].is_text) as (head, stream, _):
         if kind == "txt" and not _starts_with_json(head):
@@ -137,7 +143,7 @@ def _look_inside(typical: _Candidate, sniffed: Sniffed, as_turns: bool) -> None:
             records = json_records(partial(_opened, typical), sniffed.settings, notes)
         elif kind in ("csv", "tsv"):
             records = delimited_records(head, kind, sniffed.settings)
-    picked = pick_fields(records)
+    picked = pick_fields(records, for_project)
     if as_turns and (turns := picked.turns):
         used = f", with {turns['user']} as the question and {turns['assistant']} as the answer"
         picked = Picked({"conversation": turns}, used, [], picked.label_field)
