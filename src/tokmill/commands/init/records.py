@@ -61,7 +61,7 @@ def json_records(
     def first(search: Search, place: str | None = None) -> tuple[str, list[Any]]:
         """Those of the first place that has some."""
         found: list[tuple[int, str, Any]] = []
-        with suppress(UnreadableError), opened() as file:  # the trial says what is wrong
+        with opened() as file, suppress(UnreadableError):  # the trial says what is wrong
             found += islice(json_values(file.stream, Reading(records=place), search), ROWS)
         return found[0][1] if found else "", [
             each for *_, each in found if not isinstance(each, Note)
