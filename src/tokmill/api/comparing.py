@@ -15,6 +15,7 @@ from tokmill.core.errors import SettingError, TokmillError
 from tokmill.core.phrases import printable
 from tokmill.core.records import to_json
 from tokmill.core.settings import parse_size
+from tokmill.fetch.sources.source import Source
 from tokmill.report import compare as shared
 from tokmill.report.compare import Entrant, Results, check_target
 from tokmill.report.sample import SAMPLE_BYTES, sample_texts
@@ -119,7 +120,8 @@ def compare(
     entrants = {name: _entrant(name, each, progress) for name, each in _named(tokenizers).items()}
     if not entrants:
         raise SettingError("tokenizers", "there are none; give at least one")
-    parts = texts if isinstance(texts, Mapping) else {"texts": texts}
+    name = Source(path=os.fspath(texts)).label if isinstance(texts, os.PathLike) else "texts"
+    parts = texts if isinstance(texts, Mapping) else {name: texts}
 
     def documents() -> Iterator[tuple[str, bytes]]:
         with shown("read", 0) as advance:

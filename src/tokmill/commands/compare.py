@@ -53,7 +53,7 @@ def _settings(given: list[str]) -> Json:
         name, value = found[1], found[2].strip(" ")
         if name not in SETTINGS:
             raise TokmillError(f"--set {name}: unknown setting; {suggest(name, SETTINGS)}")
-        is_text = not re.fullmatch(r"""[[{"'].*[]}"']|\d+|true|false""", value)  # as `*.md` is
+        is_text = not re.fullmatch(r"""[\[{"'].*[\]}"']|\d+|true|false""", value)  # as `*.md` is
         settings[name] = value if is_text else read_yaml(value, f"--set {name}")
     try:
         validate(settings | {"path": "."}, Source)

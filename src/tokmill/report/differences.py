@@ -12,13 +12,13 @@ from tokmill.encode.inspection import TokenSpan, token_spans
 from tokmill.models.model import Model
 from tokmill.models.post_processors import around
 
-SHARED = 0.8  # of the smaller vocabulary; gpt2 and SmolLM2 share 0.66, and are no kin
+SHARED = 0.85  # of the smaller vocabulary; gpt2 and SmolLM2 share 0.75, and are no kin
 SAME_IDS = 0.5  # or so much of it keeps its ids
 LISTED = 24  # tokens of each kind
 EXAMPLES = 3
 CANDIDATES = 200  # documents among which the examples are sought
 LONG = 20_000  # bytes; a longer document is slow to cut with offsets, so it is the last choice
-BEFORE, AFTER = 12, 24  # characters around the first difference
+BEFORE, AFTER = 10, 18  # characters around the first difference
 
 
 class Change(NamedTuple):
