@@ -158,6 +158,15 @@ def test_files_are_read_as_init_would_unless_a_setting_says_otherwise(run):
     assert by_name.metrics["base"]["by_source"]["b"] == 1
 
 
+def test_one_text_file_comes_with_advice_that_cuts_it_up(run):
+    Path("book.txt").write_text("\n\n".join(RUSSIAN))
+    said = run("base", "book.txt", out=None)
+    assert "On 1 document " in said and not Path("out").exists()
+    assert "On 12 documents" in run(
+        "base", "book.txt", settings=re.findall(r"--set ([\w=]+)", said)
+    )
+
+
 def test_a_broken_record_stops_it_until_the_advice_is_followed(run):
     Path("b.jsonl").write_text('{"body": "one"}\n{"body": "tw\n{"body": ""}\n{"body": "four"}\n')
     with pytest.raises(tokmill.TokmillError, match=r"(?s)b\.jsonl:2: .*--set on_error=skip"):

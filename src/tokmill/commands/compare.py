@@ -25,6 +25,7 @@ from tokmill.pipeline.console import progress, say, say_if_slow, warn
 from tokmill.pipeline.params import read_yaml
 from tokmill.report.compare import PAGE, Entrant, check_target, compare
 from tokmill.report.figures import METRICS
+from tokmill.report.findings import FEW_DOCUMENTS
 from tokmill.report.sample import sample_texts
 from tokmill.report.summary import summary
 
@@ -180,6 +181,8 @@ def compare_files(
     drawn = sample_texts(_read(texts), limit)
     if not drawn.documents:
         raise TokmillError("--from: there is no text to compare on; give files that hold some")
+    if drawn.documents < FEW_DOCUMENTS and any("a document a file" in x.told for x in texts):
+        say("To cut a text file into documents, add --set documents=paragraph, or documents=line")
     if drawn.whole and limit < MOST:
         whole = sum(drawn.whole.values())
         more, megabytes = ("all", -(-whole // 10**6)) if whole < MOST else ("more", MOST // 10**6)
