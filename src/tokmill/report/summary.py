@@ -107,7 +107,8 @@ def _difference(found: Difference) -> Iterator[str]:
 
 def _faults(comparison: Comparison) -> Iterator[str]:
     for each in findings(comparison):
-        yield f"warning: {each.what}. {each.advice}." if each.serious else f"note: {each.what}."
+        what = each.what if each.what.endswith("...") else f"{each.what}."
+        yield f"warning: {what} {each.advice}." if each.serious else f"note: {what}"
 
 
 def summary(comparison: Comparison, differences: list[Difference]) -> str:
