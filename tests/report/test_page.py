@@ -1,9 +1,12 @@
-"""The report in a real browser, on a desktop and on a phone."""
+"""The report in a real browser, on a desktop and on a small phone."""
 
+import base64
+import json
 import os
 import re
 import shutil
 import subprocess
+from itertools import product
 
 import pytest
 from helpers import Mill, django_texts, jsonl, real_texts
@@ -14,6 +17,7 @@ from tokmill.core.errors import TokmillError
 HOSTILE = "</script><script>document.title='owned'</script><img src=x> "
 LONG = "a_source_with_a_name_of_34_letters"
 NAMES = ["main", "a_tokenizer_with_quite_a_long_name", "small", "bert", "unigram"]
+TWINS = ["twin", "Llama-3-multilingual-instruct", "HuggingFaceSmolLM2", "last"]  # of main
 QUIET = (
     "--disable-gpu --disable-quic --no-first-run --disable-background-networking "
     "--disable-component-update --disable-sync"
@@ -21,7 +25,8 @@ QUIET = (
 
 
 @pytest.fixture(scope="module")
-def report(tmp_path_factory):
+def reports(tmp_path_factory):
+    """In each, bert loses text and fails its gates."""
     mill = Mill(tmp_path_factory.mktemp("page"))
     texts = {locale: django_texts(locale)[:300] for locale in ("he", "hi", "th", "ru", "ta")}
     texts["he"] = [f"%s {text}!" for text in texts["he"]]
@@ -37,12 +42,16 @@ def report(tmp_path_factory):
     mill.set(
         wordpiece={"bert": {"words": words, "vocab_size": 3000}},
         unigram={"unigram": {"words": {"corpus": "c"}, "vocab_size": 1500}},
-        tokenizers={name: {"model": name} for name in NAMES[3:]},
-        evaluate={"e": {"corpus": "c", "tokenizers": NAMES, "gates": gates}},
+        tokenizers={name: {"model": name} for name in NAMES[3:]}
+        | {name: {"model": "main"} for name in TWINS},
     )
-    with pytest.raises(TokmillError, match="a gate failed"):
-        mill.build()
-    return mill / "data/reports/e/report.html"
+    mill.build()
+    compared = {"e": NAMES, "three": [TWINS[2], NAMES[1], "bert"], "nine": NAMES + TWINS}
+    for name, tokenizers in compared.items():
+        mill.set(evaluate={name: {"corpus": "c", "tokenizers": tokenizers, "gates": gates}})
+        with pytest.raises(TokmillError, match="a gate failed"):
+            mill.stage("evaluate", name)
+    return {name: mill / f"data/reports/{name}/report.html" for name in compared}
 
 
 @pytest.fixture(scope="module")
@@ -54,18 +63,39 @@ def browser():
         yield playwright.chromium.launch(executable_path=found[0], args=QUIET.split())
 
 
-@pytest.fixture(scope="module", params=[(1280, "light"), (390, "dark")], ids=["desktop", "phone"])
-def page(request, browser, report):
-    width, scheme = request.param
+def opened(browser, report, width, scheme="light"):
     page = browser.new_page(viewport={"width": width, "height": 800}, color_scheme=scheme)
     page.goto(report.as_uri())
-    page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
-    yield page
-    page.close()
+    return page
+
+
+@pytest.fixture(scope="module", params=[(1280, "light"), (320, "dark")], ids=["desktop", "phone"])
+def page(request, browser, reports):
+    with opened(browser, reports["e"], *request.param) as page:
+        page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
+        yield page
+
+
+@pytest.fixture(scope="module")
+def pages(browser, reports):
+    return {name: opened(browser, reports[name], 320) for name in ("three", "nine")}
+
+
+@pytest.fixture(
+    scope="module", params=[*product(["three", "nine"], [320, 375, 768, 1280])], ids=str
+)
+def resized(request, pages):
+    name, width = request.param
+    pages[name].set_viewport_size({"width": width, "height": 800})
+    return pages[name]
 
 
 def boxes(locator):
     return locator.evaluate_all("all => all.map(each => each.getBoundingClientRect().toJSON())")
+
+
+def style(locator, name):
+    return locator.evaluate_all("(all, name) => all.map(e => getComputedStyle(e)[name])", name)
 
 
 def test_it_needs_nothing_and_corpus_text_stays_text(page):
@@ -76,11 +106,44 @@ def test_it_needs_nothing_and_corpus_text_stays_text(page):
 
 
 def test_a_failed_gate_is_at_the_top_and_gates_are_as_they_were_written(page):
-    assert page.locator("#failed").bounding_box()["y"] < 200
+    assert page.locator("#failed").bounding_box()["y"] < min(
+        400, page.locator("#headline").bounding_box()["y"]
+    )
     assert "bert fails a gate: unknown_rate is" in page.inner_text("#failed")
     limits = page.locator("#gates td:first-child").all_inner_texts()
     assert limits == ["min_bytes_per_token: 1.25", "max_unknown_rate: 0%", "min_round_trip: 99.5%"]
     assert "bert" not in page.inner_text("#headline").partition("Not ranked")[0]
+
+
+def is_red(colour):
+    red, green, blue = map(int, re.findall(r"\d+", colour))
+    return red > 1.5 * max(green, blue)
+
+
+def test_a_lossy_tokenizer_and_its_failed_gates_are_red_and_say_so(page):
+    gates = page.locator("#gates td + td")
+    labels = gates.evaluate_all("all => all.map(each => each.dataset.label)")
+    shown = [*zip(labels, gates.all_inner_texts(), style(gates, "color"), strict=True)]
+    assert [name for name, text, _ in shown if "failed" in text] == ["bert", "bert"]
+    assert all(is_red(colour) == ("failed" in text) for _, text, colour in shown)
+    for name in NAMES:
+        row = page.locator("#comparison tr", has=page.get_by_text(name, exact=True))
+        lost = row.locator("[data-label='Text lost']")
+        assert lost.is_visible()
+        assert (lost.inner_text() != "0%") == is_red(*style(lost, "color")) == (name == "bert")
+    assert re.search(r"bert loses [\d.]+% of the text", page.inner_text("#serious"))
+
+
+def test_each_section_has_a_link_that_leads_to_it(page):
+    links, sections = page.locator("nav a"), page.locator("h2")
+    targets = links.evaluate_all("all => all.map(each => each.getAttribute('href'))")
+    assert targets == sections.evaluate_all("all => all.map(each => '#' + each.id)")
+    assert len(targets) >= 9 and min(each["height"] for each in boxes(links)) >= 24
+    for link, section in zip(links.all(), sections.all(), strict=True):
+        link.dispatch_event("click")
+        assert section.evaluate("each => each.matches(':target')")
+        assert -1 < section.bounding_box()["y"] < page.viewport_size["height"]
+    page.evaluate("scrollTo(0, 0)")
 
 
 def test_each_warning_says_whether_it_matters_and_what_to_do(page):
@@ -123,6 +186,87 @@ def test_nothing_is_out_of_sight_or_covered(page):
     page.evaluate("scrollTo(0, 0)")
     assert faults == []
     assert page.locator("#by_source tr", has_text=LONG).locator("td").count() == 1 + len(NAMES)
+
+
+def test_nothing_scrolls_sideways(resized):
+    too_wide = resized.evaluate(
+        """[...document.querySelectorAll("html, .table, td, th")]
+            .filter(each => each.scrollWidth > each.clientWidth + 1)
+            .map(each => each.outerHTML.slice(0, 80))"""
+    )
+    assert too_wide == []
+
+
+def test_no_header_is_broken_inside_a_word(resized):
+    """A stacked cell's label cannot be measured, so a copy of it is."""
+    words = resized.evaluate(
+        """() => {
+        const labels = [...document.querySelectorAll("td[data-label]")].flatMap(cell => {
+            const {content, fontSize, overflowWrap} = getComputedStyle(cell, "::before")
+            if (content == "none") return []
+            const label = document.createElement("header")
+            label.textContent = cell.dataset.label
+            Object.assign(label.style, {fontSize, overflowWrap})
+            return [[cell, label]]
+        })
+        labels.forEach(([cell, label]) => cell.prepend(label))
+        const words = []
+        for (const head of document.querySelectorAll("h1, h2, th, header, .name, nav")) {
+            const texts = document.createTreeWalker(head, NodeFilter.SHOW_TEXT)
+            for (let text; (text = texts.nextNode()); )
+                for (const word of text.data.matchAll(/[\\p{L}\\d]+/gu)) {
+                    const range = new Range()
+                    range.setStart(text, word.index)
+                    range.setEnd(text, word.index + word[0].length)
+                    words.push([word[0], range.getClientRects().length])
+                }
+        }
+        labels.forEach(([, label]) => label.remove())
+        return JSON.stringify(words)
+        }"""
+    )
+    assert ["Vocabulary", 1] in json.loads(words)
+    assert {word for word, lines in json.loads(words) if lines > 1} == set()
+
+
+def painted(page, area):
+    """How many pixels of each colour the browser shows there."""
+    picture = base64.b64encode(page.screenshot(clip=area)).decode()
+    return page.evaluate(
+        """async picture => {
+        const bytes = Uint8Array.from(atob(picture), each => each.charCodeAt(0))
+        const image = await createImageBitmap(new Blob([bytes]))
+        const canvas = new OffscreenCanvas(image.width, image.height).getContext("2d")
+        canvas.drawImage(image, 0, 0)
+        const {data} = canvas.getImageData(0, 0, image.width, image.height), counts = {}
+        for (let at = 0; at < data.length; at += 4) {
+            const colour = `rgb(${data.slice(at, at + 3).join(", ")})`
+            counts[colour] = (counts[colour] ?? 0) + 1
+        }
+        return counts
+        }""",
+        picture,
+    )
+
+
+@pytest.mark.parametrize(("width", "scheme"), [(1280, "light"), (320, "dark")])
+def test_lines_and_dots_that_coincide_all_show_as_in_the_legend(pages, width, scheme):
+    page = pages["nine"]
+    page.set_viewport_size({"width": width, "height": 800})
+    page.emulate_media(color_scheme=scheme)
+    chart, legend = page.locator(".chart").first, page.locator(".legend").first
+    names = legend.locator(".name").all_inner_texts()
+    keys = legend.locator("i")
+    colours = dict(zip(names, style(keys, "backgroundColor"), strict=True))
+    assert len({*zip(colours.values(), style(keys, "boxShadow"), strict=True)}) == 9
+    chart.scroll_into_view_if_needed()
+    area, dots = chart.bounding_box(), boxes(chart.locator("circle"))
+    end = max(dots, key=lambda dot: dot["right"])
+    on_lines = painted(page, area | {"width": end["left"] - area["x"]})
+    on_dots = painted(page, end)
+    for name in ["main", *TWINS[:3]]:
+        assert on_lines.get(colours[name], 0) >= 10, name
+        assert on_dots.get(colours[name], 0) >= 10, name
 
 
 def luminance(colour):
