@@ -202,16 +202,16 @@ def test_no_header_is_broken_inside_a_word(resized):
     words = resized.evaluate(
         """() => {
         const labels = [...document.querySelectorAll("td[data-label]")].flatMap(cell => {
-            const {content, fontSize, overflowWrap} = getComputedStyle(cell, "::before")
+            const {content, fontSize, width} = getComputedStyle(cell, "::before")
             if (content == "none") return []
             const label = document.createElement("header")
             label.textContent = cell.dataset.label
-            Object.assign(label.style, {fontSize, overflowWrap})
+            Object.assign(label.style, {fontSize, width: `calc(${width} + 1px)`})
             return [[cell, label]]
         })
         labels.forEach(([cell, label]) => cell.prepend(label))
         const words = []
-        for (const head of document.querySelectorAll("h1, h2, th, header, .name, nav")) {
+        for (const head of document.querySelectorAll("h1, h2, th, header, .name, b, nav")) {
             const texts = document.createTreeWalker(head, NodeFilter.SHOW_TEXT)
             for (let text; (text = texts.nextNode()); )
                 for (const word of text.data.matchAll(/[\\p{L}\\d]+/gu)) {
