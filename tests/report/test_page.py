@@ -202,11 +202,11 @@ def test_no_header_is_broken_inside_a_word(resized):
     words = resized.evaluate(
         """() => {
         const labels = [...document.querySelectorAll("td[data-label]")].flatMap(cell => {
-            const {content, fontSize, width} = getComputedStyle(cell, "::before")
+            const {content, fontSize, fontWeight, width} = getComputedStyle(cell, "::before")
             if (content == "none") return []
             const label = document.createElement("header")
             label.textContent = cell.dataset.label
-            Object.assign(label.style, {fontSize, width: `calc(${width} + 1px)`})
+            Object.assign(label.style, {fontSize, fontWeight, width: `calc(${width} + 1px)`})
             return [[cell, label]]
         })
         labels.forEach(([cell, label]) => cell.prepend(label))
