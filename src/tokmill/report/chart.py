@@ -77,6 +77,6 @@ def draw_chart(
     marks += [f'<text x="-6" y="{y(n)}" dy="4" text-anchor="end">{n:g}</text>' for n in ticks]
     return (
         f'<svg height="{height}" role="img" aria-label="Bytes per token by vocabulary size">'
-        f'<svg viewBox="0 0 100 {height}" preserveAspectRatio="none">{"".join(lines + dashes)}</svg>'
-        f"{''.join(marks)}</svg>"
+        f'<svg viewBox="0 0 100 {height}" preserveAspectRatio="none">'
+        f"{''.join(lines + dashes)}</svg>{''.join(marks)}</svg>"
     )
