@@ -86,6 +86,7 @@ def test_the_figures_are_what_the_library_and_tokenization_scorer_give(project, 
 @pytest.mark.parametrize("name", ["t5", "smol"])
 def test_a_script_has_the_tokens_that_the_library_puts_on_its_words(public, mill, name):
     texts = [*django_texts("ru")[:400], *real_texts()[:40], "мир\x04и\U00050000 мель"]
+    texts.append(" ".join(django_texts("el")[:20]))
     shutil.copytree(public(name) / "data/tokenizers" / name, mill / "given")
     mill.write("held.jsonl", jsonl(texts))
     mill.corpus(["some text to train on"])
@@ -110,7 +111,9 @@ def test_a_script_has_the_tokens_that_the_library_puts_on_its_words(public, mill
     lacking = set(ByteLevel.alphabet()) - tokenizer.get_vocab().keys()
     assert figures.get("missing_bytes") == (len(lacking) if name == "smol" else None)
     told = "p has no token for 21 of the 256 bytes, of which text can hold 8: 0x04, 0x06"
-    assert (told in (mill / "data/reports/e/report.html").read_text()) == (name == "smol")
+    page = (mill / "data/reports/e/report.html").read_text()
+    assert (told in page) == (name == "smol")
+    assert re.search(r"Too few documents have Greek to judge by\.\s.*holdout_min", page)
 
 
 def test_each_point_of_the_curve_is_the_model_cut_to_that_size(project):
