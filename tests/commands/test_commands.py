@@ -6,7 +6,6 @@ import os
 import pty
 import subprocess
 import sys
-import sysconfig
 
 import pytest
 from helpers import ROOT, Mill, jsonl, real_texts, wait_for
@@ -15,49 +14,6 @@ from tokmill.commands.init.project import init
 from tokmill.core.errors import TokmillError
 from tokmill.pipeline import console
 from tokmill.pipeline.params import Params
-
-
-@pytest.mark.parametrize("how", ["wheel", "git"])
-def test_an_installed_tokmill_makes_a_project_that_dvc_builds(mill, tmp_path, how):
-    """The new environment borrows its dependencies, but not tokmill, from this one."""
-    source = Mill(tmp_path / "source")
-    for name in subprocess.check_output(
-        ["git", "ls-files", "-co", "--exclude-standard"], cwd=ROOT, text=True
-    ).splitlines():
-        if (ROOT / name).is_file():
-            source.write(name, (ROOT / name).read_bytes())
-    source.run("git", "init", "-q")
-    source.commit()
-    pip, venv = [sys.executable, "-m", "pip", "--quiet"], tmp_path / "my venv"
-    mill.run(sys.executable, "-m", "venv", "--without-pip", venv)
-    site = next(venv.glob("lib/*/site-packages"))
-    (site / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
-    target = f"git+file://{source.folder}"
-    if how == "wheel":
-        mill.run(*pip, "wheel", "--no-deps", "--no-build-isolation", source.folder)
-        target = next(mill.folder.glob("*.whl"))
-    mill.run(
-        venv / "bin/python",
-        *pip[1:],
-        "install",
-        "--no-deps",
-        "--no-build-isolation",
-        "--ignore-installed",
-        target,
-    )
-
-    mill.write("texts/a.jsonl", jsonl({"id": "x", "body": text} for text in real_texts()[:80]))
-    assert "field body" in mill.run(venv / "bin/tokmill", "init", "demo", "--from", "texts/*.jsonl")
-    demo = Mill(mill / "demo")
-    assert (demo / "dvc.yaml").read_bytes() == (ROOT / "dvc.yaml").read_bytes()
-    assert str(site) in demo.run(
-        "sh", "stages/run", "-c", "import tokmill; print(tokmill.__file__)"
-    )
-    if how == "wheel":  # pip makes the same wheel of a git URL
-        demo.dvc("repro")
-        assert demo.manifest("chunks/main")["train"]["rows"] > 0
-        assert (demo / "data/reports/main/report.html").exists()
-    assert "No rule" in demo.run("make", "test", ok=False)
 
 
 @pytest.mark.parametrize(

@@ -86,8 +86,7 @@ def test_a_stage_script_imports_only_its_own_module(script):
 
 @pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
 def test_the_python_example_runs(mill, page):
-    text = (ROOT / page).read_text("utf-8").partition("## Reading chunks")[0]
-    example = "".join(re.findall(r"(?s)```python\n(.*?)```", text))
+    example = "".join(re.findall(r"(?s)```python\n(.*?)```", (ROOT / page).read_text("utf-8")))
     mill.write("texts/a.jsonl", jsonl(real_texts()))
     mill.run(sys.executable, "-c", example)
     assert (mill / "my-tokenizer/tokenizer.json").is_file()

@@ -12,6 +12,7 @@ from tokmill.core.unicode import class_edges, contains
 from tokmill.core.work.tasks import in_background
 from tokmill.count.sketch import Sketch
 from tokmill.encode.encoder import Encoder
+from tokmill.encode.inspection import text_tokens
 from tokmill.report.figures import Interval, Metrics, OddTokens, Parity
 from tokmill.report.leaks import Leaks, in_documents, in_parallel
 from tokmill.report.losses import Loss, losses
@@ -141,7 +142,8 @@ def measure(
     wanted = [each for each in wanted if sizes.least <= each <= size]
     pieces, counts = sizes.pieces(wanted), np.zeros(size, np.int64)
     by_source, found = dict[str, Tally](), dict[int, Loss]()
-    curves, more, in_scripts, spelled = {}, [], [], spellings(encoder.model)
+    texts = text_tokens(encoder.model)
+    curves, more, in_scripts, spelled = {}, [], [], spellings(encoder.model, texts)
     for label, batches in sample.by_source.items():
         start = sum(len(each.costs) for each in by_source.values())
         ids, by_source[label], own = _encode(encoder, batches)
@@ -155,10 +157,10 @@ def measure(
         name: _of_script(sample, name, np.concatenate([each[name] for each in in_scripts]), found)
         for name in sample.by_script
     }
-    vocabulary, missing = look_over(encoder, in_training), encoder.model.missing_bytes
+    vocabulary, missing = look_over(encoder, texts, in_training), encoder.model.missing_bytes
     leaks = in_documents(sketch, sample.by_source, sample.training) if sketch else None
     parallel_leaks = in_parallel(sketch, sample.parallel) if sketch and sample.parallel else None
-    parallel = {label: _encode(encoder, [texts]).tally for label, texts in sample.parallel.items()}
+    parallel = {label: _encode(encoder, [each]).tally for label, each in sample.parallel.items()}
     metrics = Metrics(
         vocab_size=size,
         bytes_per_token=whole.bytes_per_token,

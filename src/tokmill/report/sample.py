@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ from tokmill.split.pattern import parse
 from tokmill.split.scan import scan
 from tokmill.split.scripts import SCRIPTS
 from tokmill.split.splitter import Where
-from tokmill.split.transducer import compile_automaton
+from tokmill.split.transducer import Automaton, compile_automaton
 
 LETTERS = {name: rf"\p{{{name}}}" for name in SCRIPTS[: SCRIPTS.index("Han")]} | {
     "Han and kana": r"\p{Han}\p{Hiragana}\p{Katakana}\x{30FC}"
@@ -65,8 +66,15 @@ def lengths_of(batches: list[Texts]) -> Array:
     return np.concatenate([batch.ends - batch.starts for batch in batches]).astype(np.int64)
 
 
-def _matches(regex: str, batches: list[Texts]) -> Stretches:
-    automaton, found, owners = compile_automaton(parse(regex), keep_gaps=False), [], []
+@cache
+def stretches_of(script: str) -> Automaton:
+    """It finds the stretches of words in one of LETTERS."""
+    letters = LETTERS[script]
+    return compile_automaton(parse(rf"(?: ?[{letters}][{letters}\p{{M}}]*)+"), keep_gaps=False)
+
+
+def _matches(automaton: Automaton, batches: list[Texts]) -> Stretches:
+    found, owners = [], []
     for batch, start in zip(batches, offsets_of([each.size for each in batches]), strict=False):
         spans, first = scan(automaton, batch)
         found.append(Texts(spans.data, np.array(spans.starts), np.array(spans.ends)))
@@ -76,16 +84,13 @@ def _matches(regex: str, batches: list[Texts]) -> Stretches:
 
 def _sample(by_source: dict[str, list[Texts]]) -> Sample:
     batches = [batch for each in by_source.values() for batch in each]
-    stretches = {
-        name: _matches(rf"(?: ?[{each}][{each}\p{{M}}]*)+", batches)
-        for name, each in LETTERS.items()
-    }
+    stretches = {name: _matches(stretches_of(name), batches) for name in LETTERS}
     sizes = {name: size_of(each.batches) for name, each in stretches.items()}
     largest_first = sorted(sizes, key=lambda name: -sizes[name])
     return Sample(
         by_source,
         {name: stretches[name] for name in largest_first if sizes[name] >= MIN_SCRIPT_BYTES},
-        len(_matches(r"\S+", batches).owners),
+        len(_matches(compile_automaton(parse(r"\S+"), keep_gaps=False), batches).owners),
         training=[],
         parallel={},
         where=lambda text: "a document",

@@ -5,33 +5,32 @@ start of a text, which SentencePiece and its kin give one more space.
 """
 
 from collections.abc import Iterable
-from functools import cache
 
 import numpy as np
 
 from tokmill.core.arrays import Array, batches, offsets_of
 from tokmill.core.spans import BATCH_BYTES, Ids, Spans, Texts
-from tokmill.encode.inspection import text_tokens
 from tokmill.models.families import BYTE_TOKENS
 from tokmill.models.model import Model
-from tokmill.report.sample import LETTERS
-from tokmill.split.pattern import parse
+from tokmill.report.sample import stretches_of
 from tokmill.split.rules import MARK
 from tokmill.split.scan import scan
-from tokmill.split.transducer import Automaton, compile_automaton
 
 END = -1  # stands after each document, so that no stretch reaches into the next
 
 
-def spellings(model: Model) -> Spans:
-    """Each id's text. One that has none, such as the unknown token, is a zero byte; so is END."""
+def spellings(model: Model, tokens: dict[str, bytes]) -> Spans:
+    """Each id's text. One that has none, such as the unknown token, is a zero byte; so is END.
+
+    `tokens` are its `text_tokens`.
+    """
     texts = [b"\0"] * (model.size + 1)
     prefix, suffix = (
         (getattr(model, name, None) or "").encode()
         for name in ("continuing_subword_prefix", "end_of_word_suffix")
     )
     mark = MARK.encode() if model.rules.marks_spaces else b" "
-    for token, text in text_tokens(model).items():
+    for token, text in tokens.items():
         text = text.removeprefix(prefix).removesuffix(suffix).replace(mark, b" ")
         texts[model.ids[token]] = text or b"\0"
     for each in model.added:
@@ -40,12 +39,6 @@ def spellings(model: Model) -> Spans:
         if token in model.ids:
             texts[model.ids[token]] = bytes([byte])
     return Spans.from_bytes(texts)
-
-
-@cache
-def _stretches(script: str) -> Automaton:
-    letters = LETTERS[script]
-    return compile_automaton(parse(rf"(?: ?[{letters}][{letters}\p{{M}}]*)+"), keep_gaps=False)
 
 
 def tokens_by_script(spelled: Spans, documents: Ids, scripts: Iterable[str]) -> dict[str, Array]:
@@ -61,7 +54,7 @@ def tokens_by_script(spelled: Spans, documents: Ids, scripts: Iterable[str]) -> 
         text = Texts.from_bytes([valid])
         owners = np.repeat(np.arange(tokens.size, dtype=np.int32), tokens.ends - tokens.starts)
         for name, counts in found.items():
-            words = scan(_stretches(name), text).spans
+            words = scan(stretches_of(name), text).spans
             first, after = owners[words.starts], owners[words.ends - 1] + 1
             first[1:] = np.maximum(first[1:], after[:-1])  # one token may reach into two stretches
             before = offsets_of(after - first)[first.searchsorted(ends)]

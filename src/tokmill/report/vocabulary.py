@@ -35,9 +35,9 @@ def frequencies(encoder: Encoder, batches: list[Texts]) -> Array:
     return sum(run(count, batches), np.zeros(size, np.int64))
 
 
-def look_over(encoder: Encoder, in_training: Future[Array]) -> Vocabulary:
-    """`in_training` gives each token's frequency there."""
-    model, tokens = encoder.model, inspection.text_tokens(encoder.model)
+def look_over(encoder: Encoder, tokens: dict[str, bytes], in_training: Future[Array]) -> Vocabulary:
+    """`tokens` are its `text_tokens`. `in_training` gives each token's frequency there."""
+    model = encoder.model
     content = {model.ids[token]: text for token, text in tokens.items()}
     unreachable = sorted(
         model.ids[token] for token in inspection.unreachable(encoder.plain, tokens)
