@@ -1,4 +1,4 @@
-"""The README's commands run as they stand, with a tokmill that is installed outside the checkout."""
+"""The README's commands run as they stand, with tokmill installed outside the checkout."""
 
 import os
 import re
