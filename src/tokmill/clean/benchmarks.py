@@ -1,4 +1,8 @@
-"""Find the documents that share 13 words in a row with a benchmark."""
+"""Find the documents that share 13 words in a row with a benchmark.
+
+Any calendar or table may have a run of numbers. So four of the 13 must be different words without a
+digit. At a record's start or end one is enough, as in `Sort: 8, 3, 5, ...`.
+"""
 
 import json
 import re
