@@ -114,7 +114,7 @@ def test_a_class_follows_its_settings_and_has_default_tokens(folder, tmp_path, n
 
 def keeps_the_files_split(source, saved):
     """Where a class has another, which the warning says."""
-    with pytest.warns(UserWarning, match="give AutoTokenizer the folder that tokmill writes"):
+    with pytest.warns(UserWarning, match="AutoTokenizer, in a folder that tokmill has saved"):
         tokmill.load(source).save(saved)
     file = Tokenizer.from_file(str(source / "tokenizer.json"))
     plain = {"add_special_tokens": False}

@@ -56,4 +56,4 @@ def test_a_git_url_installs_what_makes_a_project(mill, source):
     """pip makes the same wheel of it, so nothing is built again."""
     commands = re.sub(r"(?m)^(tokmill compare|make) .*\n", "", COMMANDS)
     demo, _ = follow(mill, commands, f"git+file://{source}")
-    assert "models/main" in demo.run("make", "plan")
+    assert "train_bpe@main" in demo.run("make", "plan")

@@ -167,6 +167,17 @@ def test_one_text_file_comes_with_advice_that_cuts_it_up(run):
     )
 
 
+def test_the_verdict_gives_its_reason_and_its_caveats(run):
+    Path("ru.jsonl").write_text(jsonl(RUSSIAN * 3))
+    Path("one.txt").write_text(RUSSIAN[0])
+    assert "No winner, since it takes 10 documents" in run("base more", "one.txt")
+    said = run("base more", "ru.jsonl", "one.txt")
+    for each in (said, Path("out/report.html").read_text()):
+        assert "If more was trained on this text" in each and "97.3% of this text is ru" in each
+    Path("en.jsonl").write_text(jsonl(ENGLISH))
+    assert "base and more need the same number of tokens" in run("base more", "en.jsonl")
+
+
 def test_a_broken_record_stops_it_until_the_advice_is_followed(run):
     Path("b.jsonl").write_text('{"body": "one"}\n{"body": "tw\n{"body": ""}\n{"body": "four"}\n')
     with pytest.raises(tokmill.TokmillError, match=r"(?s)b\.jsonl:2: .*--set on_error=skip"):

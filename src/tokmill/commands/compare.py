@@ -84,7 +84,8 @@ def _look_at(found: Json, given: Json, outputs: list[Path]) -> _Text:
         picked.pop("field", None)
     if CHOOSING & given.keys():
         told = [", ".join(f"{name} {value}" for name, value in (picked | given).items())]
-    told = [each for each in told if "source_field" not in each or "source_field" not in given]
+    if "source_field" in given:
+        told = [x.replace("left out:", "not as text:") for x in told if "source_field" not in x]
     return _Text(source := source_with(picked), files_of(source), "\n  ".join(told))
 
 

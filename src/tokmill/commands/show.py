@@ -79,6 +79,8 @@ def find_tokenizer(name: str) -> tuple[Tokenizer, Path | None]:
     if path := _here(name) or (Path(name) if Path(name).exists() else None):
         return read_folder(path), path
     if not is_hub_name(name) or name.partition("/")[0] in (*FOLDERS, DATA.name):
+        if not DATA.is_dir():
+            raise TokmillError(f"{name} does not exist; name a folder, a file or a Hub repo")
         advice = "name one that make has built, a folder, a file or a Hub repo"
         raise TokmillError(f"{_not_built(name)}\n  {advice}")
     try:

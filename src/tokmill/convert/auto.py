@@ -94,7 +94,7 @@ def understand(files: Mapping[str, str], repo: str = "", bare: Bare | None = Non
         warnings.append(
             f"AutoTokenizer splits text as {name}Tokenizer does, and not as {TOKENIZER_FILE} says, "
             "so some of its ids differ. tokmill follows the file, as the model's training did"
-            f"{unused}; give AutoTokenizer the folder that tokmill writes"
+            f"{unused}; so does AutoTokenizer, in a folder that tokmill has saved"
         )
         rebuilt |= WordRules.of(file)._asdict()
     named, others = _special_tokens(settings)

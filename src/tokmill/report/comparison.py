@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from tokmill.core.phrases import percent
 from tokmill.documents.figures import CleanFigures
 from tokmill.report.figures import Parity
 from tokmill.report.leaks import MAX_TRAINED
@@ -13,6 +14,7 @@ from tokmill.report.sample import Sample
 from tokmill.report.settings import Checked
 from tokmill.report.sizes import are_alike
 
+MOSTLY = 0.8  # a source with a larger share of the text decides the winner alone
 TRAINED = "was trained on this text"
 
 
@@ -73,6 +75,20 @@ class Comparison:
     @cached_property
     def overall(self) -> Standing:
         return rank({k: each.measured.whole for k, each in self.tokenizers.items()}, self._barred)
+
+    @cached_property
+    def caveats(self) -> list[str]:
+        """What a reader of the winner's name must know too."""
+        if not (name := self.overall.winner):
+            return []
+        measured, found = self.tokenizers[name].measured, []
+        if not measured.leaks:
+            found.append(f"If {name} was trained on this text, its lead is too large.")
+        sizes = {label: int(each.lengths.sum()) for label, each in measured.by_source.items()}
+        largest = max(sizes, key=sizes.__getitem__)
+        if len(sizes) > 1 and (share := sizes[largest] / sum(sizes.values())) > MOSTLY:
+            found.append(f"{percent(share)} of this text is {largest}; see each source too.")
+        return found
 
     @cached_property
     def at_common_size(self) -> Standing | None:

@@ -15,6 +15,7 @@ MANY_RARE = 0.1  # of the vocabulary
 MANY_SPLIT = 0.1  # of the tokens in the text
 UNFAIR = 1.5  # the worst language over the best
 NEVER_IN_UTF8 = {0xC0, 0xC1, *range(0xF5, 0x100)}
+HELDOUT = "data/clean/NAME/heldout-*.parquet"
 MORE_DOCUMENTS = "Give more documents, or cut long ones into several"
 GATE_ADVICE = {
     "min_bytes_per_token": "Raise its vocab_size, or train it on text more like this",
@@ -105,8 +106,8 @@ def _of_unknown_training(comparison: Comparison) -> Iterator[Finding]:
         yield Finding(
             False,
             f"It is not known whether this text was among the training text of {some(unknown, 8)}",
-            "If it was, the figures are too good; that is likely only for public text",
-            "Compare on text that is not public too",
+            "If it was, the figures are too good. Only a project's own tokenizers can tell",
+            "Compare on text that they cannot have seen",
         )
     for name, each in tokenizers.items():
         leaks, parallel = each.leaks, each.parallel_leaks
@@ -161,7 +162,7 @@ def _of_training(name: str, each: Compared, comparison: Comparison) -> Iterator[
             + (f" ({shares})" if len(measured.by_source) > 1 and among else "")
             + (", as their parts show" if trained.by_parts else ""),
             why,
-            _advice(comparison, advice, "Compare on other text"),
+            _advice(comparison, advice, f"Compare on other text, such as its project's {HELDOUT}"),
         )
 
 
@@ -169,9 +170,10 @@ def _of_losses(name: str, each: Compared, comparison: Comparison) -> Iterator[Fi
     metrics, whole = each.measured.metrics, each.measured.whole
     rows = each.measured.by_script | each.measured.by_source
     if whole.lost or metrics.unknown_rate:
-        worst = max(rows, key=lambda row: rows[row].lost_rate)
-        most = rows[worst].lost_rate
-        where = f", and {percent(most)} of {worst}" if most > 2 * whole.lost_rate else ""
+        most = max(each.lost_rate for each in rows.values())
+        worse = [row for row in rows if rows[row].lost_rate > 2 * whole.lost_rate]
+        worst = max(worse, key=lambda row: rows[row].lost, default=None)
+        where = "" if worst is None else f", and {percent(rows[worst].lost_rate)} of {worst}"
         unknown = f"; {percent(metrics.unknown_rate)} of its tokens are the unknown token"
         yield Finding(
             most > 10 * MAX_LOST or whole.lost_rate > MAX_LOST,
@@ -189,8 +191,8 @@ def _of_losses(name: str, each: Compared, comparison: Comparison) -> Iterator[Fi
         dropped = f", and drops {percent(whole.space_rate)} as whitespace" if drops_spaces else ""
         yield Finding(
             drops_spaces,
-            f"{name} does not give back the exact text of {percent(1 - metrics.round_trip)} of "
-            f"the documents{dropped}",
+            f"{name} changes the text of {percent(1 - metrics.round_trip)} of the documents"
+            + dropped,
             "To change case, normal form or whitespace is usual for a model that reads, such as "
             "BERT, and harms one that writes text or code",
             _advice(

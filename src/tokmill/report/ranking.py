@@ -94,6 +94,16 @@ class Standing(NamedTuple):
     def winner(self) -> str | None:
         return self.leaders[0] if len(self.leaders) == 1 and self.second else None
 
+    @property
+    def why_no_winner(self) -> str:
+        """If several lead."""
+        names = " and ".join(self.leaders)
+        if not self.saving and len(self.leaders) == 2:
+            return f"{names} need the same number of tokens"
+        if not self.interval:
+            return f"it takes {MIN_DOCUMENTS} documents to show that a difference is no chance"
+        return f"the difference between {names} is so small that other documents could reverse it"
+
 
 def rank(tallies: Mapping[str, Tally], barred: Mapping[str, str]) -> Standing:
     """Some are `barred` already; so is one whose tokens are few because it loses text."""

@@ -9,6 +9,7 @@ from tokmill.report.comparison import Comparison
 from tokmill.report.differences import Difference
 from tokmill.report.findings import findings
 from tokmill.report.metrics import Measured
+from tokmill.report.ranking import MIN_DOCUMENTS
 from tokmill.report.sample import Sample, size_of
 from tokmill.report.sizes import are_alike
 
@@ -31,7 +32,7 @@ def _estimate(measured: Measured, whole: dict[str, int]) -> str:
 
 
 def _overview(comparison: Comparison) -> list[str]:
-    whole = comparison.sample.whole
+    whole = comparison.sample.whole if comparison.sample.documents >= MIN_DOCUMENTS else None
     heads = ["vocabulary", "tokens", *(["in all, about"] if whole else []), "bytes/token"]
     rows = [["tokenizer", *heads, "text lost", "round trip"]]
     for name in comparison.order:
@@ -40,7 +41,8 @@ def _overview(comparison: Comparison) -> list[str]:
         row += [_estimate(measured, whole)] if whole else []
         shares = percent(measured.whole.lost_rate), percent(metrics.round_trip)
         rows.append([*row, f"{metrics.bytes_per_token:.2f}", *shares])
-    return table(rows)
+    note = "The sample has more of small sources; the tokens in all weigh each by its size."
+    return [*table(rows), *([note] if whole and len(whole) > 1 else [])]
 
 
 def _verdict(comparison: Comparison) -> Iterator[str]:
@@ -53,8 +55,9 @@ def _verdict(comparison: Comparison) -> Iterator[str]:
             f"{pair[0]} needs the fewest tokens: {percent(standing.saving)} fewer than {pair[1]}"
             + ("." if are_alike(first, second) else f", with a {kind} vocabulary.")
         )
+        yield from comparison.caveats
     elif standing.second:
-        yield f"No winner: this text cannot tell {' and '.join(standing.leaders)} apart."
+        yield f"No winner, since {standing.why_no_winner}."
     if standing.barred and len(tokenizers) > 1:
         yield f"Not ranked: {'; '.join(f'{name} {why}' for name, why in standing.barred.items())}."
     if any(each.measured.whole.lost for each in tokenizers.values()):

@@ -150,7 +150,8 @@ def _look_inside(typical: _Candidate, sniffed: Sniffed, as_turns: bool, for_proj
     sniffed.settings |= picked.settings
     sniffed.label_field = picked.label_field
     if kind in ("csv", "tsv") and isinstance(picked.settings.get("field"), str):
-        notes.append("the first row is taken as the header; if it is data, set header: false")
+        advice = "set header: false, and field to the column's number"
+        notes.append(f"the first row is taken as the header; if it is data, {advice}")
     sniffed.told += [f"format {kind}{picked.used}", *notes, *picked.notes]
 
 
