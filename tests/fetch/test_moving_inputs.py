@@ -7,6 +7,8 @@ from helpers import EOS, RAW, jsonl, real_texts
 
 from tokmill.core.errors import TokmillError
 from tokmill.fetch import shard_writer
+from tokmill.fetch.sources import local
+from tokmill.fetch.sources.source import Source
 
 FIRST, SECOND = real_texts()[:100], [text.swapcase() for text in real_texts()[:140]]
 
@@ -46,6 +48,17 @@ def test_a_file_that_changes_while_it_is_read_is_named_and_never_mixed(
     mill.write(name, content(FIRST))
     mill.build()
     assert mill.texts() == FIRST
+
+
+def test_a_new_file_of_many_shards_is_not_hashed_again_for_each(tmp_path, monkeypatch):
+    (path := tmp_path / "a.jsonl").write_text(jsonl(["one"]) * 300_000)
+    (file,) = local.list_files(path, Source(path=str(path), shard_size="1KB"), tmp_path / "hashes")
+    monkeypatch.setattr(local, "file_hash", lambda _: pytest.fail("hashed again"))
+    with file.open() as stream:
+        assert stream.readline().decode() == jsonl(["one"])
+    path.write_text(jsonl(["two"]) * 300_000)
+    with pytest.raises(TokmillError, match="changed while"), file.open():
+        pass
 
 
 @pytest.mark.parametrize("left", [b"", b"other documents"])

@@ -3,6 +3,7 @@
 import glob
 import os
 import stat
+import time
 import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,10 +11,12 @@ from functools import partial
 from pathlib import Path
 from typing import IO
 
-from tokmill.core.cache import Hashes, Stamp
+from tokmill.core.cache import SETTLED_NS, Hashes, Stamp
 from tokmill.core.errors import TokmillError, changed
 from tokmill.core.files import digest, file_hash, read_json
 from tokmill.fetch.sources.source import InputFile, Source
+
+MAX_REHASHED = 4_000_000_000  # bytes; more would take longer than to wait for the next tick
 
 
 def list_files(path: Path, source: Source, hash_cache: Path | None) -> list[InputFile]:
@@ -26,7 +29,12 @@ def list_files(path: Path, source: Source, hash_cache: Path | None) -> list[Inpu
             if not stat.S_ISREG(status.st_mode):
                 raise TokmillError(f"{file}: not a regular file; list it under exclude")
             stamp = Stamp.of(status)
-            opener = partial(_open, stamp, bool(hashes) and stamp.is_recent)
+            is_recent = bool(hashes) and stamp.is_recent
+            # Each span of a recent file would hash all of it again.
+            if is_recent and stamp.size / source.shard_size * stamp.size > MAX_REHASHED:
+                time.sleep(SETTLED_NS / 1e9)
+                is_recent = False
+            opener = partial(_open, stamp, is_recent)
             content = hashes.of(file, status) if hashes else ""
             address = os.path.join(os.getcwd(), file)  # noqa: PTH109, PTH118 (quicker)
             shown = file.removeprefix("./")
