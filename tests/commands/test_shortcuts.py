@@ -10,6 +10,7 @@ from contextlib import chdir, suppress
 
 import psutil
 import pytest
+from dvc_objects.fs.system import reflink
 from helpers import Mill, real_texts, wait_for
 
 from tokmill.commands import rehearsal, stage_server
@@ -50,6 +51,15 @@ def make(mill, **options):
 def test_with_nothing_to_do_only_pin_runs_and_dvc_is_not_imported(built):
     stages, said, notes = make(built)
     assert stages == ["pin"] and "Already up to date" in said and "dvc" not in notes
+
+
+def test_a_shard_is_on_disk_once_as_saved_work_as_an_output_and_in_dvcs_cache(built, tmp_path):
+    shard = next(built.folder.glob("data/clean/c/train-*.parquet"))
+    with suppress(OSError):
+        reflink(shard, tmp_path / "clone")
+        pytest.skip("this file system shares blocks between files that are not links")
+    for store in (".tokmill/work", ".dvc/cache"):
+        assert any(map(shard.samefile, (built / store).rglob("*"))), store
 
 
 def test_a_source_of_the_same_size_and_time_is_noticed_and_no_stage_starts_python(built):

@@ -61,7 +61,7 @@ def _rebuild(scratch: Path) -> None:
     (scratch / ".dvc").mkdir()
     settings = (
         "[core]\nno_scm = true\nanalytics = false\ncheck_update = false\n[cache]\ntype = "
-        "reflink,hardlink,copy\n"
+        "hardlink,reflink,copy\n"
     )
     (scratch / ".dvc/config").write_text(settings)
     env = {
